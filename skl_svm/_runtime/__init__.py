@@ -1,0 +1,1 @@
+"""Compilation, threads and array types: what every layer stands on."""

@@ -1,0 +1,24 @@
+"""Names for the arrays that travel through the package."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[Any]
+"""float64, or float32 where a docstring says so."""
+
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Rows: TypeAlias = Any
+"""A float64 matrix, dense or canonical CSR, or an array of objects that a user's kernel takes."""
+
+EPSILON = float(np.finfo(np.float64).eps)
+EPSILON32 = float(np.finfo(np.float32).eps)
+
+
+def spans(length: int, longest: int) -> list[slice]:
+    """Cut ``range(length)`` into the fewest near-equal slices of at most `longest`."""
+    count = -(-length // max(longest, 1))
+    return [slice(i * length // count, (i + 1) * length // count) for i in range(count)]

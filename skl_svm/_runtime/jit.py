@@ -1,0 +1,23 @@
+"""The one decorator that compiles a loop.
+
+Loading Numba takes about a second, so only modules named ``*loops`` import this one, and they
+are imported where they are first needed. A compiled function calls only functions of its own
+file, because Numba's cache does not notice a change in another.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+
+# These let sums vectorise. The other fast-math flags assume that nothing is infinite.
+_REORDERINGS = {"contract", "reassoc", "nsz"}
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` on its first call, as serial code that releases the GIL."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=_REORDERINGS)(function)
+    with suppress(RuntimeError):  # Where no folder is writable, each process compiles anew.
+        dispatcher.enable_caching()
+    return dispatcher

@@ -1,0 +1,56 @@
+"""What all our estimators share: fits that are all or nothing, parameter checks and pickles."""
+
+import copy
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+FORMAT_VERSION = 1
+"""The layout of a pickle. Raise it with a migration in `__setstate__` when the layout changes."""
+
+
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator whose pickles carry a format version."""
+
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """Yield a shallow copy to fit, which replaces this estimator's state only on success.
+
+        The copy shares its arrays with the estimator, so replace them; never write into them.
+        """
+        draft = object.__new__(type(self))
+        draft.__dict__ = copy.copy(self.__dict__)
+        yield draft
+        self.__dict__ = draft.__dict__
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("format_version")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This model was stored in format {version}, and this skl-svm reads formats up to "
+                f"{FORMAT_VERSION}. Upgrade skl-svm."
+            )
+        super().__setstate__(state)
+
+
+def check_positive(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:
+    """Refuse a parameter that is not a finite number above zero."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and np.isfinite(value) and (value > 0 or (or_zero and value == 0))):
+        kind = "an integer" if whole else "a finite number"
+        limit = "of at least 0" if or_zero else "above 0"
+        raise ValueError(f"{name} must be {kind} {limit}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Refuse a parameter that is none of `choices`."""
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

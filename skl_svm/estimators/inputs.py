@@ -1,0 +1,104 @@
+"""Rows, labels and weights as users hold them, turned into the one form that the rest takes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from skl_svm._runtime.arrays import Floats, Indices, Rows
+
+
+def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
+    """Return `X` as a C-ordered float64 array or a canonical CSR array. It may share memory."""
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
+    if not sparse.issparse(X):
+        return X
+    X = sparse.csr_array(X, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    return X
+
+
+def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
+    """Return `y` as a vector with one class label per row."""
+    if y is None:
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(labels)}: inconsistent lengths.")
+    check_classification_targets(labels)
+    return labels
+
+
+def checked_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Return one finite, non-negative weight per row."""
+    weights: Any = 1.0 if sample_weight is None else sample_weight
+    if np.isscalar(weights):
+        weights = np.full(n_rows, weights)
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight cannot be negative, but row {weights.argmin()} is.")
+    return weights
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Each row's class, as a position in `classes`, and its weight."""
+
+    classes: NDArray[Any]
+    codes: Indices
+    sample_weight: Floats
+    class_weight: Floats
+
+    @property
+    def weights(self) -> Floats:
+        """The weights sᵢ of the objective: sample weight times class weight."""
+        return self.sample_weight * self.class_weight[self.codes]
+
+
+def checked_targets(
+    y: ArrayLike | None, sample_weight: ArrayLike | None, class_weight: Any, n_rows: int
+) -> Targets:
+    """Encode the labels and weights of a fit, which needs two classes that carry weight."""
+    labels = checked_labels(y, n_rows)
+    weights = checked_sample_weight(sample_weight, n_rows)
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError("y holds only one class, and a classifier needs at least two.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero, so there is nothing to fit.")
+    targets = Targets(
+        classes, codes, weights, _class_weights(class_weight, classes, codes, weights)
+    )
+    if np.count_nonzero(np.bincount(codes, targets.weights)) < 2:
+        raise ValueError("At most one class has a weight above zero; a classifier needs two.")
+    return targets
+
+
+def _class_weights(choice: Any, classes: NDArray[Any], codes: Indices, weights: Floats) -> Floats:
+    result = np.ones(len(classes))
+    if choice is None:
+        return result
+    if isinstance(choice, dict):
+        result = compute_class_weight(choice, classes=classes, y=classes)
+    elif isinstance(choice, str) and choice == "balanced":
+        # A class without weight is absent, so it takes no share.
+        kept = weights > 0
+        present = np.unique(codes[kept])
+        result[present] = compute_class_weight(
+            choice, classes=present, y=codes[kept], sample_weight=weights[kept]
+        )
+    else:
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {choice!r}.")
+    if not np.all(np.isfinite(result) & (result >= 0)):
+        raise ValueError(f"class_weight must be finite and not negative, but it is {choice!r}.")
+    return result
