@@ -1,0 +1,1 @@
+"""Stochastic subgradient descent on the primal of a linear support vector machine."""
