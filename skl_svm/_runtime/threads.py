@@ -127,7 +127,7 @@ def team(*, parallel: bool = True) -> Iterator[None]:
     """Own threads for the length of the block, or join the team that is already at work.
 
     With ``parallel=False`` all work stays on the calling thread. An error that escapes a
-    `parallel_map` ends the whole team, so catch it outside this block or inside the mapped function.
+    `parallel_map` ends the whole team, so catch it outside this block or before it escapes.
     """
     outer = _current.get()
     if outer is not None and (parallel or outer.size == 1):

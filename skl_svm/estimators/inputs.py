@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
@@ -13,17 +12,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm.kernels.rows import canonical
 
 
 def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
     """Return `X` as a C-ordered float64 array or a canonical CSR array. It may share memory."""
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
-    if not sparse.issparse(X):
-        return X
-    X = sparse.csr_array(X, copy=True)
-    X.sum_duplicates()
-    X.eliminate_zeros()
-    return X
+    return canonical(X)
 
 
 def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:

@@ -1,0 +1,215 @@
+"""The base class of all kernels."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+
+from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm.kernels.points import Frame, Points, opaque_points
+from skl_svm.kernels.rows import as_rows, canonical
+from skl_svm.kernels.tile import AnyTile, BlockFunction, Tile
+
+OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
+
+
+class Kernel(BaseEstimator):
+    """A kernel k(x, z). Subclass it and write `block`.
+
+    Kernels combine with ``+``, ``*`` and ``**``. As with any scikit-learn estimator, `__init__`
+    stores each argument under its own name, which makes it searchable.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skl_svm.kernels import Kernel
+    >>> class Intersection(Kernel):
+    ...     def block(self, X, Z):
+    ...         return np.minimum(X[:, None], Z[None]).sum(axis=2)
+    >>> (1 + Intersection())([[1, 2], [3, 0]])
+    array([[4., 2.],
+           [2., 4.]])
+    """
+
+    __array_ufunc__ = None  # A NumPy scalar on the left then defers to __rmul__ and __radd__.
+
+    def block(self, X: Rows, Z: Rows) -> Any:
+        """Return the matrix of k(x, z), with a row for each x in `X` and a column for each z.
+
+        Numeric rows arrive as float64 matrices, dense or CSR as the training rows were. Other
+        rows arrive as an array of objects. Calls come from one thread.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define block(self, X, Z).")
+
+    def __call__(self, X: Any, Z: Any = None) -> Floats:
+        """Return the float64 matrix of k(x, z) for the rows of `X` and of `Z` (by default `X`)."""
+        self._check()
+        X = self._checked_rows(X)
+        Z = X if Z is None else self._checked_rows(Z)
+        if self._needs_vectors and X.shape[1] != Z.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} columns, but Z has {Z.shape[1]}.")
+        frame = self._frame(Z)
+        with np.errstate(over="ignore", invalid="ignore"):
+            left = self._place(X, frame)
+            right = left if Z is X else self._place(Z, frame)
+            values = self._on_tile(Tile(left, right, compiled=False))
+        if not np.isfinite(values).all():
+            raise ValueError(OVERFLOW)
+        return values
+
+    # What the package asks of a kernel. These defaults suit one that a user wrote.
+
+    _precedence = 4
+    _reads_points = False
+    _is_built_in = False
+
+    def _on_tile(self, tile: AnyTile) -> Floats:
+        """Return the kernel's values as a new array."""
+        return tile.of_rows(self.block)
+
+    def _amplification(self, norms: Floats, exact: bool) -> Any:
+        """Return how many roundings a value is off by, for rows with these centred norms."""
+        return 4.0
+
+    def _check(self) -> None:
+        """Refuse parameters that would not make a valid kernel."""
+
+    def _leaves(self) -> Iterator["Kernel"]:
+        yield self
+
+    @property
+    def _is_trusted(self) -> bool:
+        """Whether the kernel is all ours, and so valid and safe to call from threads."""
+        return all(leaf._is_built_in for leaf in self._leaves())
+
+    @property
+    def _needs_vectors(self) -> bool:
+        return any(leaf._is_built_in for leaf in self._leaves())
+
+    def _checked_rows(self, X: Any) -> Rows:
+        X = X if self._needs_vectors else as_rows(X)
+        if self._needs_vectors or sparse.issparse(X) or X.dtype != object:
+            return canonical(check_array(X, accept_sparse="csr", dtype=np.float64, allow_nd=True))
+        return X
+
+    def _frame(self, X: Rows) -> Frame | None:
+        return Frame.around(X) if any(leaf._reads_points for leaf in self._leaves()) else None
+
+    def _place(self, X: Rows, frame: Frame | None) -> Points:
+        if frame is None:
+            return opaque_points(X)
+        return frame.place(X, keep_rows=not all(leaf._reads_points for leaf in self._leaves()))
+
+    # The algebra imports this module, so the operators import it late.
+
+    def __add__(self, other: Any) -> "Kernel":
+        from skl_svm.kernels.algebra import add
+
+        return add(self, other)
+
+    def __radd__(self, other: Any) -> "Kernel":
+        from skl_svm.kernels.algebra import add
+
+        return add(other, self)
+
+    def __mul__(self, other: Any) -> "Kernel":
+        from skl_svm.kernels.algebra import multiply
+
+        return multiply(self, other)
+
+    def __rmul__(self, other: Any) -> "Kernel":
+        from skl_svm.kernels.algebra import multiply
+
+        return multiply(other, self)
+
+    def __pow__(self, exponent: Any) -> "Kernel":
+        from skl_svm.kernels.algebra import power
+
+        return power(self, exponent)
+
+    def __truediv__(self, divisor: Any) -> "Kernel":
+        if not isinstance(divisor, Real):
+            raise ValueError("A quotient of kernels need not be positive semidefinite.")
+        return self * (1 / divisor)
+
+    def __sub__(self, other: Any = None) -> "Kernel":
+        raise ValueError("A negative term can make a kernel lose positive semidefiniteness.")
+
+    __rsub__ = __neg__ = __sub__
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Kernel) or type(other) is not type(self):
+            return False
+        ours, theirs = self.get_params(deep=False), other.get_params(deep=False)
+        return all(_same(ours[name], theirs[name]) for name in ours)
+
+    def __hash__(self) -> int:
+        return hash(type(self))  # Parameters can change, and a hash must not.
+
+    def __repr__(self) -> str:
+        parameters = self.get_params(deep=False).items()
+        arguments = ", ".join(f"{name}={literal(value)}" for name, value in parameters)
+        return f"{type(self).__name__}({arguments})"
+
+
+class Function(Kernel):
+    """A callable on two blocks of rows, as a kernel. Estimators and operators wrap one for you.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(X, Z)`` returns the matrix of k(x, z).
+
+    Examples
+    --------
+    >>> from skl_svm.kernels import Function
+    >>> (2 * Function(lambda X, Z: X @ Z.T))([[1, 2]], [[3, 4]])
+    array([[22.]])
+    """
+
+    def __init__(self, function: BlockFunction) -> None:
+        self.function = function
+
+    def block(self, X: Rows, Z: Rows) -> Any:
+        return self.function(X, Z)
+
+
+class BuiltInKernel(Kernel):
+    """A kernel that is written on tiles, and so shares their matrix product and fast passes."""
+
+    _reads_points = True
+    _is_built_in = True
+
+    def block(self, X: Rows, Z: Rows) -> Any:
+        return self(X, Z)
+
+
+def check_number(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:
+    """Refuse a number that would make a kernel invalid."""
+    if not isinstance(value, Real) or isinstance(value, bool) or not np.isfinite(float(value)):
+        raise ValueError(f"{name} must be a finite number, not {value!r}.")
+    if whole and not (isinstance(value, Integral) or float(value).is_integer()):
+        rule = "a whole number"
+    elif value < 0 or (value == 0 and not or_zero):
+        rule = "at least 0" if or_zero else "positive"
+    else:
+        return
+    raise ValueError(
+        f"{name} must be {rule} for a valid (positive semidefinite) kernel, not {literal(value)}."
+    )
+
+
+def literal(value: Any) -> str:
+    """Return a parameter as one would type it."""
+    is_small_array = isinstance(value, np.generic | np.ndarray) and value.size <= 100
+    return repr(value.tolist() if is_small_array else value)
+
+
+def _same(first: Any, second: Any) -> bool:
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return np.array_equal(first, second)
+    return bool(first == second)

@@ -1,0 +1,87 @@
+"""Whether a kernel is valid on given rows: its Gram matrix symmetric and positive semidefinite."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from skl_svm._runtime.arrays import EPSILON32, Floats
+from skl_svm.kernels.algebra import as_kernel
+
+
+@dataclass(frozen=True)
+class MercerReport:
+    """What `check_mercer` found. The verdicts allow for rounding to float32.
+
+    Attributes
+    ----------
+    symmetric : bool
+    asymmetry : float
+        The largest difference between k(x, z) and k(z, x).
+    smallest_eigenvalue : float
+        Of the Gram matrix's symmetric part.
+    valid : bool
+        Whether the matrix is symmetric and positive semidefinite.
+
+    Examples
+    --------
+    >>> from skl_svm.kernels import Linear, check_mercer
+    >>> check_mercer(Linear(), [[1, 0], [0, 2]])
+    MercerReport(symmetric=True, asymmetry=0.0, smallest_eigenvalue=1.0, valid=True)
+    """
+
+    symmetric: bool
+    asymmetry: float
+    smallest_eigenvalue: float
+    valid: bool
+
+
+def check_mercer(kernel: Any, X: Any) -> MercerReport:
+    """Test a kernel on the rows `X`. One failure refutes it; passing is evidence, not proof.
+
+    Parameters
+    ----------
+    kernel : Kernel or callable
+    X : array-like, sparse matrix or sequence of objects
+        The whole matrix is formed and decomposed, so a few hundred rows serve best.
+
+    Returns
+    -------
+    MercerReport
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skl_svm.kernels import check_mercer
+    >>> check_mercer(lambda X, Z: np.tanh(X @ Z.T - 1), [[0], [1], [2]]).valid
+    False
+    """
+    matrix = as_kernel(kernel)(X)
+    smallest = float(linalg.eigvalsh((matrix + matrix.T) / 2, subset_by_index=(0, 0))[0])
+    symmetric = is_symmetric(matrix)
+    return MercerReport(
+        symmetric=symmetric,
+        asymmetry=float(np.abs(matrix - matrix.T).max()),
+        smallest_eigenvalue=smallest,
+        valid=symmetric and smallest >= -_eigenvalue_rounding(matrix),
+    )
+
+
+def is_symmetric(matrix: Floats) -> bool:
+    """Tell whether the matrix is symmetric, but for float32 arithmetic."""
+    allowed = 64 * EPSILON32 * max(matrix.max(), -matrix.min())
+    return bool(linalg.issymmetric(matrix, atol=allowed, rtol=0))
+
+
+def is_semidefinite_when_centred(matrix: Floats) -> bool:
+    """Tell whether βᵀKβ ≥ 0 wherever Σβ = 0, which is all that makes an SVM's dual concave."""
+    means = matrix.mean(axis=0)
+    centred = matrix - means - (means - means.mean())[:, np.newaxis]
+    centred.flat[:: len(matrix) + 1] += _eigenvalue_rounding(matrix)
+    return linalg.lapack.dpotrf(centred.T, overwrite_a=True)[1] == 0
+
+
+def _eigenvalue_rounding(matrix: Floats) -> float:
+    """Bound how far a few float32 roundings of each entry can move an eigenvalue."""
+    return 4 * EPSILON32 * float(np.linalg.norm(matrix)) + float(np.finfo(np.float64).tiny)

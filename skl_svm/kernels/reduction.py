@@ -1,0 +1,69 @@
+"""The parts of a kernel that a free intercept absorbs.
+
+Since Σβ = 0, adding u(x) + u(z) to a kernel moves only the intercept. So a constant term can go,
+and a linear term can be measured from the rows' own origin, where an offset costs no digits.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats
+from skl_svm.kernels.algebra import Power, Scaled, Shifted, Sum
+from skl_svm.kernels.base import Kernel
+from skl_svm.kernels.standard import Bilinear, Linear, Polynomial
+from skl_svm.kernels.tile import AnyTile
+
+
+class CentredLinear(Linear):
+    """k(x, z) = (x − m)·(z − m), for the origin m of the tile's frame"""
+
+    def _on_tile(self, tile: AnyTile) -> Floats:
+        return tile.centred_products()
+
+
+def _terms(kernel: Kernel, weight: float = 1.0) -> Iterator[tuple[float, Kernel]]:
+    """Yield the kernel as a weighted sum, less its constant."""
+    match kernel:
+        case Sum():
+            for operand in kernel.operands:
+                yield from _terms(operand, weight)
+        case Scaled():
+            yield from _terms(kernel.operand, weight * float(kernel.factor))
+        case Shifted() | Power(exponent=1):
+            yield from _terms(kernel.operand, weight)
+        case Polynomial(degree=1):
+            yield weight * float(kernel.scale), Linear()
+        case _:
+            yield weight, kernel
+
+
+def linear_slope(kernel: Kernel) -> float:
+    """Return the weight of the term x·z in the kernel."""
+    return sum(weight for weight, term in _terms(kernel) if type(term) is Linear)
+
+
+def reduced(kernel: Kernel) -> Kernel:
+    """Return the kernel without its constant, and with its term x·z centred."""
+    terms = [(weight, term) for weight, term in _terms(kernel) if type(term) is not Linear]
+    if slope := linear_slope(kernel):
+        terms.append((slope, CentredLinear()))
+    operands = [term if weight == 1 else Scaled(term, weight) for weight, term in terms]
+    return operands[0] if len(operands) == 1 else Sum(operands)
+
+
+def is_linear(kernel: Kernel) -> bool:
+    """Tell whether the kernel is xᵀAz plus a constant, for some A."""
+    return all(type(term) in (Linear, Bilinear) for _, term in _terms(kernel))
+
+
+def linear_map(kernel: Kernel, n_columns: int) -> float | Floats:
+    """Return the number or matrix L for which a linear kernel is (xL)·(zL) plus a constant."""
+    matrices = [w * term._matrix(n_columns) for w, term in _terms(kernel) if type(term) is Bilinear]
+    if not matrices:
+        return linear_slope(kernel) ** 0.5
+    A = sum(matrices, linear_slope(kernel) * np.eye(n_columns))
+    sizes = np.sqrt(np.abs(A.diagonal()))
+    sizes[sizes == 0] = 1.0
+    eigenvalues, eigenvectors = np.linalg.eigh(A / np.outer(sizes, sizes))
+    return sizes[:, np.newaxis] * eigenvectors * np.sqrt(eigenvalues.clip(min=0))

@@ -1,0 +1,44 @@
+"""The containers in which kernels receive rows."""
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Rows
+
+
+def canonical(X: Rows) -> Rows:
+    """Return a sparse matrix as a sorted CSR array of its own, and a dense one as it is."""
+    if not sparse.issparse(X):
+        return X
+    X = sparse.csr_array(X, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    return X
+
+
+def as_objects(X: Any) -> Rows:
+    """Return an array of objects with an entry per row of `X`. A table keeps its columns."""
+    if isinstance(X, str) or not hasattr(X, "__len__"):
+        raise ValueError(f"X must be a collection of rows, not {type(X).__name__}.")
+    if isinstance(X, Sequence):
+        return np.fromiter(X, dtype=object, count=len(X))
+    return np.asarray(X).astype(object)
+
+
+def as_rows(X: Any) -> Rows:
+    """Return `X` for a user's kernel: as numbers if it is a table of numbers, else as objects."""
+    if sparse.issparse(X):
+        return X
+    try:
+        table = np.asarray(X)
+    except ValueError:  # Rows of different lengths.
+        return as_objects(X)
+    if table.ndim != 2:
+        return as_objects(X)
+    if table.dtype == object and all(isinstance(cell, Number | np.bool_) for cell in table.flat):
+        return table.astype(np.float64)
+    return table if table.dtype.kind in "biufc" else as_objects(X)
