@@ -1,0 +1,20 @@
+"""A kernel bound to rows. Solvers see nothing else of the kernel or of the data."""
+
+from skl_svm.gram.base import SMALL_ROWS, Gram
+from skl_svm.gram.cached import cached
+from skl_svm.gram.computed import ComputedGram
+from skl_svm.gram.linear import LinearGram, gram_of
+from skl_svm.gram.stored import StoredGram, precomputed, shared, stored
+
+__all__ = [
+    "SMALL_ROWS",
+    "ComputedGram",
+    "Gram",
+    "LinearGram",
+    "StoredGram",
+    "cached",
+    "gram_of",
+    "precomputed",
+    "shared",
+    "stored",
+]

@@ -1,0 +1,91 @@
+"""The matrix interface between kernels and solvers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats, Indices
+
+SMALL_ROWS = 256
+"""Up to this many rows, NumPy and CVXOPT are done sooner than Numba loads."""
+
+
+@dataclass(frozen=True)
+class Scales:
+    """How large each row's entries are, and how far rounding can move them.
+
+    |Kᵢⱼ| is at most sizeᵢ sizeⱼ, and is off by at most ½(noiseᵢ sizeⱼ + sizeᵢ noiseⱼ).
+    """
+
+    sizes: Floats
+    noise: Floats
+
+    @classmethod
+    def of(cls, diagonal: Floats, relative_error: Floats | float) -> Self:
+        sizes = np.sqrt(np.abs(diagonal))
+        # A row at the origin still meets the rounding of the typical row.
+        typical = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2] or sizes.max() or 1.0
+        sizes = np.maximum(sizes, typical)
+        return cls(sizes, relative_error * sizes)
+
+    def __getitem__(self, rows: Indices) -> "Scales":
+        return Scales(self.sizes[rows], self.noise[rows])
+
+    def product_error(self, coefficients: Floats) -> Floats:
+        """Bound the rounding in each entry of Kβ."""
+        magnitudes = np.abs(coefficients)
+        return (self.noise * (self.sizes @ magnitudes) + self.sizes * (self.noise @ magnitudes)) / 2
+
+
+class Gram(ABC):
+    """The matrix K of a kernel on n rows, up to terms uᵢ + uⱼ that the intercept absorbs.
+
+    It holds no labels, so machines, folds and values of C can share it. Every result is the same
+    whatever the number of threads.
+    """
+
+    scales: Scales
+    dtype: np.dtype
+    entry_cost: float
+    """The work to produce one entry, in multiply-adds of a matrix product."""
+    compiled: bool
+    """Whether the whole fit is large enough to repay compiled loops."""
+
+    def __len__(self) -> int:
+        return len(self.scales.sizes)
+
+    @abstractmethod
+    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
+        """Return K[rows, columns] as a new array. By default, take all columns."""
+
+    def square(self, rows: Indices) -> Floats:
+        """Return K[rows, rows] as a new array."""
+        return self.block(rows, rows)
+
+    @abstractmethod
+    def product(
+        self, columns: Indices, coefficients: Floats, rows: Indices | None = None
+    ) -> Floats:
+        """Return K[rows, columns] @ coefficients, a vector or matrix in float64."""
+
+    def times(self, coefficients: Floats, rows: Indices | None = None) -> Floats:
+        """Return K[rows] @ β for a whole vector β, skipping its zeros."""
+        support = np.flatnonzero(coefficients)
+        return self.product(support, coefficients[support], rows)
+
+    @abstractmethod
+    def subset(self, rows: Indices) -> "Gram":
+        """Return the Gram of these rows."""
+
+    def rough(self) -> "Gram":
+        """Return the same matrix in float32 where that is faster and safe, and else this one."""
+        return self
+
+    def retain(self, rows: Indices) -> None:  # noqa: B027
+        """Take the hint that these rows of K will be needed again."""
+
+    def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
+        """Return Σβⱼk(xⱼ, x) − (Kβ)ₓ, which is the same for every x."""
+        return 0.0

@@ -1,0 +1,180 @@
+"""Fitted machines as one function of new rows: f(x) = Σβⱼk(xⱼ, x) + b, for each machine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
+from skl_svm._runtime.threads import check_cancelled, parallel_map
+from skl_svm.gram.base import Scales
+from skl_svm.gram.computed import TILE_ENTRIES, TILE_SIDE, single_precision_error
+from skl_svm.kernels.base import OVERFLOW, Kernel
+from skl_svm.kernels.points import Points
+from skl_svm.kernels.reduction import linear_slope, reduced
+from skl_svm.kernels.tile import DiagonalTile, Tile
+
+# Below this many kernel entries, NumPy is done before Numba has loaded.
+_COMPILED_ENTRIES = 2**22
+# The scores of one block of rows, for all machines, stay under this many numbers.
+_BLOCK_SCORES = 2**21
+
+Decoder = Callable[[Floats, Floats | float], Any]
+"""Takes scores, with a row per machine, and their error. Returns an entry per column."""
+
+
+class Expansion(ABC):
+    """The scores of all machines. Coefficients have a row per machine, and may be sparse."""
+
+    intercepts: Floats
+    _block_rows = 8192
+
+    @abstractmethod
+    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
+        """Return the scores and their error for `X`, one block of a job of `n_rows`."""
+
+    @abstractmethod
+    def only(self, machine: int) -> "Expansion":
+        """Return the expansion of one machine."""
+
+    def decode(self, X: Rows, decoder: Decoder, *, rough: bool = False) -> Any:
+        """Decode the scores of `X` block by block. Unless `rough`, their error is given as 0."""
+
+        def decode_block(span: slice) -> Any:
+            with np.errstate(over="ignore", invalid="ignore"):
+                scores, error = self._scores(X[span], rough=rough, n_rows=X.shape[0])
+            if not np.isfinite(scores).all():
+                raise ValueError(OVERFLOW)
+            return decoder(scores, error)
+
+        longest = min(self._block_rows, _BLOCK_SCORES // len(self.intercepts))
+        return np.concatenate(parallel_map(decode_block, spans(X.shape[0], longest)))
+
+
+class LinearExpansion(Expansion):
+    """Scores Wx + b, on all the columns of x or on some. A precomputed kernel's are such too."""
+
+    def __init__(self, weights: Any, intercepts: Floats, columns: Indices | None = None) -> None:
+        self._weights, self.intercepts, self._columns = weights, intercepts, columns
+        if columns is not None:
+            self._block_rows = TILE_SIDE
+
+    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
+        X = X if self._columns is None else X[:, self._columns]
+        return _dense(self._weights @ X.T) + self.intercepts[:, np.newaxis], 0.0
+
+    def only(self, machine: int) -> Expansion:
+        return LinearExpansion(self._weights[[machine]], self.intercepts[[machine]], self._columns)
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """Some support vectors, the machines that use them, and their coefficients there."""
+
+    points: Points
+    machines: Indices | slice
+    coefficients: Any
+
+
+class KernelExpansion(Expansion):
+    """Scores through kernel tiles. Each support vector is evaluated once, for all its machines."""
+
+    _block_rows = TILE_SIDE
+
+    def __init__(
+        self, kernel: Kernel, vectors: Rows, coefficients: Any, intercepts: Floats, counts: Indices
+    ) -> None:
+        """`counts` cuts the support vectors into runs that share machines: the classes."""
+        self._whole_kernel, self._kernel = kernel, reduced(kernel)
+        self._vectors, self._coefficients, self.intercepts = vectors, coefficients, intercepts
+        self._counts = counts
+        self._single_machines: dict[int, Expansion] = {}
+        self._frame = self._kernel._frame(vectors)
+        self._points = self._kernel._place(vectors, self._frame)
+        self._offsets = intercepts
+        if self._frame is not None and (slope := linear_slope(kernel)):
+            shift = slope * (coefficients @ self._points.dense) @ self._frame.origin
+            self._offsets = intercepts + shift
+
+    def only(self, machine: int) -> Expansion:
+        if machine not in self._single_machines:
+            beta = _dense(self._coefficients[[machine]])
+            used = np.flatnonzero(beta)
+            self._single_machines[machine] = KernelExpansion(
+                self._whole_kernel,
+                self._vectors[used],
+                beta[:, used],
+                self.intercepts[[machine]],
+                np.array([len(used)]),
+            )
+        return self._single_machines[machine]
+
+    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
+        if sparse.issparse(X) != sparse.issparse(self._vectors) and self._points.rows is not None:
+            X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
+        points = self._kernel._place(X, self._frame)
+        compiled = n_rows * len(self._points) > _COMPILED_ENTRIES
+        error = self._single_error(points) if rough and compiled else None
+        if error is not None:
+            points, pieces = points.in_single_precision(), self._single_pieces
+        elif 0 < len(points) * len(self._points) <= TILE_ENTRIES:
+            pieces = [_Piece(self._points, slice(None), self._coefficients)]
+        else:
+            pieces = self._pieces
+
+        scores = np.repeat(self._offsets[:, np.newaxis], len(points), axis=1)
+        for piece in pieces:
+            check_cancelled()
+            values = self._kernel._on_tile(Tile(points, piece.points, compiled=compiled))
+            scores[piece.machines] += piece.coefficients @ values.T
+        return scores, 0.0 if error is None else error
+
+    @cached_property
+    def _pieces(self) -> list[_Piece]:
+        pieces = []
+        by_column = sparse.csc_array(self._coefficients)
+        for first, last in pairwise([0, *np.cumsum(self._counts)]):
+            run = by_column[:, first:last]
+            machines = np.unique(run.indices)
+            coefficients, points = run[machines].toarray(), self._points[first:last]
+            for span in spans(last - first, TILE_SIDE):
+                pieces.append(_Piece(points[span], machines, coefficients[:, span].copy()))
+        return pieces
+
+    @cached_property
+    def _single_pieces(self) -> list[_Piece]:
+        return [
+            _Piece(each.points.in_single_precision(), each.machines, each.coefficients.astype("f4"))
+            for each in self._pieces
+        ]
+
+    def _single_scales(self, points: Points) -> Scales | None:
+        if points.rows is not None:
+            return None
+        diagonal = self._kernel._on_tile(DiagonalTile(points))
+        error = single_precision_error(self._kernel, points, diagonal)
+        return None if error is None else Scales.of(diagonal, error)
+
+    @cached_property
+    def _single_reach(self) -> Floats | None:
+        """Each machine's sums of |β| · noise and |β| · size, in float32."""
+        scales, magnitudes = self._single_scales(self._points), abs(self._coefficients)
+        if scales is None or not 1e-20 < magnitudes.max() < 1e20:
+            return None
+        return magnitudes @ np.column_stack([scales.noise, scales.sizes])
+
+    def _single_error(self, points: Points) -> Floats | None:
+        """Bound the error of float32 scores, or return None if they are not to be used."""
+        scales = None if self._single_reach is None else self._single_scales(points)
+        if scales is None:
+            return None
+        return self._single_reach @ np.stack([scales.sizes, scales.noise])
+
+
+def _dense(matrix: Any) -> Floats:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

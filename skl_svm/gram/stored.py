@@ -1,0 +1,135 @@
+"""Grams that are held whole in memory."""
+
+import numpy as np
+
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
+from skl_svm._runtime.threads import parallel_map
+from skl_svm.gram.base import SMALL_ROWS, Gram, Scales
+
+READ_COST = 16
+"""Reading an entry back from memory, in the units of `Gram.entry_cost`."""
+# One thread's share of a read: a few milliseconds.
+_READS_AT_ONCE = 2**21
+
+
+def read_block(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
+    """Return matrix[rows, columns]."""
+    from skl_svm.gram import loops
+
+    result = np.empty((len(rows), len(columns)), matrix.dtype)
+    parallel_map(
+        lambda span: loops.gather(matrix, rows[span], columns, result[span]),
+        spans(len(rows), _READS_AT_ONCE // (8 * len(columns) + 1)),
+    )
+    return result
+
+
+def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indices | None) -> Floats:
+    """Return matrix[rows, columns]ᵀ @ weights, for a vector of weights. None is all columns."""
+    from skl_svm.gram import loops
+
+    result = np.zeros(matrix.shape[1] if columns is None else len(columns))
+    weights = np.ascontiguousarray(weights)
+
+    def fill(span: slice) -> None:
+        if columns is None:
+            loops.add_rows(matrix, rows, weights, span.start, result[span])
+        else:
+            loops.add_gathered_rows(matrix, rows, weights, columns[span], result[span])
+
+    parallel_map(fill, spans(len(result), max(1024, _READS_AT_ONCE // (len(rows) + 1))))
+    return result
+
+
+class StoredGram(Gram):
+    """Some rows of a matrix, and the same columns."""
+
+    entry_cost = READ_COST
+
+    def __init__(
+        self, matrix: Floats, scales: Scales, *, compiled: bool, index: Indices | None = None
+    ) -> None:
+        self.matrix = matrix
+        self.scales = scales
+        self.compiled = compiled
+        self.dtype = matrix.dtype
+        self._index = index
+
+    def _positions(self, rows: Indices | None) -> Indices:
+        if rows is None:
+            return np.arange(len(self)) if self._index is None else self._index
+        return rows if self._index is None else self._index[rows]
+
+    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
+        rows, columns = self._positions(rows), self._positions(columns)
+        if self.compiled:
+            return read_block(self.matrix, rows, columns)
+        return self.matrix.take(rows, axis=0).take(columns, axis=1)
+
+    def product(
+        self, columns: Indices, coefficients: Floats, rows: Indices | None = None
+    ) -> Floats:
+        if self.compiled and coefficients.ndim == 1:
+            targets = self._index if rows is None else self._positions(rows)
+            return read_product(self.matrix, self._positions(columns), coefficients, targets)
+        result = np.zeros((len(self if rows is None else rows), *coefficients.shape[1:]))
+        for span in spans(len(columns), _READS_AT_ONCE // (len(result) + 1)):
+            result += self.block(columns[span], rows).T @ coefficients[span].astype(self.dtype)
+        return result
+
+    def subset(self, rows: Indices) -> Gram:
+        index = self._positions(rows)
+        return StoredGram(self.matrix, self.scales[rows], compiled=self.compiled, index=index)
+
+
+class SharedGram(Gram):
+    """An exact Gram whose rough entries were computed once, for all of its subsets."""
+
+    def __init__(self, exact: Gram, rough: Gram) -> None:
+        self._exact, self._rough = exact, rough
+        self.scales, self.dtype = exact.scales, exact.dtype
+        self.entry_cost, self.compiled = exact.entry_cost, exact.compiled
+
+    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
+        return self._exact.block(rows, columns)
+
+    def square(self, rows: Indices) -> Floats:
+        return self._exact.square(rows)
+
+    def product(
+        self, columns: Indices, coefficients: Floats, rows: Indices | None = None
+    ) -> Floats:
+        return self._exact.product(columns, coefficients, rows)
+
+    def subset(self, rows: Indices) -> Gram:
+        return SharedGram(self._exact.subset(rows), self._rough.subset(rows))
+
+    def rough(self) -> Gram:
+        return self._rough
+
+
+def precomputed(matrix: Floats) -> Gram:
+    """Return the Gram of a user's symmetric float64 matrix."""
+    # An indefinite matrix's diagonal need not bound its rows.
+    scales = Scales.of(np.maximum(np.abs(matrix.diagonal()), np.abs(matrix[0])), EPSILON)
+    return StoredGram(matrix, scales, compiled=len(matrix) > SMALL_ROWS)
+
+
+def stored(gram: Gram) -> StoredGram:
+    """Compute every entry of a Gram."""
+    return StoredGram(gram.square(np.arange(len(gram))), gram.scales, compiled=gram.compiled)
+
+
+def shared(gram: Gram, uses: float, budget_bytes: float) -> tuple[Gram, float]:
+    """Store a Gram's entries where it pays, if solvers would compute each about `uses` times.
+
+    Return the Gram to solve on, and the bytes that are left of the budget.
+    """
+    rough = gram.rough()
+    n_bytes = len(gram) ** 2 * rough.dtype.itemsize
+    # Symmetry halves the cost of computing, and first touching the memory costs about two reads.
+    cost_if_stored = rough.entry_cost / 2 + (2 + uses) * READ_COST
+    if n_bytes > budget_bytes or cost_if_stored >= uses * rough.entry_cost:
+        return gram, budget_bytes
+    whole = stored(rough)
+    return whole if rough is gram else SharedGram(gram, whole), budget_bytes - n_bytes
