@@ -1,0 +1,132 @@
+"""The dual as a quadratic programme, solved by CVXOPT's interior-point method.
+
+    minimise  ½ βᵀKβ − yᵀβ   subject to  Gβ ≤ h  and  1ᵀβ = total,
+
+with G = [−I; I] and h = [−lower; upper]. G is never formed: each Newton system reduces to one
+with H = K + diag(e), where e adds up the barrier's curvature at a row's two bounds (Vandenberghe,
+"The CVXOPT linear and quadratic cone program solvers", 2010).
+
+CVXOPT is under the GPL. Only this module imports it, and only when it is called.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats
+from skl_svm.solvers.problem import Problem
+from skl_svm.solvers.solution import Budget, Status
+
+# CVXOPT stops on these, in units where Kᵢᵢ is about 1. They only need to tell bounded rows from
+# free ones: the certificate is the judge.
+_OPTIONS = {"show_progress": False, "maxiters": 100, "abstol": 1e-10, "reltol": 1e-11}
+_OPTIONS |= {"feastol": 1e-2, "refinement": 0}
+# Beyond this ratio to the natural size of β, a bound is as good as infinite in float64.
+_WIDEST_BOX = 1e15
+
+
+class Hessian(Protocol):
+    """K, as an interior-point method needs it."""
+
+    sizes: Floats
+    """√Kᵢᵢ"""
+
+    def times(self, beta: Floats) -> Floats:
+        """Return Kβ."""
+
+    def inverse(self, diagonal: Floats) -> Callable[[Floats], Floats]:
+        """Return the function that solves (K + diag(diagonal)) x = right side."""
+
+
+@dataclass(frozen=True)
+class InteriorPoint:
+    """The last iterate, which is on no bound, and the same with its bounds guessed."""
+
+    interior: Floats
+    rounded: Floats
+    n_iter: int
+    status: Status
+
+
+def solve(hessian: Hessian, problem: Problem, budget: Budget) -> InteriorPoint:
+    """Run CVXOPT on a problem with finite bounds."""
+    from cvxopt import matrix, solvers
+
+    n = len(problem)
+    # CVXOPT's variable is x = β/unit, which is of order 1 for an easy problem.
+    unit = min(np.median(hessian.sizes) ** -2, np.median(problem.upper - problem.lower))
+    lower = np.maximum(problem.lower / unit, -_WIDEST_BOX)
+    upper = np.minimum(problem.upper / unit, _WIDEST_BOX)
+    run = _Run(hessian, problem, budget, unit)
+
+    inset = np.minimum((upper - lower) / 2, 1.0)
+    x = np.zeros(n).clip(lower + inset, upper - inset)
+    slacks = np.concatenate([x - lower, upper - x])
+    multipliers = np.tile(inset, 2) / slacks * max(1.0, np.abs(problem.targets).max())
+    result = solvers.coneqp(
+        P=run.multiply_by_P,
+        q=matrix(-problem.targets),
+        G=_multiply_by_G,
+        h=matrix(np.concatenate([-lower, upper])),
+        A=matrix(1.0, (1, n)),
+        b=matrix(problem.total / unit),
+        initvals={"x": matrix(x), "s": matrix(slacks), "z": matrix(multipliers)},
+        kktsolver=run.factor,
+        options=_OPTIONS,
+    )
+
+    # A row is on a bound where moving it there would change its g by less than the multiplier.
+    slacks, multipliers = (_view(result[name]).reshape(2, n) for name in "sz")
+    pressure = multipliers / np.maximum(slacks * unit * hessian.sizes**2, 1e-200)
+    bounds = np.where(slacks[0] < slacks[1], problem.lower, problem.upper)
+    bounded = np.where(slacks[0] < slacks[1], *pressure) > 1
+    interior = unit * _view(result["x"])
+    bounded &= np.abs(bounds) <= unit * _WIDEST_BOX
+    return InteriorPoint(interior, np.where(bounded, bounds, interior), run.n_iter, run.status)
+
+
+def _view(vector: Any) -> Floats:
+    """Return a CVXOPT vector as an array that shares its memory."""
+    return np.asarray(vector).reshape(-1)
+
+
+def _multiply_by_G(x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0, trans: str = "N") -> None:
+    x, y = _view(x), _view(y)
+    image = np.concatenate([-x, x]) if trans == "N" else x[len(y) :] - x[: len(y)]
+    y[:] = alpha * image + beta * y
+
+
+class _Run:
+    """The callbacks of one call to CVXOPT."""
+
+    def __init__(self, hessian: Hessian, problem: Problem, budget: Budget, unit: float) -> None:
+        self._hessian, self._problem, self._budget, self._unit = hessian, problem, budget, unit
+        self.n_iter = 0
+        self.status = Status.DONE
+
+    def multiply_by_P(self, x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0) -> None:
+        y = _view(y)
+        y[:] = alpha * self._hessian.times(self._unit * _view(x)) + beta * y
+
+    def factor(self, scaling: dict[str, Any]) -> Callable[[Any, Any, Any], None]:
+        """Return the solver of this iteration's Newton system."""
+        # An interior point's violation says little until the end, so none is reported.
+        if self.n_iter and (status := self._budget.spent(self.n_iter, np.nan)):
+            self.status = status
+            raise ArithmeticError  # CVXOPT answers this by returning its current iterate.
+        self.n_iter += 1
+        inverse_scale = _view(scaling["di"]).reshape(2, -1).copy()
+        e = inverse_scale**2
+        solve_H = self._hessian.inverse(e.sum(axis=0) / self._unit)
+        along_ones = solve_H(np.full(e.shape[1], 1 / self._unit))
+
+        def solve_newton(x: Any, y: Any, z: Any) -> None:
+            x, y, z = _view(x), _view(y), _view(z).reshape(2, -1)
+            unconstrained = solve_H((x + e[1] * z[1] - e[0] * z[0]) / self._unit)
+            y[0] = (unconstrained.sum() - y[0]) / along_ones.sum()
+            x[:] = unconstrained - y[0] * along_ones
+            z[:] = inverse_scale * (np.stack([-x, x]) - z)
+
+        return solve_newton

@@ -1,0 +1,52 @@
+"""Working-set SMO on the dual in `skl_svm.solvers.problem`.
+
+Each round takes a few hundred violating rows, solves their subproblem by pairs, and updates the
+gradient with one pass over kernel tiles (Wen and others, "ThunderSVM", 2018). Pairs are chosen by
+second-order gain (Fan, Chen and Lin, "Working set selection using second order information", 2005).
+
+float32 is a speed-up, never a result: the rows that decide the stop are checked in float64. Where
+float32 is too coarse the rounds go on in float64, and where they are too slow the QP takes over.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats
+from skl_svm.gram import SMALL_ROWS, Gram
+from skl_svm.solvers import active_set, chunking
+from skl_svm.solvers.problem import Problem
+from skl_svm.solvers.smo.descent import Descent, Outcome
+from skl_svm.solvers.smo.recheck import recheck
+from skl_svm.solvers.solution import Budget, Solution, Status
+
+# Each float64 check corrects the gradient, so a second or third pass in float32 usually settles it.
+_PASSES = 3
+# Stopping a little inside tol saves most second passes.
+_TOL_SHARE = 0.9
+
+
+def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = None) -> Solution:
+    """Solve to `budget.tol`, or exactly where the problem is small."""
+    is_small = len(problem) <= SMALL_ROWS
+    descent = Descent(problem, budget)
+    beta = np.zeros(len(problem)) if start is None else start.copy()
+    rough = gram if is_small else gram.rough()
+    for working in (gram,) if rough is gram else (rough, gram):
+        gradient, error = problem.targets - working.times(beta), np.zeros(len(problem))
+        for _ in range(_PASSES):
+            outcome = descent.run(working, beta, gradient, _TOL_SHARE * budget.tol)
+            if outcome in (Outcome.SLOW, Outcome.COARSE):
+                break
+            beta = problem.snapped(beta, gram.scales.sizes)
+            error = recheck(gram, working, problem, beta, gradient, error)
+            status = outcome if isinstance(outcome, Status) else Status.DONE
+            solution = Solution(beta, gradient, error, descent.n_steps, status)
+            if problem.violation(beta, gradient, error) <= budget.tol:
+                return active_set.finish(gram, problem, solution) if is_small else solution
+            if status is not Status.DONE:
+                return solution
+        if outcome is Outcome.SLOW:
+            break
+    exact = chunking.solve(gram, problem, budget.after(descent.n_steps), beta)
+    return replace(exact, n_iter=descent.n_steps + exact.n_iter)
