@@ -1,9 +1,26 @@
 """Support vector machines for scikit-learn that are fast and prove their answers."""
 
-from skl_svm import losses
+from skl_svm import inspection, kernels, losses
+from skl_svm.estimators.hard_margin import HardMarginSVC
 from skl_svm.estimators.sgd import SGDHinge
+from skl_svm.estimators.soft_margin import SoftMarginSVC
+from skl_svm.exceptions import NotSeparableError
+from skl_svm.solvers.certificate import Certificate
+from skl_svm.verification import certify
 
 __all__ = [
+    "Certificate",
+    "HardMarginSVC",
+    "NotSeparableError",
     "SGDHinge",
+    "SoftMarginSVC",
+    "certify",
+    "inspection",
+    "kernels",
     "losses",
 ]
+
+# Pickles name classes by module. This one is the address that stays when files move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,79 @@
+"""What a fit says when it falls short."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from skl_svm._runtime.arrays import Indices
+from skl_svm.exceptions import NotSeparableError
+from skl_svm.multiclass.machine import Machine
+from skl_svm.solvers.overlap import Overlap
+from skl_svm.solvers.solution import Status
+
+_CURES = {
+    Status.MAX_ITER: "It stopped at max_iter: raise that, or scale the features.",
+    Status.MAX_TIME: "It stopped at max_time: raise that, or scale the features.",
+    Status.CALLBACK: "A callback stopped it.",
+    Status.DONE: "float64 can come no closer: scale the features, lower C or raise tol.",
+}
+_ROWS_SHOWN = 8
+# A warning points past this function, _fit and fit, at the user's call.
+_STACK_LEVEL = 4
+
+INDEFINITE = (
+    "The kernel is not positive semidefinite on these rows, so the fit ended at a stationary point "
+    "that may not be the optimum, and no duality gap can vouch for it. "
+    "skl_svm.kernels.check_mercer shows how far from valid the kernel is."
+)
+INDEFINITE_AND_HARD = (
+    "The kernel is not positive semidefinite on these rows, and the hard-margin dual is unbounded. "
+    "Mend the kernel (skl_svm.kernels.check_mercer helps), or use SoftMarginSVC."
+)
+
+
+def warn_if_short(machines: Sequence[Machine], tol: float, is_definite: bool) -> None:
+    """Give one ConvergenceWarning for all that kept the fit from a proved optimum."""
+    short = [machine for machine in machines if not machine.certificate.converged]
+    sentences = [] if is_definite else [INDEFINITE]
+    if short:
+        worst = max(short, key=lambda machine: machine.certificate.kkt_violation)
+        proof = worst.certificate
+        count = f" in {len(short)} of {len(machines)} machines" if len(machines) > 1 else ""
+        sentences.append(
+            f"The fit did not converge{count}: the KKT violation is {proof.kkt_violation:.3g} for "
+            f"tol={tol:g}, and the duality gap is {proof.gap:.3g} on an objective of "
+            f"{proof.primal:.6g}. {_CURES[worst.status]}"
+        )
+    if sentences:
+        warnings.warn(" ".join(sentences), ConvergenceWarning, stacklevel=_STACK_LEVEL)
+
+
+def not_separable(overlap: Overlap, rows: Indices, labels: NDArray[Any]) -> NotSeparableError:
+    """Word the evidence, for the user's `rows` and their `labels`."""
+    classes = tuple(np.unique(labels).tolist())
+    shown = _listed([*map(str, rows[:_ROWS_SHOWN])], len(rows))
+    if overlap.margin_bound == 0:
+        reason = f"rows {shown} are equal but have different labels"
+    else:
+        reason = (
+            f"the convex hulls of rows {shown} meet, or leave a margin of at most "
+            f"{overlap.margin_bound:.2g}, which is too thin to resolve at this data's scale"
+        )
+    return NotSeparableError(
+        f"Classes {_listed([*map(repr, classes)], len(classes))} are not separable with this "
+        f"kernel: {reason}. Use SoftMarginSVC, which allows overlap.",
+        rows,
+        overlap.weights,
+        overlap.margin_bound,
+        classes,
+    )
+
+
+def _listed(words: list[str], count: int) -> str:
+    if count > len(words):
+        words = [*words, f"{count - len(words)} more"]
+    return f"{', '.join(words[:-1])} and {words[-1]}"

@@ -1,0 +1,151 @@
+"""The one implementation under the hard and the soft margin."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import Tags
+
+from skl_svm._runtime.arrays import Rows
+from skl_svm.estimators import reports
+from skl_svm.estimators.base import check_choice, check_positive
+from skl_svm.estimators.fitted import KernelMachines
+from skl_svm.estimators.inputs import Targets, checked_targets, numeric_rows
+from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
+from skl_svm.estimators.progress import Printer
+from skl_svm.estimators.training import Training
+from skl_svm.gram import shared
+from skl_svm.kernels.rows import as_rows
+from skl_svm.multiclass import SCHEMES
+from skl_svm.multiclass.machine import ClassesOverlap
+from skl_svm.solvers.choice import SOLVERS, check_size, chosen_solver
+from skl_svm.solvers.solution import Budget
+
+# A machine computes about this share of its own Gram: the rows that it ever moves.
+_SHARE_COMPUTED = 0.4
+
+
+class BaseSVC(KernelMachines):
+    """Fits kernel machines. A subclass gives the constructor, C and the class weights."""
+
+    kernel: Any
+    sigma: float | None
+    gamma: float | str | None
+    degree: int
+    coef0: float
+    multiclass: str
+    solver: str
+    tol: float
+    max_iter: int | None
+    max_time: float | None
+    cache_size: float
+    verbose: bool
+
+    def _price_of_slack(self) -> float:
+        return math.inf
+
+    def _class_weight(self) -> Any:
+        return None
+
+    @property
+    def _kernel_choice(self) -> KernelChoice:
+        return KernelChoice(self.kernel, self.sigma, self.gamma, self.degree, self.coef0)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self._kernel_choice.is_named(PRECOMPUTED)
+        return tags
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. If this fails or is interrupted, the last model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or the square Gram matrix, with ``kernel="precomputed"``, or any sequence of objects
+            that a kernel of your own takes.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            An integer weight is the same as repeating the row, and 0 as leaving it out.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        budget = self._budget()
+        with self._draft() as model:
+            for name in [name for name in vars(model) if name.endswith("_")]:
+                delattr(model, name)
+            X = model._training_rows(X)
+            targets = checked_targets(y, sample_weight, self._class_weight(), X.shape[0])
+            model.kernel_ = self._kernel_choice.resolve(X, targets.sample_weight)
+            model._fit(X, targets, budget)
+        return self
+
+    def _check_parameters(self) -> None:
+        self._kernel_choice.check()
+        check_choice("multiclass", self.multiclass, SCHEMES)
+        check_choice("solver", self.solver, ("auto", *SOLVERS))
+        check_positive("tol", self.tol)
+        check_positive("cache_size", self.cache_size)
+        if self.max_iter not in (None, -1):
+            check_positive("max_iter", self.max_iter, whole=True)
+        if self.max_time is not None:
+            check_positive("max_time", self.max_time)
+        if not isinstance(self.verbose, int | np.integer | np.bool_):
+            raise ValueError(f"verbose must be True or False, not {self.verbose!r}.")
+
+    def _budget(self) -> Budget:
+        return Budget(
+            tol=float(self.tol),
+            max_iter=math.inf if self.max_iter is None or self.max_iter == -1 else self.max_iter,
+            deadline=time.monotonic() + (self.max_time or math.inf),
+            cache_bytes=float(self.cache_size) * 2**20,
+            report=Printer(type(self).__name__, self.tol) if self.verbose else None,
+        )
+
+    def _training_rows(self, X: Any) -> Rows:
+        if not self._kernel_choice.needs_vectors:
+            rows = as_rows(X)
+            if not sparse.issparse(rows) and rows.dtype == object:
+                return rows
+        return numeric_rows(self, X, reset=True)
+
+    def _fit(self, X: Rows, targets: Targets, budget: Budget) -> None:
+        """Fit with `kernel_`, on checked input."""
+        with self._team():
+            training = Training.of(self.kernel_, X, targets, self._price_of_slack())
+            task, n_classes = training.task, len(training.classes)
+            self.multiclass_ = self.multiclass if n_classes > 2 else "ovo"
+            scheme = SCHEMES[self.multiclass_].plan(task, n_classes)
+            sizes = scheme.machine_sizes(task.codes)
+
+            check_size(self.solver, task.gram, sizes.max(), budget)
+            is_definite = training.looks_definite(sizes.max() if self.solver == "cvxopt" else 0)
+            self.solver_ = chosen_solver(self.solver, task.gram, is_definite)
+
+            uses = _SHARE_COMPUTED * float(sizes @ sizes) / len(task.gram) ** 2
+            gram, cache_bytes = shared(task.gram, uses, budget.cache_bytes)
+            try:
+                machines = scheme.fit(
+                    replace(task, gram=gram),
+                    SOLVERS[self.solver_],
+                    replace(budget, cache_bytes=cache_bytes),
+                )
+            except ClassesOverlap as failure:
+                if not is_definite:
+                    raise ValueError(reports.INDEFINITE_AND_HARD) from None
+                rows = training.rows[failure.overlap.rows]
+                labels = targets.classes[targets.codes[rows]]
+                raise reports.not_separable(failure.overlap, rows, labels) from None
+            self._record(X, targets, training, scheme, machines, is_definite)
+        if isinstance(budget.report, Printer):
+            budget.report.print("done", self.certificate_.kkt_violation)
+        reports.warn_if_short(machines, self.tol, is_definite)

@@ -1,0 +1,71 @@
+"""The rows that take part in a fit, bound to their kernel."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm.estimators.inputs import Targets
+from skl_svm.gram import Gram, gram_of, precomputed
+from skl_svm.kernels import Kernel
+from skl_svm.kernels.mercer import is_semidefinite_when_centred, is_symmetric
+from skl_svm.multiclass.machine import Task
+
+# A user's kernel is judged on this many rows, spread over the data. The cost is cubic.
+_JUDGED_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Training:
+    """A task on the rows and classes that carry weight, and where those are in the user's data."""
+
+    task: Task
+    rows: Indices
+    classes: Indices
+    is_trusted: bool
+    """Whether the kernel is valid by construction."""
+
+    @classmethod
+    def of(cls, kernel: Kernel | str, X: Rows, targets: Targets, C: float) -> Self:
+        weights = targets.weights
+        rows = np.flatnonzero(weights)
+        is_whole = len(rows) == len(weights)
+        if isinstance(kernel, Kernel):
+            gram = gram_of(kernel, X if is_whole else X[rows])
+        else:
+            matrix = _checked_precomputed(X)
+            gram = precomputed(matrix if is_whole else matrix[np.ix_(rows, rows)])
+        classes, codes = np.unique(targets.codes[rows], return_inverse=True)
+        is_trusted = isinstance(kernel, Kernel) and kernel._is_trusted
+        return cls(Task(gram, codes, _limits(C, weights[rows])), rows, classes, is_trusted)
+
+    def looks_definite(self, least_rows: int = 0) -> bool:
+        """Tell whether the kernel is positive semidefinite, as far as a sample of rows can show."""
+        return self.is_trusted or _looks_definite(self.task.gram, max(least_rows, _JUDGED_ROWS))
+
+
+def _limits(C: float, weights: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        limits = C * weights
+    if np.isfinite(C) and not (limits.min() > 1e-150 and limits.max() < 1e150):
+        raise ValueError("C times each weight above zero must lie between 1e-150 and 1e150.")
+    return limits
+
+
+def _checked_precomputed(X: Rows) -> Floats:
+    if X.shape[0] != X.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, not of shape {X.shape}.")
+    matrix = X.toarray() if sparse.issparse(X) else X
+    if not is_symmetric(matrix):
+        raise ValueError("A precomputed kernel must be a symmetric matrix, and this one is not.")
+    return matrix
+
+
+def _looks_definite(gram: Gram, most_rows: int) -> bool:
+    rows = np.linspace(0, len(gram) - 1, min(len(gram), most_rows)).round().astype(np.intp)
+    sample = gram.block(rows, rows)
+    if not is_symmetric(sample):
+        raise ValueError("The kernel is not symmetric: k(x, z) differs from k(z, x) on these rows.")
+    return is_semidefinite_when_centred(sample)

@@ -1,0 +1,10 @@
+"""From classes to machines, and from the machines' scores back to a class."""
+
+from skl_svm.multiclass.one_vs_one import OneVsOne
+from skl_svm.multiclass.one_vs_rest import OneVsRest
+from skl_svm.multiclass.scheme import Scheme
+
+SCHEMES: dict[str, type[Scheme]] = {
+    "ovo": OneVsOne,
+    "ovr": OneVsRest,
+}

@@ -1,0 +1,81 @@
+"""A fitted model's certificate, recomputed from its public attributes with no solver code."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Floats
+from skl_svm._runtime.threads import parallel_map
+from skl_svm.estimators.inputs import Targets, checked_sample_weight
+from skl_svm.estimators.svc import BaseSVC
+from skl_svm.estimators.training import Training
+from skl_svm.inspection import checked_rows_and_codes, holds_support_vectors
+from skl_svm.multiclass.machine import binary_problem
+from skl_svm.solvers.certificate import Certificate, certificate_of, without_duality, worst_of
+
+# A β that misses its constraints by more than this share of Σα is not a dual solution.
+_FEASIBILITY = 1e-9
+
+
+def certify(
+    model: BaseSVC, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+) -> Certificate:
+    """Recompute a model's certificate from scratch, in float64.
+
+    It costs about as much as `decision_function` on the training rows.
+
+    Parameters
+    ----------
+    model : SoftMarginSVC or HardMarginSVC
+        A fitted model. For a Pipeline, pass its last step and the rows that reach it.
+    X, y, sample_weight
+        What the model was fitted on, in the same order.
+
+    Returns
+    -------
+    Certificate
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skl_svm import SoftMarginSVC, certify
+    >>> X, y = load_iris(return_X_y=True)
+    >>> proof = certify(SoftMarginSVC().fit(X, y), X, y)
+    >>> proof.converged, proof.gap < 1e-9, len(proof.machines)
+    (True, True, 3)
+    """
+    X, codes = checked_rows_and_codes(model, X, y)
+    if not holds_support_vectors(model, X):
+        raise ValueError("certify needs the rows that the model was fitted on, in the same order.")
+    weights = checked_sample_weight(sample_weight, len(codes))
+    targets = Targets(model.classes_, codes, weights, model.class_weight_)
+    coefficients = sparse.csr_array(model.dual_coef_)
+
+    with model._team():
+        training = Training.of(model.kernel_, X, targets, model._price_of_slack())
+
+        def certify_machine(m: int) -> Certificate:
+            beta = np.zeros(len(codes))
+            beta[model.support_] = coefficients[[m]].toarray()[0]
+            sides = model.coding_[m, training.classes]
+            return _certify_binary(training, sides, beta, model.intercept_[m], model.tol)
+
+        proofs = parallel_map(certify_machine, range(len(model.coding_)))
+        return worst_of(proofs if training.looks_definite() else [*map(without_duality, proofs)])
+
+
+def _certify_binary(
+    training: Training, sides: Floats, all_beta: Floats, intercept: float, tol: float
+) -> Certificate:
+    rows, problem = binary_problem(training.task, sides)
+    gram, beta = training.task.gram.subset(rows), all_beta[training.rows[rows]]
+    support = np.flatnonzero(beta)
+    intercept += float(gram.intercept_shift(support, beta[support]))
+    gradient, error = problem.targets - gram.times(beta), gram.scales.product_error(beta)
+    proof = certificate_of(problem, beta, gradient, error, intercept, tol)
+
+    total = np.abs(all_beta).sum()
+    miss = total - np.abs(beta.clip(problem.lower, problem.upper)).sum() + abs(beta.sum())
+    return proof if miss <= _FEASIBILITY * total else without_duality(proof)
