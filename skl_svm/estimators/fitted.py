@@ -1,7 +1,6 @@
 """The fitted attributes of a kernel SVM, and the predictions that are made from them alone."""
 
 import copy
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,7 @@ from skl_svm.gram.expansion import Expansion, KernelExpansion, LinearExpansion
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.rows import as_objects
 from skl_svm.multiclass import SCHEMES
-from skl_svm.multiclass.machine import Machine
-from skl_svm.multiclass.scheme import Scheme
+from skl_svm.multiclass.scheme import Fit, Scheme
 from skl_svm.solvers.certificate import without_duality, worst_of
 
 # One-vs-one on more classes than this leaves dual_coef_ mostly zeros, and it is held sparse.
@@ -40,10 +38,11 @@ class KernelMachines(ClassifierMixin, Estimator):
         targets: Targets,
         training: Training,
         scheme: Scheme,
-        machines: Sequence[Machine],
+        fit: Fit,
         is_definite: bool,
     ) -> None:
         """Set the fitted attributes."""
+        machines = fit.machines
         self.classes_, self.class_weight_ = targets.classes, targets.class_weight
         self.coding_ = np.zeros((len(machines), len(self.classes_)), np.int8)
         self.coding_[:, training.classes] = scheme.coding
@@ -69,10 +68,9 @@ class KernelMachines(ClassifierMixin, Estimator):
         if machines[0].weights is not None:
             self.coef_ = np.array([machine.weights for machine in machines])
 
-        margins = np.array([machine.margin for machine in machines])
-        self.margin_ = float(margins[0]) if len(self.classes_) == 2 else margins
-        self.n_iter_ = np.array([machine.n_iter for machine in machines])
-        proofs = [machine.certificate for machine in machines]
+        self.margin_ = float(fit.margins[0]) if len(self.classes_) == 2 else fit.margins
+        self.n_iter_ = np.array([problem.n_iter for problem in fit.problems])
+        proofs = [problem.certificate for problem in fit.problems]
         self.certificate_ = worst_of(proofs if is_definite else [*map(without_duality, proofs)])
         self._prepare()
 

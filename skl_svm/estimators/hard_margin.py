@@ -33,7 +33,9 @@ class HardMarginSVC(BaseSVC):
         The width in exp(−‖x − z‖²/σ²). By default σ² starts as the sum of the column variances,
         and σ is halved until the classes separate; `kernel_` shows where it ended. A width that
         you give is never changed.
-    gamma, degree, coef0, multiclass, solver, tol, max_iter, max_time, cache_size, verbose
+    gamma, degree, coef0, multiclass, hierarchy
+        As in `SoftMarginSVC`.
+    solver, tol, max_iter, max_time, cache_size, verbose
         As in `SoftMarginSVC`.
 
     See Also
@@ -57,6 +59,7 @@ class HardMarginSVC(BaseSVC):
         degree: int = 3,
         coef0: float = 0.0,
         multiclass: str = "ovo",
+        hierarchy: Any = None,
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
@@ -70,6 +73,7 @@ class HardMarginSVC(BaseSVC):
         self.degree = degree
         self.coef0 = coef0
         self.multiclass = multiclass
+        self.hierarchy = hierarchy
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter

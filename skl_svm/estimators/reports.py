@@ -58,6 +58,11 @@ def not_separable(overlap: Overlap, rows: Indices, labels: NDArray[Any]) -> NotS
     shown = _listed([*map(str, rows[:_ROWS_SHOWN])], len(rows))
     if overlap.margin_bound == 0:
         reason = f"rows {shown} are equal but have different labels"
+    elif overlap.weights.ndim == 2:
+        reason = (
+            f"each pair can be separated, but on rows {shown} one score per class leaves a margin "
+            f"of at most {overlap.margin_bound:.2g}, or none at all"
+        )
     else:
         reason = (
             f"the convex hulls of rows {shown} meet, or leave a margin of at most "

@@ -27,8 +27,12 @@ class SoftMarginSVC(BaseSVC):
         The degree of "poly": (gamma x·z + coef0)^degree.
     coef0 : float, default=0.0
         The offset of "poly", at least 0.
-    multiclass : {"ovo", "ovr"}, default="ovo"
-        How more than two classes are fitted.
+    multiclass : {"ovo", "ovr", "hierarchical", "joint"}, default="ovo"
+        How more than two classes are fitted: a machine per pair, per class or per fork of a tree,
+        or one problem for all classes (Weston and Watkins). Two classes always get one machine.
+    hierarchy : nested pairs of labels, default=None
+        The tree for "hierarchical", such as ``(("cat", "dog"), "car")``. Labels that y lacks are
+        left out. By default the tree is learned from the classes' distances in feature space.
     solver : {"auto", "cvxopt", "smo"}, default="auto"
         "cvxopt" is exact, and holds the whole Gram matrix. "smo" is fast, and stops at `tol`.
         "auto" takes the first up to 256 rows.
@@ -59,16 +63,20 @@ class SoftMarginSVC(BaseSVC):
     dual_coef_ : ndarray or sparse array of shape (n_machines, n_support_vectors)
         Each machine's αy. It is sparse for one-vs-one on more than ten classes. The machines'
         scores are ``dual_coef_ @ kernel_(support_vectors_, X) + intercept_[:, None]``.
+        For "joint", a machine is one class's score z.
     intercept_ : ndarray of shape (n_machines,)
     coef_ : ndarray of shape (n_machines, n_features)
         Each machine's w. Only a linear kernel has it.
     coding_ : ndarray of shape (n_machines, n_classes)
         The label ±1 of each class in each machine, or 0 where it takes no part.
     margin_ : float, or ndarray of shape (n_machines,) for more than two classes
-        1/‖w‖.
+        1/‖w‖. For "joint" it is a matrix, of 1/‖wₚ − w_q‖ between each two classes.
+    hierarchy_ : nested pairs of labels
+        The tree that was used. Only "hierarchical" has it.
     certificate_ : Certificate
         The proof of how near the optimum the fit is.
     n_iter_ : ndarray of shape (n_machines,)
+        "joint" is one problem, so it has one entry here and in ``certificate_.machines``.
     solver_, multiclass_ : str
         The solver and the scheme that were used.
     n_features_in_ : int
@@ -98,6 +106,7 @@ class SoftMarginSVC(BaseSVC):
         degree: int = 3,
         coef0: float = 0.0,
         multiclass: str = "ovo",
+        hierarchy: Any = None,
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
@@ -113,6 +122,7 @@ class SoftMarginSVC(BaseSVC):
         self.degree = degree
         self.coef0 = coef0
         self.multiclass = multiclass
+        self.hierarchy = hierarchy
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter

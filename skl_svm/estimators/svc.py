@@ -21,12 +21,11 @@ from skl_svm.estimators.training import Training
 from skl_svm.gram import shared
 from skl_svm.kernels.rows import as_rows
 from skl_svm.multiclass import SCHEMES
+from skl_svm.multiclass.hierarchical import Hierarchical
 from skl_svm.multiclass.machine import ClassesOverlap
-from skl_svm.solvers.choice import SOLVERS, check_size, chosen_solver
+from skl_svm.multiclass.scheme import Scheme
+from skl_svm.solvers.choice import SOLVERS
 from skl_svm.solvers.solution import Budget
-
-# A machine computes about this share of its own Gram: the rows that it ever moves.
-_SHARE_COMPUTED = 0.4
 
 
 class BaseSVC(KernelMachines):
@@ -38,6 +37,7 @@ class BaseSVC(KernelMachines):
     degree: int
     coef0: float
     multiclass: str
+    hierarchy: Any
     solver: str
     tol: float
     max_iter: int | None
@@ -122,22 +122,17 @@ class BaseSVC(KernelMachines):
         """Fit with `kernel_`, on checked input."""
         with self._team():
             training = Training.of(self.kernel_, X, targets, self._price_of_slack())
-            task, n_classes = training.task, len(training.classes)
-            self.multiclass_ = self.multiclass if n_classes > 2 else "ovo"
-            scheme = SCHEMES[self.multiclass_].plan(task, n_classes)
-            sizes = scheme.machine_sizes(task.codes)
+            task, scheme = training.task, self._planned_scheme(training, targets)
 
-            check_size(self.solver, task.gram, sizes.max(), budget)
-            is_definite = training.looks_definite(sizes.max() if self.solver == "cvxopt" else 0)
-            self.solver_ = chosen_solver(self.solver, task.gram, is_definite)
+            scheme.check_size(self.solver, task, budget)
+            largest = scheme.machine_sizes(task.codes).max()
+            is_definite = training.looks_definite(largest if self.solver == "cvxopt" else 0)
+            self.solver_ = scheme.chosen_solver(self.solver, task, is_definite)
 
-            uses = _SHARE_COMPUTED * float(sizes @ sizes) / len(task.gram) ** 2
-            gram, cache_bytes = shared(task.gram, uses, budget.cache_bytes)
+            gram, cache_bytes = shared(task.gram, scheme.gram_uses(task.codes), budget.cache_bytes)
             try:
-                machines = scheme.fit(
-                    replace(task, gram=gram),
-                    SOLVERS[self.solver_],
-                    replace(budget, cache_bytes=cache_bytes),
+                fit = scheme.fit(
+                    replace(task, gram=gram), self.solver_, replace(budget, cache_bytes=cache_bytes)
                 )
             except ClassesOverlap as failure:
                 if not is_definite:
@@ -145,7 +140,18 @@ class BaseSVC(KernelMachines):
                 rows = training.rows[failure.overlap.rows]
                 labels = targets.classes[targets.codes[rows]]
                 raise reports.not_separable(failure.overlap, rows, labels) from None
-            self._record(X, targets, training, scheme, machines, is_definite)
+            self._record(X, targets, training, scheme, fit, is_definite)
         if isinstance(budget.report, Printer):
             budget.report.print("done", self.certificate_.kkt_violation)
-        reports.warn_if_short(machines, self.tol, is_definite)
+        reports.warn_if_short(fit.problems, self.tol, is_definite)
+
+    def _planned_scheme(self, training: Training, targets: Targets) -> Scheme:
+        """Lay out the machines, and set the attributes that describe them."""
+        is_tree = self.multiclass == "hierarchical"
+        classes = training.described_classes(targets, self.hierarchy if is_tree else None)
+        self.multiclass_ = self.multiclass if classes.count > 2 else "ovo"
+        scheme = SCHEMES[self.multiclass_].plan(training.task, classes)
+        if is_tree:
+            labels = targets.classes[training.classes].tolist()
+            self.hierarchy_ = Hierarchical(scheme.coding).tree(labels)
+        return scheme

@@ -1,7 +1,7 @@
 """The rows that take part in a fit, bound to their kernel."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,9 @@ from skl_svm.estimators.inputs import Targets
 from skl_svm.gram import Gram, gram_of, precomputed
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.mercer import is_semidefinite_when_centred, is_symmetric
+from skl_svm.multiclass.hierarchical import coded_tree
 from skl_svm.multiclass.machine import Task
+from skl_svm.multiclass.scheme import Classes
 
 # A user's kernel is judged on this many rows, spread over the data. The cost is cubic.
 _JUDGED_ROWS = 512
@@ -40,6 +42,11 @@ class Training:
         classes, codes = np.unique(targets.codes[rows], return_inverse=True)
         is_trusted = isinstance(kernel, Kernel) and kernel._is_trusted
         return cls(Task(gram, codes, _limits(C, weights[rows])), rows, classes, is_trusted)
+
+    def described_classes(self, targets: Targets, hierarchy: Any) -> Classes:
+        """Return what a scheme plans by, with the user's `hierarchy` of labels if there is one."""
+        tree = None if hierarchy is None else coded_tree(hierarchy, targets.classes[self.classes])
+        return Classes(len(self.classes), targets.weights[self.rows], tree)
 
     def looks_definite(self, least_rows: int = 0) -> bool:
         """Tell whether the kernel is positive semidefinite, as far as a sample of rows can show."""

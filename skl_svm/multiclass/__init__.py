@@ -1,5 +1,6 @@
 """From classes to machines, and from the machines' scores back to a class."""
 
+from skl_svm.multiclass.hierarchical import Hierarchical
 from skl_svm.multiclass.one_vs_one import OneVsOne
 from skl_svm.multiclass.one_vs_rest import OneVsRest
 from skl_svm.multiclass.scheme import Scheme
@@ -7,4 +8,5 @@ from skl_svm.multiclass.scheme import Scheme
 SCHEMES: dict[str, type[Scheme]] = {
     "ovo": OneVsOne,
     "ovr": OneVsRest,
+    "hierarchical": Hierarchical,
 }

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm.multiclass.machine import Task
-from skl_svm.multiclass.scheme import Scheme
+from skl_svm.multiclass.scheme import Classes, Scheme
 
 
 class OneVsOne(Scheme):
@@ -18,9 +18,9 @@ class OneVsOne(Scheme):
     """
 
     @classmethod
-    def plan(cls, task: Task, n_classes: int) -> Self:
-        earlier, later = np.triu_indices(n_classes, 1)
-        unit = np.eye(n_classes, dtype=np.int8)
+    def plan(cls, task: Task, classes: Classes) -> Self:
+        earlier, later = np.triu_indices(classes.count, 1)
+        unit = np.eye(classes.count, dtype=np.int8)
         return cls(unit[later] - unit[earlier])
 
     @cached_property

@@ -6,13 +6,13 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm.multiclass.machine import Task
-from skl_svm.multiclass.scheme import Scheme
+from skl_svm.multiclass.scheme import Classes, Scheme
 
 
 class OneVsRest(Scheme):
     @classmethod
-    def plan(cls, task: Task, n_classes: int) -> Self:
-        return cls(2 * np.eye(n_classes, dtype=np.int8) - 1)
+    def plan(cls, task: Task, classes: Classes) -> Self:
+        return cls(2 * np.eye(classes.count, dtype=np.int8) - 1)
 
     def class_scores(self, scores: Floats) -> Floats:
         return scores

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,35 @@ from skl_svm._runtime.arrays import Floats, Indices, Mask, Rows
 from skl_svm._runtime.threads import parallel_map, team_size
 from skl_svm.gram.expansion import Expansion
 from skl_svm.multiclass.machine import Machine, Task, fit_machine
-from skl_svm.solvers.solution import Budget, Solver
+from skl_svm.solvers import choice
+from skl_svm.solvers.solution import Budget
 
-_UNSETTLED = -1
+UNSETTLED = -1
+# A machine computes about this share of its own Gram: the rows that it ever moves.
+_SHARE_COMPUTED = 0.4
+
+Tree: TypeAlias = Any
+"""A class, or a pair of trees."""
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What a scheme may lay out its machines by, beside the task."""
+
+    count: int
+    row_weights: Floats
+    tree: Tree = None
+    """The user's hierarchy, if there is one."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A scheme's machines, once they are fitted."""
+
+    machines: Sequence[Machine]
+    problems: Sequence[Machine]
+    """One machine of each optimisation problem, to give its certificate and iterations."""
+    margins: Floats
 
 
 class Scheme(ABC):
@@ -29,7 +55,7 @@ class Scheme(ABC):
 
     @classmethod
     @abstractmethod
-    def plan(cls, task: Task, n_classes: int) -> Self:
+    def plan(cls, task: Task, classes: Classes) -> Self:
         """Lay out the machines for a task."""
 
     @abstractmethod
@@ -44,29 +70,44 @@ class Scheme(ABC):
         """Return the number of rows in each machine."""
         return np.abs(self.coding) @ np.bincount(codes, minlength=self.coding.shape[1])
 
-    def fit(
-        self, task: Task, solver: Solver, budget: Budget, starts: Any = None
-    ) -> Sequence[Machine]:
+    def gram_uses(self, codes: Indices) -> float:
+        """Estimate how often the machines would compute each entry of the Gram between them."""
+        sizes = self.machine_sizes(codes)
+        return _SHARE_COMPUTED * float(sizes @ sizes) / len(codes) ** 2
+
+    def check_size(self, solver: str, task: Task, budget: Budget) -> None:
+        """Refuse a task that is too large for the named solver."""
+        choice.check_size(solver, task.gram, self.machine_sizes(task.codes).max(), budget)
+
+    def chosen_solver(self, solver: str, task: Task, is_definite: bool) -> str:
+        """Resolve "auto", and refuse a kernel that the named solver cannot take."""
+        return choice.chosen_solver(solver, task.gram, is_definite)
+
+    def fit(self, task: Task, solver: str, budget: Budget, starts: Any = None) -> Fit:
         """Fit the machines in parallel. `starts` is a sparse guess at β, a row per machine."""
         share = replace(budget, cache_bytes=budget.cache_bytes / min(team_size(), len(self.coding)))
 
         def fit_one(m: int) -> Machine:
             start = None if starts is None else starts[[m]].toarray()[0]
-            return fit_machine(task, self.coding[m], solver, share, start)
+            return fit_machine(task, self.coding[m], choice.SOLVERS[solver], share, start)
 
-        return parallel_map(fit_one, range(len(self.coding)))
+        machines = parallel_map(fit_one, range(len(self.coding)))
+        return Fit(machines, machines, np.array([machine.margin for machine in machines]))
 
     def predict(self, expansion: Expansion, X: Rows) -> Indices:
-        """Return each row's class. Rows that float32 cannot settle are scored again in float64."""
-
-        def winners(scores: Floats, error: Floats | float) -> Indices:
-            best = self.class_scores(scores).argmax(axis=0)
-            if not isinstance(error, np.ndarray):
-                return best
-            return np.where(self.is_settled(scores, error, best), best, _UNSETTLED)
-
-        classes = expansion.decode(X, winners, rough=True)
-        doubtful = np.flatnonzero(classes == _UNSETTLED)
+        """Return each row's class. Rows that a quick look cannot settle are scored in full."""
+        classes = self._screen(expansion, X)
+        doubtful = np.flatnonzero(classes == UNSETTLED)
         if len(doubtful):
-            classes[doubtful] = expansion.decode(X[doubtful], winners)
+            classes[doubtful] = expansion.decode(X[doubtful], self._winners)
         return classes
+
+    def _screen(self, expansion: Expansion, X: Rows) -> Indices:
+        """Return each row's class, or UNSETTLED, from scores that may be in float32."""
+        return expansion.decode(X, self._winners, rough=True)
+
+    def _winners(self, scores: Floats, error: Floats | float) -> Indices:
+        best = self.class_scores(scores).argmax(axis=0)
+        if not isinstance(error, np.ndarray):
+            return best
+        return np.where(self.is_settled(scores, error, best), best, UNSETTLED)

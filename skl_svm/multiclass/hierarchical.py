@@ -1,0 +1,147 @@
+"""A binary tree over the classes, with a machine at each fork. A row follows one path down."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skl_svm._runtime.arrays import Floats, Indices, Mask, Rows
+from skl_svm.gram import Gram
+from skl_svm.gram.expansion import Expansion
+from skl_svm.multiclass.machine import Task
+from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme, Tree
+
+# A score this near 0 is a tie, which is broken as `decision_function` breaks it.
+_TIE = 1e-9
+# Distances from float32 are kept only if its rounding is below this share of the least of them.
+_DISTANCE_ERROR = 0.01
+
+
+class Hierarchical(Scheme):
+    """A machine per fork, parents before children, each positive for its second branch."""
+
+    @classmethod
+    def plan(cls, task: Task, classes: Classes) -> Self:
+        tree = _learned_tree(task, classes) if classes.tree is None else classes.tree
+        coding = np.zeros((classes.count - 1, classes.count), np.int8)
+        forks = [tree]
+        for sides in coding:
+            first, second = forks.pop()
+            sides[_leaves(first)], sides[_leaves(second)] = -1, 1
+            forks += [branch for branch in (second, first) if isinstance(branch, tuple)]
+        return cls(coding)
+
+    def tree(self, labels: Sequence[Any]) -> Tree:
+        """Return the hierarchy as nested pairs of the classes' labels."""
+        branches = list(labels)  # Each branch is kept under the first of its classes.
+        for sides in self.coding[::-1]:
+            first, second = sides.argmin(), sides.argmax()
+            branches[min(first, second)] = (branches[first], branches[second])
+        return branches[0]
+
+    @cached_property
+    def _members(self) -> list[tuple[Indices, Indices]]:
+        """The classes in each fork's two branches."""
+        return [(np.flatnonzero(sides < 0), np.flatnonzero(sides > 0)) for sides in self.coding]
+
+    def class_scores(self, scores: Floats) -> Floats:
+        """A class's score is the least signed score on its path, so only the winner's is over 0."""
+        least = np.full((self.coding.shape[1], scores.shape[1]), np.inf)
+        for (first, second), score in zip(self._members, scores, strict=True):
+            least[first] = np.minimum(least[first], -score)
+            least[second] = np.minimum(least[second], score)
+        return least
+
+    def is_settled(self, scores: Floats, error: Floats, winners: Indices) -> Mask:
+        sides = self.coding[:, winners]
+        return np.all((sides * scores > error + _TIE) | (sides == 0), axis=0)
+
+    def _screen(self, expansion: Expansion, X: Rows) -> Indices:
+        """Send each row down its path, and evaluate no other machine for it."""
+        fork = Hierarchical(np.array([[-1, 1]], np.int8))
+
+        def branch_taken(scores: Floats, error: Floats | float) -> Indices:
+            return fork._winners(scores, np.asarray(error))
+
+        classes = np.zeros(X.shape[0], np.intp)  # The first class of the branch that a row is in.
+        for m, (first, second) in enumerate(self._members):
+            rows = np.flatnonzero(classes == min(first[0], second[0]))
+            if len(rows):
+                arrivals = X if len(rows) == len(classes) else X[rows]
+                taken = expansion.only(m).decode(arrivals, branch_taken, rough=True)
+                classes[rows] = np.select(
+                    [taken == 0, taken == 1], [first[0], second[0]], UNSETTLED
+                )
+        return classes
+
+
+def coded_tree(hierarchy: Any, labels: NDArray[Any]) -> Tree:
+    """Turn a user's tree of labels into one of positions in `labels`, leaving out other labels."""
+    code_of = {label: code for code, label in enumerate(labels.tolist())}
+    seen: Counter[Any] = Counter()
+
+    def coded(node: Any) -> Tree:
+        if np.isscalar(node):
+            seen[node] += 1
+            return code_of.get(node)
+        if not isinstance(node, tuple | list) or len(node) != 2:
+            raise ValueError(
+                "hierarchy must be nested pairs of class labels, such as (('cat', 'dog'), 'car'), "
+                f"and {node!r} is neither a pair nor a label."
+            )
+        first, second = map(coded, node)
+        return second if first is None else first if second is None else (first, second)
+
+    tree = coded(hierarchy)
+    if repeated := [label for label, count in seen.items() if count > 1]:
+        raise ValueError(f"hierarchy must name each class once, and it repeats {repeated}.")
+    if missing := [label for label in code_of if label not in seen]:
+        raise ValueError(f"hierarchy must name each class once, and it lacks {missing}.")
+    return tree
+
+
+def _leaves(tree: Tree) -> list[int]:
+    leaves, waiting = [], [tree]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, tuple):
+            waiting += node
+        else:
+            leaves.append(node)
+    return leaves
+
+
+def _learned_tree(task: Task, classes: Classes) -> Tree:
+    """Join the classes whose means are nearest in the feature space, by Ward's method."""
+    from scipy.cluster.hierarchy import linkage
+
+    # Taking the classes as they first appear keeps their names from breaking a tie.
+    order = np.argsort(np.unique(task.codes, return_index=True)[1])
+    members = [np.flatnonzero(task.codes == code) for code in order]
+    rough = task.gram.rough()
+    squared = _squared_distances(rough, members, classes.row_weights)
+    rounding = rough.scales.noise @ rough.scales.sizes / len(rough)
+    if rough is not task.gram and rounding > _DISTANCE_ERROR * squared.min():
+        squared = _squared_distances(task.gram, members, classes.row_weights)
+
+    branches: list[Tree] = order.tolist()
+    for pair in linkage(np.sqrt(squared.clip(0)), "ward")[:, :2].astype(int):
+        joined = sorted((branches[each] for each in pair), key=lambda tree: min(_leaves(tree)))
+        branches.append(tuple(joined))
+    return branches[-1]
+
+
+def _squared_distances(gram: Gram, members: list[Indices], weights: Floats) -> Floats:
+    """Return ‖μₚ − μ_q‖² between the weighted means of the classes, for each p < q."""
+    rows, counts = np.concatenate(members), [len(each) for each in members]
+    shares = np.concatenate([weights[each] / weights[each].sum() for each in members])
+    starts = np.cumsum([0, *counts[:-1]])
+    inner = np.zeros((len(members), len(members)))
+    for p, start in enumerate(starts):
+        with_mean = gram.product(members[p], shares[start : start + counts[p]], rows[start:])
+        inner[p, p:] = np.add.reduceat(shares[start:] * with_mean, starts[p:] - start)
+    p, q = np.triu_indices(len(members), 1)
+    return inner[p, p] + inner[q, q] - 2 * inner[p, q]
