@@ -4,7 +4,8 @@
 
 with G = [−I; I] and h = [−lower; upper]. G is never formed: each Newton system reduces to one
 with H = K + diag(e), where e adds up the barrier's curvature at a row's two bounds (Vandenberghe,
-"The CVXOPT linear and quadratic cone program solvers", 2010).
+"The CVXOPT linear and quadratic cone program solvers", 2010). The joint multiclass dual has
+several equalities in place of the one.
 
 CVXOPT is under the GPL. Only this module imports it, and only when it is called.
 """
@@ -14,8 +15,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from scipy import linalg
 
-from skl_svm._runtime.arrays import Floats
+from skl_svm._runtime.arrays import EPSILON, Floats
 from skl_svm.solvers.problem import Problem
 from skl_svm.solvers.solution import Budget, Status
 
@@ -41,6 +43,14 @@ class Hessian(Protocol):
 
 
 @dataclass(frozen=True)
+class Equalities:
+    """Aβ = totals, for an A whose rows are independent."""
+
+    A: Floats
+    totals: Floats
+
+
+@dataclass(frozen=True)
 class InteriorPoint:
     """The last iterate, which is on no bound, and the same with its bounds guessed."""
 
@@ -50,16 +60,19 @@ class InteriorPoint:
     status: Status
 
 
-def solve(hessian: Hessian, problem: Problem, budget: Budget) -> InteriorPoint:
-    """Run CVXOPT on a problem with finite bounds."""
+def solve(
+    hessian: Hessian, problem: Problem, budget: Budget, equalities: Equalities | None = None
+) -> InteriorPoint:
+    """Run CVXOPT on a problem with finite bounds. `equalities` replace the problem's own."""
     from cvxopt import matrix, solvers
 
     n = len(problem)
+    equalities = equalities or Equalities(np.ones((1, n)), np.array([problem.total]))
     # CVXOPT's variable is x = β/unit, which is of order 1 for an easy problem.
     unit = min(np.median(hessian.sizes) ** -2, np.median(problem.upper - problem.lower))
     lower = np.maximum(problem.lower / unit, -_WIDEST_BOX)
     upper = np.minimum(problem.upper / unit, _WIDEST_BOX)
-    run = _Run(hessian, problem, budget, unit)
+    run = _Run(hessian, equalities.A, budget, unit)
 
     inset = np.minimum((upper - lower) / 2, 1.0)
     x = np.zeros(n).clip(lower + inset, upper - inset)
@@ -70,8 +83,8 @@ def solve(hessian: Hessian, problem: Problem, budget: Budget) -> InteriorPoint:
         q=matrix(-problem.targets),
         G=_multiply_by_G,
         h=matrix(np.concatenate([-lower, upper])),
-        A=matrix(1.0, (1, n)),
-        b=matrix(problem.total / unit),
+        A=matrix(equalities.A),
+        b=matrix(equalities.totals / unit),
         initvals={"x": matrix(x), "s": matrix(slacks), "z": matrix(multipliers)},
         kktsolver=run.factor,
         options=_OPTIONS,
@@ -101,8 +114,8 @@ def _multiply_by_G(x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0, trans:
 class _Run:
     """The callbacks of one call to CVXOPT."""
 
-    def __init__(self, hessian: Hessian, problem: Problem, budget: Budget, unit: float) -> None:
-        self._hessian, self._problem, self._budget, self._unit = hessian, problem, budget, unit
+    def __init__(self, hessian: Hessian, A: Floats, budget: Budget, unit: float) -> None:
+        self._hessian, self._A, self._budget, self._unit = hessian, A, budget, unit
         self.n_iter = 0
         self.status = Status.DONE
 
@@ -120,13 +133,16 @@ class _Run:
         inverse_scale = _view(scaling["di"]).reshape(2, -1).copy()
         e = inverse_scale**2
         solve_H = self._hessian.inverse(e.sum(axis=0) / self._unit)
-        along_ones = solve_H(np.full(e.shape[1], 1 / self._unit))
+        along_A = np.array([solve_H(row / self._unit) for row in self._A])
+        schur = self._A @ along_A.T
+        schur.flat[:: len(schur) + 1] *= 1 + 4 * EPSILON  # Rounding may have made it singular.
+        factors = linalg.lapack.dgetrf(schur)[:2]
 
         def solve_newton(x: Any, y: Any, z: Any) -> None:
             x, y, z = _view(x), _view(y), _view(z).reshape(2, -1)
             unconstrained = solve_H((x + e[1] * z[1] - e[0] * z[0]) / self._unit)
-            y[0] = (unconstrained.sum() - y[0]) / along_ones.sum()
-            x[:] = unconstrained - y[0] * along_ones
+            y[:] = linalg.lapack.dgetrs(*factors, self._A @ unconstrained - y)[0]
+            x[:] = unconstrained - y @ along_A
             z[:] = inverse_scale * (np.stack([-x, x]) - z)
 
         return solve_newton
