@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.arrays import Floats, Indices, spans
 
 SMALL_ROWS = 256
 """Up to this many rows, NumPy and CVXOPT are done sooner than Numba loads."""
+
+_ENTRIES_IN_TRANSIT = 2**21
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,13 @@ class Gram(ABC):
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         """Return K[rows, columns] as a new array. By default, take all columns."""
 
+    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
+        """Set target[slots] = K[rows]."""
+        for span in spans(len(rows), _ENTRIES_IN_TRANSIT // len(self)):
+            target[slots[span]] = self.block(rows[span])
+
     def square(self, rows: Indices) -> Floats:
-        """Return K[rows, rows] as a new array."""
+        """Return K[rows, rows], which the caller must not change."""
         return self.block(rows, rows)
 
     @abstractmethod

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, spans
+from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram.base import Gram
 from skl_svm.gram.linear import LinearGram
-from skl_svm.gram.stored import READ_COST, read_block, read_product
+from skl_svm.gram.stored import READ_COST, read_product, stored
 
-# Rows are computed in batches of about this many entries, which bounds the memory in transit.
-_BATCH_ENTRIES = 2**23
+# Storing an entry costs about two reads. Where computing it costs less than this many, a row is
+# stored only when it is asked for a second time.
+_CHEAP_READS = 16
+# Up to this much work, one pass over the whole matrix beats fetching rows in many small calls.
+_WHOLE_COST = 2**27
 
 
 class CachedGram(Gram):
@@ -22,56 +25,68 @@ class CachedGram(Gram):
         self._slot_of = np.full(len(gram), -1)
         self._row_in = np.full(n_slots, -1)
         self._last_retained = np.zeros(n_slots, np.intp)
-        self._clock = 0
+        self._clock = self._n_used = 0
+        self._is_due = np.full(len(gram), gram.entry_cost > _CHEAP_READS * READ_COST)
 
     def retain(self, rows: Indices) -> None:
-        rows = rows[: len(self._slots)]
+        due = rows[self._is_due[rows]][: len(self._slots)]
+        self._is_due[rows] = True
         self._clock += 1
-        held = self._slot_of[rows]
+        held = self._slot_of[due]
         self._last_retained[held[held >= 0]] = self._clock
-        missing = rows[held < 0]
-        slots = np.argsort(self._last_retained, kind="stable")[: len(missing)]
+        missing = due[held < 0]
+        if len(missing):
+            slots = self._vacate(len(missing))
+            self._gram.write_rows(missing, self._slots, slots)
+            self._slot_of[missing], self._row_in[slots] = slots, missing
+            self._last_retained[slots] = self._clock
+
+    def _vacate(self, count: int) -> Indices:
+        """Return slots that were never used, or else those that were retained longest ago."""
+        self._n_used += count
+        if self._n_used <= len(self._slots):
+            return np.arange(self._n_used - count, self._n_used)
+        slots = np.argsort(self._last_retained, kind="stable")[:count]
         evicted = self._row_in[slots]
         self._slot_of[evicted[evicted >= 0]] = -1
-        for span in spans(len(missing), _BATCH_ENTRIES // len(self)):
-            self._slots[slots[span]] = self._gram.block(missing[span])
-        self._slot_of[missing], self._row_in[slots] = slots, missing
-        self._last_retained[slots] = self._clock
+        return slots
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         return self._gram.block(rows, columns)
 
     def square(self, rows: Indices) -> Floats:
+        from skl_svm.gram import loops
+
         slots = self._slot_of[rows]
-        held, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        if len(held) == 0:
-            return self._gram.square(rows)
+        missing = rows[slots < 0]
+        rest = self._gram.square(missing)
+        if len(missing) == len(rows):
+            return rest
         result = np.empty((len(rows), len(rows)), self.dtype)
-        result[held] = known = read_block(self._slots, slots[held], rows)
-        if len(missing):
-            rest = np.empty((len(missing), len(rows)), self.dtype)
-            rest[:, held] = known[:, missing].T
-            rest[:, missing] = self._gram.square(rows[missing])
-            result[missing] = rest
+        loops.gather_square(self._slots, slots, rows, rest, result)
         return result
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
-        if coefficients.ndim > 1:
-            return self._gram.product(columns, coefficients, rows)
         slots = self._slot_of[columns]
         held = slots >= 0
-        result = self._gram.product(columns[~held], coefficients[~held], rows)
-        return result + read_product(self._slots, slots[held], coefficients[held], rows)
+        if not held.any():
+            return self._gram.product(columns, coefficients, rows)
+        result = read_product(self._slots, slots[held], coefficients[held], rows)
+        if not held.all():
+            result += self._gram.product(columns[~held], coefficients[~held], rows)
+        return result
 
     def subset(self, rows: Indices) -> Gram:
         return self._gram.subset(rows)
 
 
 def cached(gram: Gram, budget_bytes: float) -> Gram:
-    """Give a Gram a cache, unless its entries are about as cheap to compute as to read."""
+    """Return the Gram with a cache, or stored whole where that is soon done."""
     n_slots = min(len(gram), int(budget_bytes / (len(gram) * gram.dtype.itemsize)))
-    if gram.entry_cost < 4 * READ_COST or n_slots == 0 or isinstance(gram, LinearGram):
+    if n_slots == 0 or isinstance(gram, LinearGram):  # Its products are cheaper than its rows.
         return gram
+    if n_slots == len(gram) and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST:
+        return stored(gram)
     return CachedGram(gram, n_slots)

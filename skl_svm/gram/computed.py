@@ -13,8 +13,8 @@ from skl_svm.kernels.points import Points
 from skl_svm.kernels.reduction import linear_slope, reduced
 from skl_svm.kernels.tile import DiagonalTile, Tile
 
-# A tile and its result should stay in a core's L2 cache, and still outweigh their Python calls.
-TILE_ENTRIES = 2**16
+# A tile should stay in the processor's cache, and still outweigh its Python calls.
+TILE_ENTRIES = 2**17
 TILE_SIDE = 256
 # What the passes after the matrix product cost, and what a user's kernel is taken to cost.
 _PASS_COST, _SPARSE_COST, _USER_COST = 24, 100, 10_000
@@ -34,6 +34,23 @@ def single_precision_error(kernel: Kernel, points: Points, diagonal: Floats) -> 
         return None
     error = EPSILON32 * kernel._amplification(points.norms, exact=False) * np.ones(len(points))
     return error if error.max() < _SINGLE_ERROR else None
+
+
+def _add_product(result: Floats, values: Floats, coefficients: Floats) -> None:
+    """Add valuesᵀ @ coefficients to the result."""
+    if values.dtype == np.float32 and coefficients.ndim == 1:
+        from skl_svm.gram import loops
+
+        # BLAS would sum in float32, which costs one more digit than the entries do.
+        loops.add_rows(values, np.arange(len(values)), coefficients.copy(), 0, result)
+    else:
+        result += values.T @ coefficients.astype(values.dtype, copy=False)
+
+
+def _mirror(values: Floats, result: Floats, top: int, left: int) -> None:
+    from skl_svm.gram import loops
+
+    loops.write_transposed(values, result, top, left)
 
 
 class ComputedGram(Gram):
@@ -108,15 +125,23 @@ class ComputedGram(Gram):
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         result = np.empty((len(rows), len(self if columns is None else columns)), self.dtype)
+        self._write(rows, columns, result, np.arange(len(rows)))
+        return result
+
+    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
+        self._write(rows, None, target, slots)
+
+    def _write(
+        self, rows: Indices, columns: Indices | None, target: Floats, slots: Indices
+    ) -> None:
         pieces = self._pieces(rows)
 
         def fill(strip: slice) -> None:
             right = self._points_at(columns, strip)
             for span, left in pieces:
-                result[span, strip] = self._tile(left, right)
+                target[slots[span], strip] = self._tile(left, right)
 
         parallel_map(fill, self._strips(columns, len(rows)))
-        return result
 
     def square(self, rows: Indices) -> Floats:
         pieces = self._pieces(rows)
@@ -128,7 +153,7 @@ class ComputedGram(Gram):
             (down, left), (across, right) = pieces[pair[0]], pieces[pair[1]]
             result[down, across] = values = self._tile(left, right)
             if left is not right:
-                result[across, down] = values.T
+                _mirror(values, result, across.start, down.start)
 
         parallel_map(fill, [(i, j) for i in range(len(pieces)) for j in range(i, len(pieces))])
         return result
@@ -138,12 +163,11 @@ class ComputedGram(Gram):
     ) -> Floats:
         result = np.zeros((len(self if rows is None else rows), *coefficients.shape[1:]))
         pieces = self._pieces(columns)
-        weights = coefficients.astype(self.dtype, copy=False)
 
         def fill(strip: slice) -> None:
             right = self._points_at(rows, strip)
             for span, left in pieces:
-                result[strip] += self._tile(left, right).T @ weights[span]
+                _add_product(result[strip], self._tile(left, right), coefficients[span])
 
         if pieces:
             parallel_map(fill, self._strips(rows, len(columns)))

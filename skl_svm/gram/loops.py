@@ -8,23 +8,63 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.jit import compiled
 
+# A transposed copy reads this many rows side by side: few enough for the fastest cache.
+_BAND = 32
+
 
 @compiled
-def gather(matrix: Floats, rows: Indices, columns: Indices, result: Floats) -> None:
-    """Set result[i, j] = matrix[rows[i], columns[j]]."""
+def gather(matrix: Floats, rows: Indices, columns: Indices, target: Floats, slots: Indices) -> None:
+    """Set target[slots[i], j] = matrix[rows[i], columns[j]]."""
     for i in range(len(rows)):
-        row = matrix[rows[i]]
+        source, row = matrix[rows[i]], target[slots[i]]
         for j in range(len(columns)):
-            result[i, j] = row[np.uintp(columns[j])]
+            row[j] = source[np.uintp(columns[j])]
+
+
+@compiled
+def gather_square(
+    matrix: Floats, slots: Indices, rows: Indices, rest: Floats, result: Floats
+) -> None:
+    """Fill a symmetric block, whose row i is in matrix[slots[i]] unless that slot is negative.
+
+    `rest` is the block among the rows that have no slot.
+    """
+    held, missing = np.empty(len(rows), np.uintp), np.empty(len(rows), np.uintp)
+    n_held = n_missing = 0
+    for i in range(len(rows)):
+        if slots[i] < 0:
+            missing[n_missing] = i
+            n_missing += 1
+            continue
+        held[n_held] = i
+        n_held += 1
+        row = matrix[slots[i]]
+        for j in range(len(rows)):
+            result[i, j] = row[np.uintp(rows[j])]
+    for first in range(0, n_held, _BAND):
+        for i in missing[:n_missing]:
+            for j in held[first : min(first + _BAND, n_held)]:
+                result[i, j] = result[j, i]
+    for a in range(n_missing):
+        for b in range(n_missing):
+            result[missing[a], missing[b]] = rest[a, b]
 
 
 @compiled
 def add_rows(matrix: Floats, rows: Indices, weights: Floats, first: int, result: Floats) -> None:
-    """Add weights[i] · matrix[rows[i], first + j] to result[j], for every i."""
-    for i in range(len(rows)):
-        row, weight = matrix[rows[i], first:], weights[i]
+    """Add weights[i] · matrix[rows[i], first + j] to the float64 result[j], for every i.
+
+    Four terms at a time are summed in the matrix's precision: fast, and too few to lose digits.
+    """
+    real, last = matrix.dtype.type, len(rows) - 1
+    for i in range(0, len(rows), 4):
+        a, b = matrix[rows[i]][first:], matrix[rows[min(i + 1, last)]][first:]
+        c, d = matrix[rows[min(i + 2, last)]][first:], matrix[rows[min(i + 3, last)]][first:]
+        p, q = real(weights[i]), real(weights[i + 1] if i + 1 <= last else 0)
+        r = real(weights[i + 2] if i + 2 <= last else 0)
+        s = real(weights[i + 3] if i + 3 <= last else 0)
         for j in range(len(result)):
-            result[j] += weight * row[j]
+            result[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
 
 
 @compiled
@@ -36,3 +76,14 @@ def add_gathered_rows(
         row, weight = matrix[rows[i]], weights[i]
         for j in range(len(result)):
             result[j] += weight * row[np.uintp(columns[j])]
+
+
+@compiled
+def write_transposed(values: Floats, result: Floats, top: int, left: int) -> None:
+    """Set result[top + j, left + i] = values[i, j], in bands that keep both sides in cache."""
+    for first in range(0, values.shape[0], _BAND):
+        band = values[first : first + _BAND]
+        for j in range(values.shape[1]):
+            row = result[top + j][left + first :]
+            for i in range(len(band)):
+                row[i] = band[i, j]

@@ -10,23 +10,43 @@ READ_COST = 16
 """Reading an entry back from memory, in the units of `Gram.entry_cost`."""
 # One thread's share of a read: a few milliseconds.
 _READS_AT_ONCE = 2**21
+# From this share of a row on, streaming all of it is faster than picking entries.
+_WHOLE_ROW_SHARE = 0.3
+
+
+def _gather(
+    matrix: Floats, rows: Indices, columns: Indices, target: Floats, slots: Indices
+) -> None:
+    from skl_svm.gram import loops
+
+    parallel_map(
+        lambda span: loops.gather(matrix, rows[span], columns, target, slots[span]),
+        spans(len(rows), _READS_AT_ONCE // (4 * len(columns) + 1)),
+    )
 
 
 def read_block(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     """Return matrix[rows, columns]."""
-    from skl_svm.gram import loops
-
     result = np.empty((len(rows), len(columns)), matrix.dtype)
-    parallel_map(
-        lambda span: loops.gather(matrix, rows[span], columns, result[span]),
-        spans(len(rows), _READS_AT_ONCE // (8 * len(columns) + 1)),
-    )
+    _gather(matrix, rows, columns, result, np.arange(len(rows)))
     return result
 
 
 def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indices | None) -> Floats:
-    """Return matrix[rows, columns]ᵀ @ weights, for a vector of weights. None is all columns."""
+    """Return matrix[rows, columns]ᵀ @ weights, in float64. None is all columns."""
     from skl_svm.gram import loops
+
+    if weights.ndim > 1:
+        result = np.zeros((matrix.shape[1] if columns is None else len(columns), weights.shape[1]))
+        for span in spans(len(rows), _READS_AT_ONCE // (8 * len(result) + 1)):
+            block = (
+                matrix[rows[span]] if columns is None else read_block(matrix, rows[span], columns)
+            )
+            result += block.T @ weights[span].astype(matrix.dtype)
+        return result
+
+    if columns is not None and len(columns) > _WHOLE_ROW_SHARE * matrix.shape[1]:
+        return read_product(matrix, rows, weights, None)[columns]
 
     result = np.zeros(matrix.shape[1] if columns is None else len(columns))
     weights = np.ascontiguousarray(weights)
@@ -66,16 +86,20 @@ class StoredGram(Gram):
             return read_block(self.matrix, rows, columns)
         return self.matrix.take(rows, axis=0).take(columns, axis=1)
 
+    def square(self, rows: Indices) -> Floats:
+        is_whole = np.array_equal(self._positions(rows), np.arange(len(self.matrix)))
+        return self.matrix if is_whole else self.block(rows, rows)
+
+    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
+        _gather(self.matrix, self._positions(rows), self._positions(None), target, slots)
+
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
-        if self.compiled and coefficients.ndim == 1:
-            targets = self._index if rows is None else self._positions(rows)
-            return read_product(self.matrix, self._positions(columns), coefficients, targets)
-        result = np.zeros((len(self if rows is None else rows), *coefficients.shape[1:]))
-        for span in spans(len(columns), _READS_AT_ONCE // (len(result) + 1)):
-            result += self.block(columns[span], rows).T @ coefficients[span].astype(self.dtype)
-        return result
+        if not self.compiled:
+            return self.block(columns, rows).T @ coefficients
+        targets = self._index if rows is None else self._positions(rows)
+        return read_product(self.matrix, self._positions(columns), coefficients, targets)
 
     def subset(self, rows: Indices) -> Gram:
         index = self._positions(rows)
@@ -120,9 +144,12 @@ def stored(gram: Gram) -> StoredGram:
     return StoredGram(gram.square(np.arange(len(gram))), gram.scales, compiled=gram.compiled)
 
 
-def shared(gram: Gram, uses: float, budget_bytes: float) -> tuple[Gram, float]:
+def shared(
+    gram: Gram, uses: float, budget_bytes: float, groups: Indices | None = None
+) -> tuple[Gram, float]:
     """Store a Gram's entries where it pays, if solvers would compute each about `uses` times.
 
+    Rows of one group, such as a class, are laid side by side, so that a subset reads few runs.
     Return the Gram to solve on, and the bytes that are left of the budget.
     """
     rough = gram.rough()
@@ -131,5 +158,8 @@ def shared(gram: Gram, uses: float, budget_bytes: float) -> tuple[Gram, float]:
     cost_if_stored = rough.entry_cost / 2 + (2 + uses) * READ_COST
     if n_bytes > budget_bytes or cost_if_stored >= uses * rough.entry_cost:
         return gram, budget_bytes
-    whole = stored(rough)
+    order = np.arange(len(gram)) if groups is None else np.argsort(groups, kind="stable")
+    whole = StoredGram(
+        rough.square(order), rough.scales, compiled=rough.compiled, index=order.argsort()
+    )
     return whole if rough is gram else SharedGram(gram, whole), budget_bytes - n_bytes

@@ -17,63 +17,80 @@ from skl_svm.solvers.problem import Problem
 from skl_svm.solvers.solution import Budget, Solution, Status
 
 # Rows beside the free ones in a chunk. More take fewer rounds, each at a cubic cost.
-NEW_ROWS = 512
+_NEW_ROWS = 512
 _MOST_IDLE_ROUNDS = 4
+# A QP's cost in SMO's unit, one step's pass over one row: per cubed row, and per call.
+_WORK_PER_CUBE, _WORK_PER_CALL = 0.4, 2e7
 
 
 def largest_chunk(budget: Budget) -> int:
-    return max(2 * NEW_ROWS, qp.most_rows(budget.cache_bytes))
+    return max(2 * _NEW_ROWS, qp.most_rows(budget.cache_bytes))
+
+
+def expected_work(n_rows: int, n_free: int, budget: Budget) -> float:
+    """Estimate the cost of solving a problem with this many free rows, in SMO's unit."""
+    chunk = min(n_rows, n_free + max(_NEW_ROWS, n_free // 2))
+    if chunk > largest_chunk(budget):
+        return np.inf
+    n_rounds = 1 if chunk == n_rows else 2 + n_rows / chunk / 2
+    return n_rounds * (_WORK_PER_CUBE * chunk**3 + _WORK_PER_CALL)
 
 
 def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = None) -> Solution:
     """Solve in chunks that fit the cache."""
-    beta = np.zeros(len(problem)) if start is None else start.copy()
+    beta = np.zeros(len(problem)) if start is None else start
+    rows = None
+    if problem.is_hard and beta.any():
+        # Begin anew on the heaviest rows, so that each chunk can hold all the support.
+        by_beta = np.argsort(beta, kind="stable")
+        rows = np.union1d(by_beta[: _NEW_ROWS // 2], by_beta[-_NEW_ROWS // 2 :])
+        beta = np.zeros(len(problem))
     gradient, error = problem.targets - gram.times(beta), gram.scales.product_error(beta)
-    n_iter, idle_rounds, status = 0, 0, None
-    least_violation = np.inf
+    n_iter, idle_rounds, least_violation, status = 0, 0, np.inf, None
     while status is None:
-        rows = _choose_chunk(problem, beta, gradient, largest_chunk(budget))
-        if problem.is_hard and n_iter == 0:
-            # From here on the chunk holds all the support, so it is a hard problem of its own.
-            beta[:], gradient = 0.0, problem.targets
+        if rows is None:
+            rows = _choose_chunk(problem, beta, gradient, largest_chunk(budget))
         part = gram.subset(rows)
-        chunk = problem.on_rows(rows, beta, gradient[rows] + part.times(beta[rows]))
-        if problem.is_hard and np.count_nonzero(beta[rows]) == np.count_nonzero(beta):
-            chunk = replace(chunk, targets=problem.targets[rows], total=0.0, is_hard=True)
-        step = qp.solve(part, chunk, budget.after(n_iter))
+        step = qp.solve(part, _chunk(part, problem, rows, beta, gradient), budget.after(n_iter))
         n_iter += step.n_iter
 
-        before = problem.objective(beta, gradient)
         moved = beta.copy()
         moved[rows] = step.beta
         moved_gradient = problem.targets - gram.times(moved)
-        error = np.maximum(error, gram.scales.product_error(moved))
-        gain = problem.objective(moved, moved_gradient) - before
-        if gain > -np.abs(moved) @ error or step.status is Status.OVERLAP:
-            beta, gradient = moved, moved_gradient
-        error = gram.scales.product_error(beta)
+        moved_error = gram.scales.product_error(moved)
+        gain = problem.objective(moved, moved_gradient) - problem.objective(beta, gradient)
+        rounding = np.abs(beta) @ error + np.abs(moved) @ moved_error
+        if gain > -rounding:  # A QP that was cut short may be worse than what we had.
+            beta, gradient, error = moved, moved_gradient, moved_error
 
         violation = problem.violation(beta, gradient, error)
-        gained = gain > np.abs(beta) @ error or violation < least_violation
-        idle_rounds = 0 if gained else idle_rounds + 1
+        idle_rounds = 0 if gain > rounding or violation < least_violation else idle_rounds + 1
         least_violation = min(least_violation, violation)
         if problem.is_hard and proves_overlap(gram, beta, problem.targets - gradient):
             status = Status.OVERLAP
         elif violation <= budget.tol or problem.violation(beta, gradient, -error) == 0:
             status = Status.DONE
         else:
-            status = budget.spent(n_iter, violation)
-        if status is None and (idle_rounds == _MOST_IDLE_ROUNDS or len(rows) == len(problem)):
-            status = Status.DONE
+            is_stuck = idle_rounds == _MOST_IDLE_ROUNDS or len(rows) == len(problem)
+            status = budget.spent(n_iter, violation) or (Status.DONE if is_stuck else None)
+        rows = None
     return Solution(beta, gradient, error, n_iter, status)
+
+
+def _chunk(part: Gram, problem: Problem, rows: Indices, beta: Floats, gradient: Floats) -> Problem:
+    """Return the problem on `rows`, whose Gram is `part`, with the other rows held still."""
+    if np.count_nonzero(beta[rows]) < np.count_nonzero(beta):
+        return problem.on_rows(rows, beta, gradient[rows] + part.times(beta[rows]))
+    alone = problem.on_rows(rows, beta, problem.targets[rows])
+    return replace(alone, total=problem.total, is_hard=problem.is_hard)
 
 
 def _choose_chunk(problem: Problem, beta: Floats, gradient: Floats, largest: int) -> Indices:
     """Take the free rows, then the bounded rows of each end that most want to move."""
     free = np.flatnonzero(problem.is_free(beta))
-    n_new = max(NEW_ROWS, len(free) // 2)
+    n_new = max(_NEW_ROWS, len(free) // 2)
     if len(free) + n_new > largest:
-        n_new = NEW_ROWS
+        n_new = _NEW_ROWS
         urge = problem.urge_to_move(beta, gradient)[free]
         free = free[np.argsort(-urge, kind="stable")[: largest - n_new]]
     by_gradient = np.argsort(gradient, kind="stable")

@@ -15,31 +15,33 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats
 from skl_svm.gram import SMALL_ROWS, Gram
 from skl_svm.solvers import active_set, chunking
+from skl_svm.solvers.overlap import proves_overlap
 from skl_svm.solvers.problem import Problem
-from skl_svm.solvers.smo.descent import Descent, Outcome
+from skl_svm.solvers.smo.descent import Descent, Level, Outcome
 from skl_svm.solvers.smo.recheck import recheck
 from skl_svm.solvers.solution import Budget, Solution, Status
 
 # Each float64 check corrects the gradient, so a second or third pass in float32 usually settles it.
 _PASSES = 3
-# Stopping a little inside tol saves most second passes.
-_TOL_SHARE = 0.9
+# The rest of tol is left for the error of the rows that are not checked.
+_TOL_SHARE = 0.8
 
 
 def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = None) -> Solution:
     """Solve to `budget.tol`, or exactly where the problem is small."""
     is_small = len(problem) <= SMALL_ROWS
-    descent = Descent(problem, budget)
+    descent = Descent(len(problem), budget)
     beta = np.zeros(len(problem)) if start is None else start.copy()
     rough = gram if is_small else gram.rough()
     for working in (gram,) if rough is gram else (rough, gram):
         gradient, error = problem.targets - working.times(beta), np.zeros(len(problem))
         for _ in range(_PASSES):
-            outcome = descent.run(working, beta, gradient, _TOL_SHARE * budget.tol)
+            level = Level(working, problem, beta, gradient, budget.cache_bytes)
+            outcome = descent.run(level, _TOL_SHARE * budget.tol)
             if outcome in (Outcome.SLOW, Outcome.COARSE):
                 break
             beta = problem.snapped(beta, gram.scales.sizes)
-            error = recheck(gram, working, problem, beta, gradient, error)
+            error = recheck(gram, working, problem, beta, gradient, error, budget.tol)
             status = outcome if isinstance(outcome, Status) else Status.DONE
             solution = Solution(beta, gradient, error, descent.n_steps, status)
             if problem.violation(beta, gradient, error) <= budget.tol:
@@ -48,5 +50,8 @@ def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = N
                 return solution
         if outcome is Outcome.SLOW:
             break
+    if problem.is_hard and proves_overlap(gram, beta, scores := gram.times(beta)):
+        gradient, error = problem.targets - scores, gram.scales.product_error(beta)
+        return Solution(beta, gradient, error, descent.n_steps, Status.OVERLAP)
     exact = chunking.solve(gram, problem, budget.after(descent.n_steps), beta)
     return replace(exact, n_iter=descent.n_steps + exact.n_iter)

@@ -1,6 +1,6 @@
-"""The rounds of SMO, with shrinking."""
+"""The rounds of SMO. Shrinking is the same rounds on fewer rows, and so is the cold start."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -10,24 +10,25 @@ from skl_svm.gram import Gram, cached
 from skl_svm.solvers import chunking
 from skl_svm.solvers.overlap import proves_overlap
 from skl_svm.solvers.problem import Problem
+from skl_svm.solvers.smo.working_set import working_set
 from skl_svm.solvers.solution import Budget, Status
 
-# A subproblem is solved to this share of the whole violation. Tighter wastes steps on rows that
-# the next rounds move again; looser takes more rounds.
-_INNER_SHARE = 0.1
 # A round ends after this many steps per row, which keeps Ctrl-C prompt.
 _STEPS_PER_ROW = 16
-# Shrinking copies the active rows, so it must drop this share of a problem of at least this size.
-_SHRINK_SHARE = 0.4
-_SHRINK_ROWS = 2048
-# A bounded row is set aside once its g is this share of the violation inside its bound's side.
-_FIRMNESS = 0.25
+# A round may end this far inside tol, so that the rows which it left out do not undo it.
+_ROUND_TOL = 0.85
+# From this size on, a cold start first solves one row in so many, loosely. That puts the boundary
+# near its place at a ninth of the cost, and lets shrinking begin at once.
+_SAMPLED_ROWS, _SAMPLE_STRIDE, _SAMPLE_TOL = 6000, 3, 0.2
+# A bounded row is set aside once its g is on its bound's side of b by this share of the violation,
+# or by this much. Less sets aside more rows, and more of them come back.
+_FIRM_SHARE, _FIRM_DISTANCE = 0.25, 0.4
+# Shrinking copies rows and starts a new cache, so it must halve a problem of at least this size.
+_SHRUNK_ROWS = 2048
 # Rows set aside come back after the violation falls by this factor, in case they were wanted.
-_REVISIT = 100.0
+_REVISIT = 1000.0
 # float32 gives way once its typical error in g reaches this.
 _COARSE = 0.1
-# The QP's cost in passes over one entry of a working set: per cubed row, and per call.
-_QP_CUBE, _QP_CALL = 0.5, 3e7
 
 
 class Outcome(Enum):
@@ -38,113 +39,113 @@ class Outcome(Enum):
     """The QP would have been cheaper than the steps taken so far."""
 
 
-def working_set_size(n_rows: int) -> int:
-    """Balance the square block and its pairs against the pass over all rows."""
-    return n_rows if n_rows <= 400 else min(1024, 64 * round(n_rows**0.5 / 12 + 1))
+@dataclass(frozen=True)
+class Level:
+    """The rows in play, with the β and g that the rounds change in place."""
+
+    gram: Gram
+    problem: Problem
+    beta: Floats
+    gradient: Floats
+    cache_bytes: float
+    """For this level and those below it. Each takes half of what it is given."""
 
 
 class Descent:
-    """Counts steps across the precisions, passes and levels of shrinking of one solve."""
+    """Counts steps across the precisions, passes and levels of one solve."""
 
-    def __init__(self, problem: Problem, budget: Budget) -> None:
-        self._problem, self._budget = problem, budget
+    def __init__(self, n_rows: int, budget: Budget) -> None:
+        self._n_rows, self._budget = n_rows, budget
         self.n_steps = 0
         self._pair_work = 0
 
-    def run(self, gram: Gram, beta: Floats, gradient: Floats, tol: float) -> Outcome | Status:
-        """Improve `beta` and its `gradient` in place until the violation is at most `tol`."""
-        return self._rounds(gram, self._problem, beta, gradient, tol, self._budget.cache_bytes / 2)
-
-    def _rounds(
-        self, gram: Gram, problem: Problem, beta: Floats, gradient: Floats, tol: float, room: float
-    ) -> Outcome | Status:
+    def run(self, level: Level, tol: float) -> Outcome | Status:
+        """Improve β until the violation is at most `tol`."""
         from skl_svm.solvers.smo import loops
 
-        size = working_set_size(len(problem))
-        gram = cached(gram, room) if size < len(problem) else gram
+        level = replace(level, gram=cached(level.gram, level.cache_bytes / 2))
+        gram, problem, beta, gradient = level.gram, level.problem, level.beta, level.gradient
         state = beta, gradient, problem.lower, problem.upper
-        rows = np.empty(0, np.intp)
-        while True:
-            rows, violation, n_free, n_firm = loops.choose(*state, rows, size, _FIRMNESS)
+        outcome: Outcome | Status = Outcome.REACHED
+        if len(problem) >= _SAMPLED_ROWS and not beta.any():
+            outcome = self._run_on(level, np.arange(0, len(problem), _SAMPLE_STRIDE), _SAMPLE_TOL)
+
+        last_free = np.empty(0, np.intp)
+        while outcome is Outcome.REACHED:
+            if problem.is_hard and beta.any() and not _rescale(level):
+                return Outcome.COARSE
+            violation, free, active = loops.survey(*state, _FIRM_SHARE, _FIRM_DISTANCE)
             if violation <= tol:
-                return Outcome.REACHED
-            if reason := self._reason_to_stop(gram, beta, violation, n_free):
+                break
+            if reason := self._reason_to_stop(level, violation, len(free)):
                 return reason
-            if len(problem) >= _SHRINK_ROWS and n_firm >= _SHRINK_SHARE * len(problem):
-                goal = tol if violation < _REVISIT * 2 * tol else violation / _REVISIT
-                active = loops.unsettled(*state, _FIRMNESS)
-                outcome = self._on_active_rows(
-                    gram, problem, beta, gradient, active, goal, room / 2
-                )
-                if outcome is not Outcome.REACHED:
-                    return outcome
+            if len(problem) >= max(_SHRUNK_ROWS, 2 * len(active)):
+                goal = violation / _REVISIT
+                outcome = self._run_on(level, active, goal if goal > 3 * tol else tol)
                 continue
 
-            goal = tol if len(rows) == len(problem) else max(tol / 2, _INNER_SHARE * violation)
-            most_steps = int(min(_STEPS_PER_ROW * len(rows), self._budget.max_iter - self.n_steps))
-            moved, changes, free, n_steps = loops.solve_by_pairs(
-                gram.square(rows), rows, *state, goal, most_steps
+            chosen = working_set(problem, beta, gradient, free, last_free)
+            goal = max(_ROUND_TOL * tol, chosen.share * violation)
+            most_steps = min(
+                _STEPS_PER_ROW * len(chosen.rows), self._budget.max_iter - self.n_steps
+            )
+            moved, changes, last_free, n_steps = loops.solve_by_pairs(
+                gram.square(chosen.rows), chosen.rows, *state, goal, int(most_steps)
             )
             self.n_steps += n_steps
-            self._pair_work += n_steps * len(rows)
+            self._pair_work += n_steps * len(chosen.rows)
+            gram.retain(last_free)
+            gradient -= gram.product(moved, changes)
             if len(moved) == 0:
                 return Outcome.COARSE
-            gram.retain(free)
-            gradient -= gram.product(moved, changes)
-            if problem.is_hard and not _rescale(gram, problem, beta, gradient):
-                return Outcome.COARSE
+        return outcome
 
-    def _on_active_rows(
-        self,
-        gram: Gram,
-        problem: Problem,
-        beta: Floats,
-        gradient: Floats,
-        active: Indices,
-        tol: float,
-        room: float,
-    ) -> Outcome | Status:
-        """Solve on the active rows alone, then bring the other rows' gradient up to date."""
-        # The rounds read the targets only for the hard margin, where idle rows have β = 0.
-        part = problem.on_rows(active, beta, problem.targets[active])
-        part = replace(part, is_hard=problem.is_hard)
-        part_beta, part_gradient = beta[active], gradient[active]
-        outcome = self._rounds(gram.subset(active), part, part_beta, part_gradient, tol, room)
+    def _run_on(self, level: Level, rows: Indices, tol: float) -> Outcome | Status:
+        """Solve on these rows alone, then bring the other rows' gradient up to date."""
+        problem, beta, gradient = level.problem, level.beta, level.gradient
+        # The rounds read the targets only for the hard margin, where the other rows have β = 0.
+        part = replace(problem.on_rows(rows, beta, problem.targets[rows]), is_hard=problem.is_hard)
+        below = Level(
+            level.gram.subset(rows), part, beta[rows], gradient[rows], level.cache_bytes / 2
+        )
+        outcome = self.run(below, tol)
 
         change = np.zeros(len(problem))
-        change[active] = part_beta - beta[active]
-        idle = np.delete(np.arange(len(problem)), active)
-        beta[active], gradient[active] = part_beta, part_gradient
+        change[rows] = below.beta - beta[rows]
+        beta[rows], gradient[rows] = below.beta, below.gradient
         if outcome not in (Outcome.SLOW, Outcome.COARSE):  # Those start afresh from β.
-            gradient[idle] -= gram.times(change, idle)
+            others = np.delete(np.arange(len(problem)), rows)
+            level.gram.retain(rows[part.is_free(below.beta)])
+            gradient[others] -= level.gram.times(change, others)
         return outcome
 
     def _reason_to_stop(
-        self, gram: Gram, beta: Floats, violation: float, n_free: int
+        self, level: Level, violation: float, n_free: int
     ) -> Outcome | Status | None:
         if status := self._budget.spent(self.n_steps, violation):
             return status
-        rounding = np.linalg.norm(beta * gram.scales.noise) * gram.scales.sizes.min()
-        if not rounding < (_COARSE if gram.dtype == np.float32 else violation / 8):
+        scales = level.gram.scales
+        rounding = np.linalg.norm(level.beta * scales.noise) * scales.sizes.min()
+        if not rounding < (_COARSE if level.gram.dtype == np.float32 else violation / 8):
             return Outcome.COARSE
-        chunk = min(len(self._problem), n_free + max(chunking.NEW_ROWS, n_free // 2))
-        n_chunks = 1 if chunk == len(self._problem) else 4 + 4 * len(self._problem) / chunk
-        is_slow = self._pair_work > n_chunks * (_QP_CUBE * chunk**3 + _QP_CALL)
-        return Outcome.SLOW if is_slow and chunk <= chunking.largest_chunk(self._budget) else None
+        if self._pair_work > chunking.expected_work(self._n_rows, n_free, self._budget):
+            return Outcome.SLOW
+        return None
 
 
-def _rescale(gram: Gram, problem: Problem, beta: Floats, gradient: Floats) -> bool:
+def _rescale(level: Level) -> bool:
     """Move a hard-margin β to the best point on its own ray, or return False if rounding hides it.
 
     Where the classes overlap, β then grows geometrically and not by a step at a time.
     """
-    scores = problem.targets - gradient
-    if gram.dtype == np.float64 and proves_overlap(gram, beta, scores):
-        return False
+    beta, targets = level.beta, level.problem.targets
+    scores = targets - level.gradient
     squared_norm = beta @ scores
     if not squared_norm > 0:
         return False
+    if level.gram.dtype == np.float64 and proves_overlap(level.gram, beta, scores):
+        return False
     factor = np.abs(beta).sum() / squared_norm
     beta *= factor
-    gradient[:] = problem.targets - factor * scores
+    level.gradient[:] = targets - factor * scores
     return True

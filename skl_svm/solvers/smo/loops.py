@@ -6,35 +6,9 @@ from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.jit import compiled
 
 # An argmax does not vectorise, but an integer max does. So a float32's bits serve as the key, with
-# the row's position in place of the last ten. A working set has at most 2¹⁰ rows.
-_POSITION_BITS = 1023
-
-
-@compiled
-def _extremes(beta: Floats, gradient: Floats, lower: Floats, upper: Floats) -> tuple[float, float]:
-    highest, lowest = -np.inf, np.inf
-    for i in range(len(beta)):
-        rising = gradient[i] if beta[i] < upper[i] else -np.inf
-        falling = gradient[i] if beta[i] > lower[i] else np.inf
-        highest = rising if rising > highest else highest
-        lowest = falling if falling < lowest else lowest
-    return highest, lowest
-
-
-@compiled
-def unsettled(
-    beta: Floats, gradient: Floats, lower: Floats, upper: Floats, firmness: float
-) -> Indices:
-    """Return the rows that are free, or whose g is not well on the side that their bound asks."""
-    highest, lowest = _extremes(beta, gradient, lower, upper)
-    middle, reach = (highest + lowest) / 2, firmness * (highest - lowest)
-    rows, count = np.empty(len(beta), np.intp), 0
-    for i in range(len(beta)):
-        rows[count] = i
-        may_rise = (beta[i] < upper[i]) & (gradient[i] >= middle - reach)
-        may_fall = (beta[i] > lower[i]) & (gradient[i] <= middle + reach)
-        count += may_rise | may_fall
-    return rows[:count]
+# the row's position in place of the last eleven.
+MOST_ROWS = 2**11
+_POSITION_BITS = MOST_ROWS - 1
 
 
 @compiled
@@ -60,50 +34,57 @@ def _mark_largest(keys: Floats, count: int, chosen: Floats) -> None:
 
 
 @compiled
-def choose(
-    beta: Floats,
-    gradient: Floats,
-    lower: Floats,
-    upper: Floats,
-    previous: Indices,
-    size: int,
-    firmness: float,
-) -> tuple[Indices, float, int, int]:
-    """Return the next working set, the violation, and how many rows are free and settled.
+def survey(
+    beta: Floats, gradient: Floats, lower: Floats, upper: Floats, firmness: float, farthest: float
+) -> tuple[float, Indices, Indices]:
+    """Return the violation, the free rows, and the rows that are not firmly on a bound.
 
-    Up to half the set is free rows of the last one. The rest are the worst violators of each end.
+    A bound is firm where g is on its side of b by `firmness` times the violation, or by `farthest`.
     """
-    n_rows = len(beta)
-    highest, lowest = _extremes(beta, gradient, lower, upper)
-    n_settled = n_rows - len(unsettled(beta, gradient, lower, upper, firmness))
-    rising, falling, n_free = np.empty(n_rows), np.empty(n_rows), 0
-    for i in range(n_rows):
+    free, active = np.empty(len(beta), np.intp), np.empty(len(beta), np.intp)
+    highest, lowest, total, n_free, n_active = -np.inf, np.inf, 0.0, 0, 0
+    for i in range(len(beta)):
         can_rise, can_fall = beta[i] < upper[i], beta[i] > lower[i]
-        rising[i] = gradient[i] if can_rise else -np.inf
-        falling[i] = -gradient[i] if can_fall else -np.inf
+        highest = max(highest, gradient[i] if can_rise else -np.inf)
+        lowest = min(lowest, gradient[i] if can_fall else np.inf)
+        free[n_free] = i
         n_free += can_rise & can_fall
+    for i in free[:n_free]:
+        total += gradient[i]
 
-    kept, n_kept = np.zeros(n_rows, np.bool_), 0
-    for row in previous:
-        if n_kept < size // 2 and lower[row] < beta[row] < upper[row]:
-            kept[row] = True
-            n_kept += 1
-    chosen = np.full(n_rows, size >= n_rows)
-    if size < n_rows:
-        for row in previous:
-            chosen[row] = kept[row]
-        _mark_largest(rising, (size - n_kept) // 2, chosen)
-        _mark_largest(falling, (size - n_kept) // 2, chosen)
+    intercept = total / n_free if n_free else (highest + lowest) / 2
+    reach = min(firmness * (highest - lowest), farthest)
+    for i in range(len(beta)):
+        may_rise = (beta[i] < upper[i]) & (gradient[i] >= intercept - reach)
+        may_fall = (beta[i] > lower[i]) & (gradient[i] <= intercept + reach)
+        active[n_active] = i
+        n_active += may_rise | may_fall
+    return highest - lowest, free[:n_free], active[:n_active]
 
-    # New rows come first, so that the next round keeps them rather than the old ones.
-    rows, count = np.empty(size + 1, np.intp), 0
-    for i in range(n_rows):
+
+@compiled
+def choose(
+    beta: Floats, gradient: Floats, lower: Floats, upper: Floats, kept: Indices, n_new: int
+) -> Indices:
+    """Return the worst violators of each end, `n_new` at most, followed by the rows `kept`."""
+    rising, falling = np.empty(len(beta)), np.empty(len(beta))
+    for i in range(len(beta)):
+        rising[i] = gradient[i] if beta[i] < upper[i] else -np.inf
+        falling[i] = -gradient[i] if beta[i] > lower[i] else -np.inf
+    for row in kept:
+        rising[row] = falling[row] = -np.inf
+    chosen = np.zeros(len(beta), np.bool_)
+    _mark_largest(rising, n_new // 2, chosen)
+    _mark_largest(falling, n_new // 2, chosen)
+
+    rows, count = np.empty(n_new + len(kept) + 1, np.intp), 0
+    for i in range(len(beta)):
         rows[count] = i
-        count += chosen[i] & (size >= n_rows or not kept[i])
-    for row in previous:
+        count += chosen[i]
+    for row in kept:
         rows[count] = row
-        count += kept[row] & (size < n_rows)
-    return rows[:count], highest - lowest, n_free, n_settled
+        count += 1
+    return rows[:count]
 
 
 @compiled

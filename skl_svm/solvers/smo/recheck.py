@@ -1,4 +1,4 @@
-"""Make a gradient that was built in float32 exact wherever the certificate depends on it."""
+"""Check in float64 a gradient that was built in float32, and bound the error that is left."""
 
 import numpy as np
 
@@ -6,29 +6,36 @@ from skl_svm._runtime.arrays import Floats
 from skl_svm.gram import Gram
 from skl_svm.solvers.problem import Problem
 
-# The error of the unchecked rows is taken as this many times the largest among the checked ones,
-# of which at least this many are spread over the whole problem.
-_SAFETY = 8.0
-_SAMPLE = 48
-# Up to this many entries, checking every support vector costs little and tightens the gap.
-_CHEAP_ENTRIES = 2**18
+# The error of an unchecked row is taken as this many times the largest among the checked ones,
+# which are at least this many rows of each kind: any, support vectors, and the heaviest of those.
+_SAFETY = 6.0
+_SAMPLE = 16
+# Rows near the margin are all checked unless their error is below this share of tol.
+_NEGLIGIBLE = 0.1
 
 
 def recheck(
-    gram: Gram, working: Gram, problem: Problem, beta: Floats, gradient: Floats, error: Floats
+    gram: Gram,
+    working: Gram,
+    problem: Problem,
+    beta: Floats,
+    gradient: Floats,
+    error: Floats | float,
+    tol: float,
 ) -> Floats:
-    """Correct `gradient` in place near the margin, and return the bound on each row's error.
+    """Correct some of `gradient` in place, and return the bound on each row's error.
 
     `error` is the bound from the last check, and `working` is the Gram that has been used since.
     """
-    n_rows, support = len(problem), np.flatnonzero(beta)
-    pending = problem.is_free(beta)
+    n_rows, support, alpha = len(problem), np.flatnonzero(beta), np.abs(beta)
+    pending, checked = np.zeros(n_rows, dtype=bool), np.zeros(n_rows, dtype=bool)
     pending[:: max(1, n_rows // _SAMPLE)] = True
-    if len(support) ** 2 <= _CHEAP_ENTRIES:
-        pending[support] = True
+    pending[support[:: max(1, len(support) // _SAMPLE)]] = True
+    pending[support[np.argsort(alpha[support], kind="stable")[-_SAMPLE:]]] = True
 
     exact_error, noise = gram.scales.product_error(beta), working.scales.noise
-    checked = np.zeros(n_rows, dtype=bool)
+    # A row's own term errs in a way that no other row shows.
+    error = error + alpha * noise * working.scales.sizes
     drift = 0.0
     while pending.any():
         rows = np.flatnonzero(pending)
@@ -36,5 +43,7 @@ def recheck(
         drift = max(drift, (np.abs(exact - gradient[rows]) / noise[rows]).max())
         gradient[rows], checked[rows] = exact, True
         bound = exact_error + np.where(checked, 0.0, error + _SAFETY * drift * noise)
-        pending = ~checked & (problem.urge_to_move(beta, gradient) > -bound)
+        pending = ~checked & (bound > _NEGLIGIBLE * tol)
+        if pending.any():
+            pending &= problem.urge_to_move(beta, gradient) > -bound
     return bound
