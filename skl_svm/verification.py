@@ -11,9 +11,17 @@ from skl_svm._runtime.threads import parallel_map
 from skl_svm.estimators.inputs import Targets, checked_sample_weight
 from skl_svm.estimators.svc import BaseSVC
 from skl_svm.estimators.training import Training
+from skl_svm.gram import LinearGram
 from skl_svm.inspection import checked_rows_and_codes, holds_support_vectors
 from skl_svm.multiclass.machine import binary_problem
-from skl_svm.solvers.certificate import Certificate, certificate_of, without_duality, worst_of
+from skl_svm.solvers.certificate import (
+    Certificate,
+    certificate_of,
+    linear_certificate,
+    without_duality,
+    worst_of,
+)
+from skl_svm.solvers.primal import Primal
 
 # A β that misses its constraints by more than this share of Σα is not a dual solution.
 _FEASIBILITY = 1e-9
@@ -24,7 +32,8 @@ def certify(
 ) -> Certificate:
     """Recompute a model's certificate from scratch, in float64.
 
-    It costs about as much as `decision_function` on the training rows.
+    It costs about as much as `decision_function` on the training rows. A linear model is judged by
+    `coef_` and `intercept_`, which make its predictions, and `dual_coef_` gives the dual bound.
 
     Parameters
     ----------
@@ -59,22 +68,24 @@ def certify(
         def certify_machine(m: int) -> Certificate:
             beta = np.zeros(len(codes))
             beta[model.support_] = coefficients[[m]].toarray()[0]
-            sides = model.coding_[m, training.classes]
-            return _certify_binary(training, sides, beta, model.intercept_[m], model.tol)
+            return _certify_binary(model, m, training, beta)
 
         proofs = parallel_map(certify_machine, range(len(model.coding_)))
         return worst_of(proofs if training.looks_definite() else [*map(without_duality, proofs)])
 
 
-def _certify_binary(
-    training: Training, sides: Floats, all_beta: Floats, intercept: float, tol: float
-) -> Certificate:
-    rows, problem = binary_problem(training.task, sides)
+def _certify_binary(model: BaseSVC, m: int, training: Training, all_beta: Floats) -> Certificate:
+    rows, problem = binary_problem(training.task, model.coding_[m, training.classes])
     gram, beta = training.task.gram.subset(rows), all_beta[training.rows[rows]]
-    support = np.flatnonzero(beta)
-    intercept += float(gram.intercept_shift(support, beta[support]))
-    gradient, error = problem.targets - gram.times(beta), gram.scales.product_error(beta)
-    proof = certificate_of(problem, beta, gradient, error, intercept, tol)
+    if isinstance(gram, LinearGram):
+        primal = Primal.of(gram, problem.targets, beta, gram.from_columns(model.coef_[m]))
+        intercept = float(model.intercept_[m] + gram.origin @ primal.w)
+        proof = linear_certificate(problem, beta, primal, intercept, model.tol)
+    else:
+        support = np.flatnonzero(beta)
+        intercept = float(model.intercept_[m] + gram.intercept_shift(support, beta[support]))
+        gradient, error = problem.targets - gram.times(beta), gram.scales.product_error(beta)
+        proof = certificate_of(problem, beta, gradient, error, intercept, model.tol)
 
     total = np.abs(all_beta).sum()
     miss = total - np.abs(beta.clip(problem.lower, problem.upper)).sum() + abs(beta.sum())

@@ -7,8 +7,9 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram, LinearGram
-from skl_svm.solvers.certificate import Certificate, certificate_of
+from skl_svm.solvers.certificate import Certificate, certificate_of, linear_certificate
 from skl_svm.solvers.overlap import Overlap, evidence
+from skl_svm.solvers.primal import Primal
 from skl_svm.solvers.problem import Problem
 from skl_svm.solvers.solution import Budget, Solver, Status
 
@@ -66,16 +67,25 @@ def fit_machine(
         overlap = evidence(gram, beta)
         raise ClassesOverlap(Overlap(rows[overlap.rows], overlap.weights, overlap.margin_bound))
 
-    intercept = problem.intercept(beta, gradient)
-    squared_norm = beta @ (problem.targets - gradient)
-    support = np.flatnonzero(beta)
+    support, weights = np.flatnonzero(beta), None
+    if isinstance(gram, LinearGram):
+        primal = solution.primal or Primal.of(gram, problem.targets, beta)
+        intercept = problem.intercept(beta, primal.gradient)
+        certificate = linear_certificate(problem, beta, primal, intercept, budget.tol)
+        shift, squared_norm = gram.origin @ primal.w, primal.w @ primal.w
+        weights = gram.to_columns(primal.w)
+    else:
+        intercept = problem.intercept(beta, gradient)
+        certificate = certificate_of(problem, beta, gradient, solution.error, intercept, budget.tol)
+        shift = gram.intercept_shift(support, beta[support])
+        squared_norm = beta @ (problem.targets - gradient)
     return Machine(
         support=rows[support],
         beta=beta[support],
-        intercept=float(intercept - gram.intercept_shift(support, beta[support])),
+        intercept=float(intercept - shift),
         margin=float(squared_norm**-0.5) if squared_norm > 0 else math.inf,
         n_iter=solution.n_iter,
         status=solution.status,
-        certificate=certificate_of(problem, beta, gradient, solution.error, intercept, budget.tol),
-        weights=gram.weights(support, beta[support]) if isinstance(gram, LinearGram) else None,
+        certificate=certificate,
+        weights=weights,
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats
 from skl_svm.losses import hinge
+from skl_svm.solvers.primal import Primal
 from skl_svm.solvers.problem import Problem
 
 
@@ -53,20 +54,43 @@ def certificate_of(
     problem: Problem, beta: Floats, gradient: Floats, error: Floats, intercept: float, tol: float
 ) -> Certificate:
     """Judge β and b by the gradient y − Kβ, each entry of which may be off by `error`."""
-    signs, alpha = problem.targets, np.abs(beta)
     error = error + 4 * EPSILON * (1 + np.abs(gradient))
-    least_margins = 1 - signs * (gradient - intercept) - error
-    squared_norm = float(beta @ (signs - gradient) + alpha @ error)  # ‖w‖², at most
+    squared_norm = float(beta @ (problem.targets - gradient) + np.abs(beta) @ error)  # At most.
+    return _certificate(problem, beta, gradient, error, intercept, tol, squared_norm, squared_norm)
 
-    # Weak duality holds where Σβ = 0. This term charges for any miss.
-    dual = float(alpha.sum() - squared_norm / 2 - abs(intercept * beta.sum()))
+
+def linear_certificate(
+    problem: Problem, beta: Floats, primal: Primal, intercept: float, tol: float
+) -> Certificate:
+    """Judge a linear machine by its w and b, and bound the optimum from below by β."""
+    error = primal.error + 4 * EPSILON * (1 + np.abs(primal.gradient))
+    squared_norms = float(primal.w @ primal.w), primal.dual_squared_norm
+    return _certificate(
+        problem, beta, primal.gradient, error, intercept, tol, *squared_norms, primal.drift
+    )
+
+
+def _certificate(
+    problem: Problem,
+    beta: Floats,
+    gradient: Floats,
+    error: Floats,
+    intercept: float,
+    tol: float,
+    squared_norm: float,
+    dual_squared_norm: float,
+    drift: Floats | float = 0.0,
+) -> Certificate:
+    least_margins = 1 - problem.targets * (gradient - intercept) - error
+    # Weak duality holds where Σβ = 0. The last term charges for any miss.
+    dual = float(np.abs(beta).sum() - dual_squared_norm / 2 - abs(intercept * beta.sum()))
     if not problem.is_hard:
         primal = squared_norm / 2 + float((problem.upper - problem.lower) @ hinge(least_margins))
     elif least_margins.min() > 0:
         primal = squared_norm / 2 / float(least_margins.min()) ** 2
     else:
         primal = math.inf
-    highest, lowest = problem.extremes(beta, gradient, error)
+    highest, lowest = problem.extremes(beta, gradient, error + drift)
     violation = max(highest, intercept) - min(lowest, intercept)
     return Certificate(primal, dual, primal - dual, violation, violation <= tol)
 

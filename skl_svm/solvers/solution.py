@@ -10,6 +10,7 @@ from typing import Protocol
 from skl_svm._runtime.arrays import Floats
 from skl_svm._runtime.threads import check_cancelled
 from skl_svm.gram import Gram
+from skl_svm.solvers.primal import Primal
 from skl_svm.solvers.problem import Problem
 
 
@@ -63,6 +64,8 @@ class Solution:
     """How far each entry of the gradient may be from its true value."""
     n_iter: int
     status: Status
+    primal: Primal | None = None
+    """The w that the gradient comes from, where a solver carries one beside β."""
 
 
 class Solver(Protocol):

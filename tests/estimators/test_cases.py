@@ -13,14 +13,22 @@ from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC
 from skl_svm.kernels import Gaussian, Linear, exp
 
 
-@pytest.fixture(params=["auto", "cvxopt", "smo"])
+@pytest.fixture(params=["auto", "cvxopt", "smo", "cd"])
 def solver(request):
     return request.param
 
 
+any_kernel_solver = pytest.mark.parametrize("solver", ["auto", "cvxopt", "smo"])
+
+
 @pytest.fixture
 def soft(solver):
-    return lambda **parameters: SoftMarginSVC(**{"kernel": "linear", **parameters}, solver=solver)
+    def make(kernel="linear", **parameters):
+        if solver == "cd" and kernel != "linear":
+            pytest.skip("coordinate descent takes only linear kernels")
+        return SoftMarginSVC(kernel=kernel, solver=solver, **parameters)
+
+    return make
 
 
 def column(*values):
@@ -47,12 +55,14 @@ def test_hard_margin_refuses_a_class_between_the_other(solver):
 
 
 @pytest.mark.parametrize("width", [{}, {"sigma": 1}])
+@any_kernel_solver
 def test_hard_margin_names_equal_rows(solver, width):
     with pytest.raises(NotSeparableError, match="rows 1 and 2") as caught:
         HardMarginSVC(solver=solver, **width).fit(column(0, 1, 1, 2), [0, 0, 1, 1])
     assert_array_equal(caught.value.rows, [1, 2])
 
 
+@any_kernel_solver
 def test_hard_margin_names_rows_that_are_equal_in_a_precomputed_kernel(solver):
     K = Gaussian(1)(column(0, 1, 1, 2))
     with pytest.raises(NotSeparableError, match="rows 1 and 2 meet"):
@@ -89,6 +99,7 @@ def test_large_values(soft):
     assert_array_equal(model.support_, [1, 2])
 
 
+@any_kernel_solver
 def test_default_gaussian_ignores_an_offset(soft):
     X, y = make_blobs(100, centers=2, random_state=0)
     moved = X + np.array([2000, 0])
@@ -96,12 +107,14 @@ def test_default_gaussian_ignores_an_offset(soft):
     assert_allclose(soft(kernel="rbf").fit(moved, y).decision_function(moved), expected, atol=1e-8)
 
 
+@any_kernel_solver
 def test_enormous_polynomial(soft):
     X = column(1, 2, 3)
     model = soft(kernel="poly", gamma=222222, degree=7).fit(X, [0, 1, 1])
     assert_allclose(model.decision_function(X), [-1, 1, 33.4252], rtol=1e-6)
 
 
+@any_kernel_solver
 def test_overflowing_kernel(soft):
     with pytest.raises(ValueError, match=r"overflows.*[Ss]cale the features"):
         soft(kernel=exp(Linear())).fit(column(99, 100, 101, 102), [0, 0, 1, 1])
@@ -145,6 +158,7 @@ def test_balanced_class_weights_count_sample_weights(soft):
     assert_allclose(model.class_weight_, [0.625, 2.5])
 
 
+@any_kernel_solver
 def test_integer_weights_are_repeats(soft):
     X, y = make_classification(40, flip_y=0.2, random_state=0)
     weights = np.random.default_rng(0).integers(0, 4, 40)
@@ -153,6 +167,7 @@ def test_integer_weights_are_repeats(soft):
     assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-9)
 
 
+@any_kernel_solver
 def test_strings(soft):
     def letter_counts(words, others):
         def count(texts):
@@ -166,6 +181,7 @@ def test_strings(soft):
     assert model.support_vectors_.tolist() == ["aa", "bb"]
 
 
+@any_kernel_solver
 def test_gaussian_process_kernel(soft):
     X, y = make_blobs(60, centers=2, cluster_std=2, random_state=0)
     ours = soft(kernel="rbf", sigma=4.5**0.5).fit(X, y)
@@ -175,6 +191,7 @@ def test_gaussian_process_kernel(soft):
     assert search.best_params_ == {"kernel__length_scale": 1.5}
 
 
+@any_kernel_solver
 def test_indefinite_callable(soft, solver):
     X, y = make_blobs(40, centers=2, cluster_std=3, random_state=0)
     model = soft(kernel=lambda X, Z: np.tanh(X @ Z.T - 1))

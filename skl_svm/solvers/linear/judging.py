@@ -1,0 +1,55 @@
+"""When a linear solver is done, and what it hands back."""
+
+import math
+
+import numpy as np
+
+from skl_svm._runtime.arrays import EPSILON, Floats
+from skl_svm.gram import LinearGram
+from skl_svm.solvers.primal import Primal
+from skl_svm.solvers.problem import Problem
+from skl_svm.solvers.solution import Solution, Status
+
+# A violation of tol on many free rows adds up, so the relative gap is held to this share of tol.
+_GAP_SHARE = 0.1
+
+
+def shortfall(
+    problem: Problem, beta: Floats, gradient: Floats, error: Floats | float = 0.0
+) -> float:
+    """Return the least tol that β meets, by its KKT violation and by its relative duality gap.
+
+    The gap takes no α to rise past the largest so far, so that a huge C does not blow it up.
+    """
+    residuals = gradient - problem.intercept(beta, gradient)
+    dual = problem.objective(beta, gradient)
+    if not (dual > 0 and np.isfinite(residuals[0])):
+        return math.inf
+    limits = np.minimum(problem.upper - problem.lower, np.abs(beta).max())
+    gap = limits @ np.maximum(problem.targets * residuals, 0.0) - beta @ residuals
+    return max(problem.violation(beta, gradient, error), float(gap / dual) / _GAP_SHARE)
+
+
+def balanced(problem: Problem, beta: Floats, gradient: Floats) -> Floats:
+    """Restore Σβ. Spread over all the free rows, that moves w the least."""
+    missing = problem.total - beta.sum()
+    room = np.minimum(beta - problem.lower, problem.upper - beta)
+    if room.sum() <= 2 * abs(missing):
+        return problem.feasible(beta, gradient)
+    return beta + room * (missing / room.sum())
+
+
+def solution_at(
+    gram: LinearGram, problem: Problem, beta: Floats, w: Floats | None, n_iter: int, status: Status
+) -> Solution:
+    """Return the solution with a feasible β, and with w, which by default is Zᵀβ."""
+    snapped = problem.snapped(beta, gram.scales.sizes)
+    # Many small moves would add up to more than rounding, and part Zᵀβ from w.
+    if np.abs(snapped - beta).sum() <= 4 * EPSILON * np.abs(beta).sum():
+        beta = snapped
+    primal = Primal.of(gram, problem.targets, beta, w)
+    return Solution(beta, primal.gradient, primal.error + primal.drift, n_iter, status, primal)
+
+
+def worst_violation(problem: Problem, solution: Solution) -> float:
+    return problem.violation(solution.beta, solution.gradient, solution.error)
