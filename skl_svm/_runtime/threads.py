@@ -5,68 +5,17 @@ threads as BLAS had. So ``OMP_NUM_THREADS``, ``threadpool_limits`` and joblib go
 Nothing outlives the block: a global pool would hang after a fork.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
 from typing import Any, TypeVar
 
-import scipy.linalg  # noqa: F401  (The controller must see SciPy's own BLAS.)
-from threadpoolctl import ThreadpoolController
+from skl_svm._runtime import blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-class _BlasLimit:
-    """Holds BLAS to one thread for as long as any team is at work."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders: set[object] = set()
-        self._original: list[tuple[Any, int]] = []
-
-    def hold(self, holder: object) -> int:
-        """Return the number of threads that BLAS had before the first holder came."""
-        with self._lock:
-            self._holders.add(holder)
-            if not self._original:
-                # A library that was built without threads says nothing about the user's wishes.
-                self._original = [
-                    (library, library.num_threads)
-                    for library in _blas_libraries()
-                    if getattr(library, "threading_layer", None) != "disabled"
-                ]
-                for library, _ in self._original:
-                    library.set_num_threads(1)
-            return min((count for _, count in self._original), default=_usable_cores())
-
-    def release(self, holder: object) -> None:
-        with self._lock:
-            self._holders.discard(holder)
-            if not self._holders:
-                for library, count in self._original:
-                    library.set_num_threads(count)
-                self._original = []
-
-    def forget_holders(self) -> None:
-        """Start afresh in a forked child, where the holders' threads do not exist."""
-        self._lock = threading.Lock()
-        self._holders.clear()
-        self.release(None)
-
-
-def _usable_cores() -> int:
-    """Stand in for a BLAS that cannot be asked, such as Apple's Accelerate."""
-    return int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
 
 
 class _Team:
@@ -75,7 +24,7 @@ class _Team:
     def __init__(self, size: int) -> None:
         self.size = size
         self.failure: BaseException | None = None
-        self.pool = ThreadPoolExecutor(2 * size, thread_name_prefix="skl_svm")
+        self.pool = ThreadPoolExecutor(2 * size, "skl_svm", initializer=blas.limit_this_thread)
         self._idle_cores = size - 1
         self._lock = threading.Lock()
 
@@ -116,10 +65,7 @@ class _Team:
         return results
 
 
-_blas_limit = _BlasLimit()
 _current: ContextVar[_Team | None] = ContextVar("team", default=None)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_blas_limit.forget_holders)
 
 
 @contextmanager
@@ -133,9 +79,7 @@ def team(*, parallel: bool = True) -> Iterator[None]:
     if outer is not None and (parallel or outer.size == 1):
         yield
         return
-    holder = object()
-    try:
-        size = _blas_limit.hold(holder)
+    with blas.single_threaded() as size:
         members = _Team(size if parallel else 1)
         token = _current.set(members)
         try:
@@ -144,8 +88,6 @@ def team(*, parallel: bool = True) -> Iterator[None]:
             members.failure = CancelledError()
             _current.reset(token)
             members.pool.shutdown()
-    finally:
-        _blas_limit.release(holder)
 
 
 def team_size() -> int:

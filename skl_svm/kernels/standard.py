@@ -134,11 +134,11 @@ class Bilinear(BuiltInKernel):
 
     def _check(self) -> None:
         A = check_array(self.A, dtype=np.float64, input_name="A")
-        # Judged at unit diagonal, so that a large entry cannot hide a negative direction.
-        sizes = np.sqrt(np.abs(A.diagonal()))
         if A.shape[0] != A.shape[1]:
             raise ValueError(f"A must be square, but its shape is {A.shape}.")
-        sizes[sizes == 0] = sizes.max() or 1.0
+        # Judged at unit diagonal, so that a large entry cannot hide a negative direction.
+        sizes = np.sqrt(np.abs(A.diagonal()))
+        sizes[sizes == 0] = np.sqrt(np.abs(A[sizes == 0]).max(initial=0)) or 1.0
         unit = A / np.outer(sizes, sizes)
         if np.abs(unit - unit.T).max() > 8 * EPSILON32:
             raise ValueError("A must be symmetric for a valid kernel.")
