@@ -46,7 +46,8 @@ class Margins:
     role : ndarray of str
         The values of `Role`. A support vector within `tol` of the margin is on it.
     machine : ndarray of int
-        The machine that these figures are from.
+        The machine that these figures are from. In a joint model that is the rival class j, the
+        row's margin is z_y − zⱼ, and its w is w_y − wⱼ.
 
     Examples
     --------
@@ -74,7 +75,8 @@ def margins(model: BaseSVC, X: Any, y: ArrayLike, *, machine: int | None = None)
         The training rows, or others. Those get the role that their margin would give them.
     machine : int, default=None
         A row of ``model.coding_``. Rows of a class that takes no part in it get NaN. By default
-        each row is judged in the machine where its margin is least.
+        each row is judged in the machine where its margin is least. In a joint model it is the
+        rival class's row, and that class's own rows get NaN.
 
     Returns
     -------
@@ -95,12 +97,15 @@ def margins(model: BaseSVC, X: Any, y: ArrayLike, *, machine: int | None = None)
     if machine is not None and machine not in machines:
         raise ValueError(f"machine must be between 0 and {machines[-1]}, not {machine!r}.")
     functional, machine_of = np.full(len(codes), np.nan), np.full(len(codes), machine or 0)
+    geometric = functional.copy()
     for code in np.unique(codes):
-        rows, sides = np.flatnonzero(codes == code), model.coding_[:, code]
-        taking_part = np.flatnonzero(sides * (True if machine is None else machines == machine))
-        if len(taking_part):
-            signed = sides[taking_part] * _machine_scores(model, X[rows], taking_part)
-            functional[rows], machine_of[rows] = signed.min(1), taking_part[signed.argmin(1)]
+        rows, contests = np.flatnonzero(codes == code), _Contests.of(model, code, machine)
+        if len(contests.machines):
+            found = contests.margins(model, X[rows])
+            closest = found.argmin(axis=1)
+            functional[rows], machine_of[rows] = found.min(axis=1), contests.machines[closest]
+            with np.errstate(invalid="ignore"):  # Where w = 0 there is no boundary to measure from.
+                geometric[rows] = functional[rows] * contests.widths[closest]
 
     is_support = _is_support(model, X, machine, functional)
     role = np.select(
@@ -108,21 +113,46 @@ def margins(model: BaseSVC, X: Any, y: ArrayLike, *, machine: int | None = None)
         [Role.NOT_SUPPORT.value, Role.ON_MARGIN.value, Role.INSIDE.value],
         Role.MISCLASSIFIED.value,
     )
-    with np.errstate(invalid="ignore"):  # Where w = 0 there is no boundary to measure from.
-        geometric = functional * np.atleast_1d(model.margin_)[machine_of]
     return Margins(functional, geometric, hinge(functional), role, machine_of)
 
 
-def _machine_scores(model: BaseSVC, X: Rows, machines: Indices) -> Floats:
-    with model._team():
-        return model._expansion.decode(X, lambda scores, error: scores[machines].T)
+@dataclass(frozen=True)
+class _Contests:
+    """The machines in which the rows of one class have a margin."""
+
+    machines: Indices
+    signs: Floats
+    widths: Floats
+    """1/‖w‖"""
+    own: int | None = None
+    """In a joint model, the machine whose score each margin adds."""
+
+    @classmethod
+    def of(cls, model: BaseSVC, code: int, only: int | None) -> "_Contests":
+        sides, widths, own = model.coding_[:, code], np.atleast_1d(model.margin_), None
+        if model.multiclass_ == "joint":
+            own = int(sides.argmax())
+            sides, widths = sides.clip(max=0), widths[own]
+        machines = np.flatnonzero(sides)
+        machines = machines if only is None else machines[machines == only]
+        return cls(machines, sides[machines], widths[machines], own)
+
+    def margins(self, model: BaseSVC, X: Rows) -> Floats:
+        """Return a column of functional margins for each machine."""
+
+        def signed(scores: Floats, error: Floats | float) -> Floats:
+            found = self.signs * scores[self.machines].T
+            return found if self.own is None else found + scores[self.own, :, np.newaxis]
+
+        with model._team():
+            return model._expansion.decode(X, signed)
 
 
 def _is_support(model: BaseSVC, X: Rows, machine: int | None, functional: Floats) -> Mask:
     if not holds_support_vectors(model, X):
         return functional <= 1 + model.tol
     used = slice(None) if machine is None else model.dual_coef_[[machine]].nonzero()[1]
-    return np.isin(np.arange(len(functional)), model.support_[used])
+    return np.isin(np.arange(len(functional)), model.support_[used]) & ~np.isnan(functional)
 
 
 def checked_rows_and_codes(model: BaseSVC, X: Any, y: ArrayLike) -> tuple[Rows, Indices]:

@@ -21,7 +21,11 @@ from skl_svm.solvers.certificate import (
     without_duality,
     worst_of,
 )
+from skl_svm.solvers.joint.curvature import Curvature
+from skl_svm.solvers.joint.problem import JointProblem
+from skl_svm.solvers.joint.weights import LinearCurvature
 from skl_svm.solvers.primal import Primal
+from skl_svm.solvers.solution import Solution, Status
 
 # A β that misses its constraints by more than this share of Σα is not a dual solution.
 _FEASIBILITY = 1e-9
@@ -70,7 +74,10 @@ def certify(
             beta[model.support_] = coefficients[[m]].toarray()[0]
             return _certify_binary(model, m, training, beta)
 
-        proofs = parallel_map(certify_machine, range(len(model.coding_)))
+        if model.multiclass_ == "joint":
+            proofs = [_certify_joint(model, training, len(codes))]
+        else:
+            proofs = parallel_map(certify_machine, range(len(model.coding_)))
         return worst_of(proofs if training.looks_definite() else [*map(without_duality, proofs)])
 
 
@@ -89,4 +96,25 @@ def _certify_binary(model: BaseSVC, m: int, training: Training, all_beta: Floats
 
     total = np.abs(all_beta).sum()
     miss = total - np.abs(beta.clip(problem.lower, problem.upper)).sum() + abs(beta.sum())
+    return proof if miss <= _FEASIBILITY * total else without_duality(proof)
+
+
+def _certify_joint(model: BaseSVC, training: Training, n_rows: int) -> Certificate:
+    task, all_B = training.task, np.zeros((n_rows, len(model.coding_)))
+    all_B[model.support_] = model.dual_coef_.T
+    gram, B = task.gram, all_B[training.rows]
+    problem = JointProblem.of(task.codes, task.limits, len(model.coding_))
+    rivalries, Q = problem.rivalries, Curvature(gram, problem.rivalries)
+    alpha = -B[rivalries.rows, rivalries.rival]
+    found = Solution(alpha, 1 - Q.times(alpha), Q.scales.product_error(alpha), 0, Status.DONE)
+    if isinstance(gram, LinearGram):
+        W = np.array([gram.from_columns(w) for w in model.coef_])
+        found, shifts = LinearCurvature(gram, rivalries).with_weights(found, W), W @ gram.origin
+    else:
+        shifts = gram.intercept_shift(np.arange(len(B)), B)
+    proof = problem.certificate(found, model.intercept_ + shifts, model.tol)
+
+    total = np.abs(all_B).sum()
+    allowed = rivalries.coefficients(alpha.clip(0, problem.box.upper), len(B))
+    miss = total - np.abs(B).sum() + np.abs(B - allowed).sum() + np.abs(B.sum(axis=0)).sum()
     return proof if miss <= _FEASIBILITY * total else without_duality(proof)

@@ -1,0 +1,138 @@
+"""One problem for all classes (Weston and Watkins): a score per class, and the highest wins."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.gram import SMALL_ROWS, LinearGram
+from skl_svm.multiclass.machine import ClassesOverlap, Machine, Task
+from skl_svm.multiclass.one_vs_one import OneVsOne
+from skl_svm.multiclass.one_vs_rest import OneVsRest
+from skl_svm.multiclass.scheme import Classes, Fit
+from skl_svm.solvers import chunking, qp
+from skl_svm.solvers.joint import exact, solve_by_blocks, with_weights
+from skl_svm.solvers.joint.curvature import Curvature
+from skl_svm.solvers.joint.forms import KernelForm, LinearForm
+from skl_svm.solvers.joint.problem import JointProblem
+from skl_svm.solvers.joint.weights import LinearCurvature
+from skl_svm.solvers.overlap import Overlap
+from skl_svm.solvers.solution import Budget, Solution, Status
+
+# Up to this many variables, CVXOPT is done sooner than Numba loads.
+_SMALL_VARIABLES = 3 * SMALL_ROWS
+# Variables with less than this share of the largest α are left out of the evidence of overlap.
+_BYSTANDER = 1e-6
+
+
+class Joint(OneVsRest):
+    """Machine c is class c's score. Its β is column c of B, which is positive on that class."""
+
+    def gram_uses(self, codes: Indices) -> float:
+        return 0.0  # The solver keeps the entries that it needs, stage by stage.
+
+    def check_size(self, solver: str, task: Task, budget: Budget) -> None:
+        n_bytes = exact.bytes_needed(task.gram, len(self.coding))
+        allowed = max(budget.cache_bytes, qp.bytes_needed(chunking.largest_chunk(budget)))
+        if solver == "cvxopt" and n_bytes > allowed:
+            raise ValueError(
+                f'solver="cvxopt" would need {n_bytes / 2**20:,.0f} MB of memory for the joint '
+                f"problem of {len(task.gram):,} rows and {len(self.coding)} classes, and "
+                f'cache_size allows {budget.cache_bytes / 2**20:,.0f} MB. Use solver="smo" or '
+                '"auto", which never need the whole Gram matrix.'
+            )
+
+    def chosen_solver(self, solver: str, task: Task, is_definite: bool) -> str:
+        is_linear = isinstance(task.gram, LinearGram)
+        if solver == "cd" and not is_linear:
+            raise ValueError('solver="cd" needs a linear kernel. For this one use solver="auto".')
+        if solver == "auto" and len(task.gram) * (len(self.coding) - 1) > _SMALL_VARIABLES:
+            return "cd" if is_linear else "smo"
+        return super().chosen_solver(solver, task, is_definite)
+
+    def fit(self, task: Task, solver: str, budget: Budget, starts: Any = None) -> Fit:
+        """Solve the one problem. `starts` is a sparse guess at Bᵀ."""
+        problem = JointProblem.of(task.codes, task.limits, len(self.coding))
+        rivalries = problem.rivalries
+        if problem.box.is_hard:
+            # Two classes that overlap are the usual obstacle, and have the plainest evidence.
+            pairs = OneVsOne.plan(task, Classes(len(self.coding), np.ones(len(task.codes))))
+            pairs.fit(task, solver, budget)
+
+        Q = Curvature(task.gram, rivalries)
+        if solver == "cvxopt":
+            solution = exact.solve_whole(Q, problem, budget)
+        else:
+            start = np.zeros(len(problem))
+            if starts is not None:
+                guess = -starts.toarray()[rivalries.rival, rivalries.rows]
+                start = problem.feasible(guess, np.where(guess > 0, 0.0, -1.0))
+            form = LinearForm if solver == "cd" else KernelForm
+            solution = solve_by_blocks(form, Q, problem, budget, start)
+        if solution.status is Status.OVERLAP:
+            raise ClassesOverlap(_evidence(Q, problem, solution.beta))
+        if not isinstance(task.gram, LinearGram):
+            return _fitted(task, problem, solution, None, budget.tol)
+        linear = LinearCurvature(task.gram, rivalries)
+        solution = with_weights(linear, problem, budget, solution)
+        return _fitted(task, problem, solution, linear.weights(solution), budget.tol)
+
+
+def _fitted(
+    task: Task, problem: JointProblem, solution: Solution, W: Floats | None, tol: float
+) -> Fit:
+    gram, alpha, gradient = task.gram, solution.beta, solution.gradient
+    B = problem.rivalries.coefficients(alpha, len(gram))
+    if isinstance(gram, LinearGram) and W is not None:
+        shifts, weights = W @ gram.origin, [gram.to_columns(w) for w in W]
+        distances = squareform(pdist(W))
+    else:
+        support = np.flatnonzero(B.any(axis=1))
+        shifts, weights = np.zeros(B.shape[1]) + gram.intercept_shift(support, B[support]), None
+        distances = _distances(problem, B, gradient)
+    shifts -= shifts.mean()
+    b = problem.intercepts(alpha, gradient, shifts, tol)
+    certificate = problem.certificate(solution, b, tol)
+
+    def machine(c: int) -> Machine:
+        rows = np.flatnonzero(B[:, c])
+        return Machine(
+            support=rows,
+            beta=B[rows, c],
+            intercept=float(b[c] - shifts[c]),
+            margin=math.nan,  # Only a pair of classes has a boundary.
+            n_iter=solution.n_iter,
+            status=solution.status,
+            certificate=certificate,
+            weights=None if weights is None else weights[c],
+        )
+
+    machines = [machine(c) for c in range(B.shape[1])]
+    with np.errstate(divide="ignore"):
+        return Fit(machines, machines[:1], 1 / distances)
+
+
+def _distances(problem: JointProblem, B: Floats, gradient: Floats) -> Floats:
+    """Return ‖wₚ − w_q‖. A row's scores less that of its own class are enough for it."""
+    scores = np.zeros_like(B)
+    scores[problem.rivalries.rows, problem.rivalries.rival] = gradient - 1
+    inner = B.T @ scores
+    squared = inner.diagonal() + inner.diagonal()[:, np.newaxis] - inner - inner.T
+    return np.sqrt(np.maximum((squared + squared.T) / 2, 0.0))
+
+
+def _evidence(Q: Curvature, problem: JointProblem, alpha: Floats) -> Overlap:
+    """Return B/Σα on the rows that matter. No 1/‖W‖ of a hard margin exceeds ‖Σ Bᵢφ(xᵢ)ᵀ‖."""
+    matters = alpha > _BYSTANDER * alpha.max()
+    fewer = problem.feasible(alpha * matters, np.where(matters, 0.0, -np.inf))
+    candidates = [each / each.sum() for each in (fewer, alpha) if each.any()]
+    bounds = [
+        math.sqrt(max(each @ Q.times(each), 0.0) + each @ Q.scales.product_error(each))
+        for each in candidates
+    ]
+    chosen = 0 if bounds[0] <= 100 * bounds[-1] else -1
+    B = problem.rivalries.coefficients(candidates[chosen], len(Q.gram))
+    rows = np.flatnonzero(B.any(axis=1))
+    return Overlap(rows, B[np.ix_(rows, B.any(axis=0))], bounds[chosen])

@@ -1,0 +1,52 @@
+"""A linear joint machine's W, carried beside α as `skl_svm.solvers.primal` carries a binary w."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats
+from skl_svm.gram import LinearGram
+from skl_svm.solvers.joint.curvature import Curvature
+from skl_svm.solvers.joint.problem import JointProblem
+from skl_svm.solvers.primal import Primal
+from skl_svm.solvers.solution import Solution
+
+
+class LinearCurvature(Curvature):
+    """Q on features Z. Its solutions take their gradient from W, which has a row per class."""
+
+    gram: LinearGram
+
+    def with_weights(self, solution: Solution, W: Floats | None = None) -> Solution:
+        """Judge a solution of the whole problem by W, which by default is BᵀZ."""
+        gram, rivalries = self.gram, self.rivalries
+        B, zeros = rivalries.coefficients(solution.beta, len(gram)), np.zeros(len(gram))
+        parts = [
+            Primal.of(gram, zeros, B[:, c], None if W is None else W[c]) for c in range(B.shape[1])
+        ]
+
+        def of_both_classes(by_class: list[Floats]) -> Floats:
+            table = np.array(by_class)
+            return table[rivalries.own, rivalries.rows] + table[rivalries.rival, rivalries.rows]
+
+        primal = Primal(
+            w=np.concatenate([part.w for part in parts]),
+            gradient=1 + rivalries.margins(np.column_stack([part.gradient for part in parts])),
+            error=of_both_classes([part.error for part in parts]),
+            drift=of_both_classes([part.drift for part in parts]),
+            dual_squared_norm=sum(part.dual_squared_norm for part in parts),
+        )
+        error = primal.error + primal.drift
+        return replace(solution, gradient=primal.gradient, error=error, primal=primal)
+
+    def weights(self, solution: Solution) -> Floats:
+        """Return the W that a solution carries."""
+        assert solution.primal is not None
+        return solution.primal.w.reshape(self.rivalries.n_classes, -1)
+
+    def after_step(
+        self, problem: JointProblem, solution: Solution, alpha: Floats, change: Floats
+    ) -> Solution:
+        gained = self.gram.features.combination(self.rivalries.coefficients(change, len(self.gram)))
+        moved = replace(solution, beta=problem.box.snapped(alpha, self.scales.sizes))
+        return self.with_weights(moved, self.weights(solution) + gained.T)
