@@ -1,5 +1,6 @@
 """Names for the arrays that travel through the package."""
 
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,9 @@ EPSILON32 = float(np.finfo(np.float32).eps)
 
 
 def spans(length: int, longest: int) -> list[slice]:
-    """Cut ``range(length)`` into the fewest near-equal slices of at most `longest`."""
+    """Cut ``range(length)`` into the fewest near-equal slices of about `longest` at most."""
     count = -(-length // max(longest, 1))
-    return [slice(i * length // count, (i + 1) * length // count) for i in range(count)]
+    # Long slices are whole numbers of vectors, which spares compiled loops their scalar tails.
+    unit = 16 if longest >= 128 else 1
+    starts = [i * length // count // unit * unit for i in range(count)]
+    return [slice(start, stop) for start, stop in pairwise([*starts, length])]

@@ -34,8 +34,8 @@ def _current(*, per_thread: bool) -> Limits:
 def _apply(limits: Limits) -> None:
     for library, count in limits:
         library.set_num_threads(count)
-    # Otherwise threadpoolctl would ignore every other thread, and so the one that restores.
-    OpenBLASController.clear_controlling_thread()
+    if limits:  # Otherwise threadpoolctl would ignore every other thread, even to restore.
+        OpenBLASController.clear_controlling_thread()
 
 
 def limit_this_thread() -> None:

@@ -17,8 +17,22 @@ from skl_svm.kernels.rows import canonical
 
 def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
     """Return `X` as a C-ordered float64 array or a canonical CSR array. It may share memory."""
-    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        # For one row, the general check costs more than the prediction.
+        skip_check_array=not reset and _is_clean_row(X),
+        accept_sparse="csr",
+        dtype=np.float64,
+        order="C",
+    )
     return canonical(X)
+
+
+def _is_clean_row(X: Any) -> bool:
+    is_row = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and len(X) == 1
+    return is_row and bool(np.isfinite(X).all())
 
 
 def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:

@@ -12,17 +12,19 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import check_cancelled, parallel_map
-from skl_svm.gram.base import Scales
+from skl_svm.gram.base import SMALL_ROWS, Scales
 from skl_svm.gram.computed import TILE_ENTRIES, TILE_SIDE, single_precision_error
 from skl_svm.kernels.base import OVERFLOW, Kernel
 from skl_svm.kernels.points import Points
 from skl_svm.kernels.reduction import linear_slope, reduced
 from skl_svm.kernels.tile import DiagonalTile, Tile
 
-# Below this many kernel entries, NumPy is done before Numba has loaded.
-_COMPILED_ENTRIES = 2**22
+# Numba is loaded for jobs of this many kernel entries, and sooner for a model whose fit needed it.
+_COMPILED_ENTRIES, _COMPILED_ENTRIES_IF_LARGE = 2**23, 2**18
 # The scores of one block of rows, for all machines, stay under this many numbers.
 _BLOCK_SCORES = 2**21
+# Long blocks save Python calls, but a short job must still spread over the threads.
+_FEWEST_BLOCKS = 8
 
 Decoder = Callable[[Floats, Floats | float], Any]
 """Takes scores, with a row per machine, and their error. Returns an entry per column."""
@@ -52,7 +54,8 @@ class Expansion(ABC):
                 raise ValueError(OVERFLOW)
             return decoder(scores, error)
 
-        longest = min(self._block_rows, _BLOCK_SCORES // len(self.intercepts))
+        shared_evenly = max(TILE_SIDE, -(-X.shape[0] // _FEWEST_BLOCKS))
+        longest = min(self._block_rows, shared_evenly, _BLOCK_SCORES // len(self.intercepts))
         return np.concatenate(parallel_map(decode_block, spans(X.shape[0], longest)))
 
 
@@ -84,7 +87,7 @@ class _Piece:
 class KernelExpansion(Expansion):
     """Scores through kernel tiles. Each support vector is evaluated once, for all its machines."""
 
-    _block_rows = TILE_SIDE
+    _block_rows = 4 * TILE_SIDE
 
     def __init__(
         self, kernel: Kernel, vectors: Rows, coefficients: Any, intercepts: Floats, counts: Indices
@@ -118,7 +121,9 @@ class KernelExpansion(Expansion):
         if sparse.issparse(X) != sparse.issparse(self._vectors) and self._points.rows is not None:
             X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
         points = self._kernel._place(X, self._frame)
-        compiled = n_rows * len(self._points) > _COMPILED_ENTRIES
+        is_large = len(self._points) > SMALL_ROWS
+        least = _COMPILED_ENTRIES_IF_LARGE if is_large else _COMPILED_ENTRIES
+        compiled = n_rows * len(self._points) > least
         error = self._single_error(points) if rough and compiled else None
         if error is not None:
             points, pieces = points.in_single_precision(), self._single_pieces

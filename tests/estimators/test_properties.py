@@ -1,6 +1,7 @@
 """Properties that hold over random kernels, scales, offsets, duplicates, weights and classes."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
-from skl_svm.kernels import Bilinear, Gaussian, Kernel, Linear, Polynomial, check_mercer, exp
+from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify, kernels
+from skl_svm.kernels import Kernel, check_mercer
 
 TIGHT = 1e-7
 
@@ -32,31 +33,39 @@ class Case:
         )
 
 
+@cache
 def powers_of_ten(least, most):
     return st.integers(2 * least, 2 * most).map(lambda half: 10 ** (half / 2))
 
 
-def kernels(X, rng):
-    """Expressions whose leaves are of order 1 on X, so that float64 can reach a tight tol."""
-    spread, reach = X.var(axis=0).sum() ** 0.5 or 1.0, np.square(X).sum(axis=1).max() or 1.0
+LEAVES = st.one_of(
+    powers_of_ten(-1, 1).map("Gaussian({} * spread)".format),
+    st.just("(Linear() / reach)"),
+    st.builds(
+        "Polynomial({}, 0.5 / reach, {})".format, st.integers(1, 4), st.sampled_from([0, 0.5])
+    ),
+    st.just("Bilinear(A / reach)"),
+)
+FACTORS = st.sampled_from([0.1, 2])
+EXPRESSIONS = st.recursive(
+    LEAVES | LEAVES.map("exp({})".format) | LEAVES.map("{} ** 3".format),
+    lambda inner: st.one_of(
+        st.builds("({} + {})".format, inner | FACTORS, inner),
+        st.builds("({} * {} / 2)".format, inner | FACTORS, inner),
+    ),
+    max_leaves=3,
+)
+
+
+def kernel_on(X, expression, rng):
+    """Give the leaves values of order 1 on X, so that float64 can reach a tight tol."""
     root = rng.normal(size=(X.shape[1], 2))
-    leaves = st.one_of(
-        powers_of_ten(-1, 1).map(lambda width: Gaussian(width * spread)),
-        st.just(Linear() / reach),
-        st.builds(Polynomial, st.integers(1, 4), st.just(0.5 / reach), st.sampled_from([0, 0.5])),
-        st.just(Bilinear(root @ root.T / np.square(root).sum() / reach)),
-    )
-    factors = st.sampled_from([0.1, 2])
-    return st.recursive(
-        leaves | leaves.map(exp) | leaves.map(lambda k: k**3),
-        lambda inner: st.one_of(
-            st.builds(lambda a, b: a + b, inner, inner),
-            st.builds(lambda a, b: a * b / 4, inner, inner),
-            st.builds(lambda c, k: c * k, factors, inner),
-            st.builds(lambda c, k: c + k, factors, inner),
-        ),
-        max_leaves=3,
-    )
+    sizes = {
+        "spread": X.var(axis=0).sum() ** 0.5 or 1.0,
+        "reach": np.square(X).sum(axis=1).max() or 1.0,
+        "A": root @ root.T / np.square(root).sum(),
+    }
+    return eval(expression, vars(kernels) | sizes)
 
 
 @st.composite
@@ -74,7 +83,9 @@ def cases(draw, sizes=(4, 7, 15, 40), largest_C=3):
     weights = draw(st.sampled_from([[1], [0, 1, 2, 3], [0.01, 0.3, 7]]))
     weights = rng.choice(weights, n_rows).astype(float)
     weights[np.unique(y, return_index=True)[1]] = 1
-    return Case(draw(kernels(X, rng)), draw(powers_of_ten(-3, largest_C)), X, y, weights)
+    return Case(
+        kernel_on(X, draw(EXPRESSIONS), rng), draw(powers_of_ten(-3, largest_C)), X, y, weights
+    )
 
 
 def machine_scores(model, X):

@@ -38,16 +38,16 @@ def fitted_scores(X=X, y=Y):
 def test_ctrl_c_stops_the_work_and_leaves_nothing_behind(action, monkeypatch):
     model = SoftMarginSVC().fit(X, Y)
     scores, limits, threads = model.decision_function(X), blas_threads(), threading.enumerate()
-    rows, n_tiles, make_tile = np.tile(X, (10, 1)), [], Tile.__init__
+    rows, n_tiles, make_tile = np.tile(X, (20, 1)), [], Tile.__init__
 
     def interrupting(*arguments, **keywords):
         n_tiles.append(1)
-        if len(n_tiles) == 5:
+        if len(n_tiles) == 20:
             _thread.interrupt_main()
         make_tile(*arguments, **keywords)
 
     monkeypatch.setattr(Tile, "__init__", interrupting)
-    arguments = (rows[:, :5], np.tile(Y, 10)) if action == "fit" else (rows,)
+    arguments = (rows[:, :5], np.tile(Y, 20)) if action == "fit" else (rows,)
     with pytest.raises(KeyboardInterrupt):
         getattr(model, action)(*arguments)
     monkeypatch.undo()

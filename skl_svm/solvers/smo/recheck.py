@@ -27,6 +27,11 @@ def recheck(
 
     `error` is the bound from the last check, and `working` is the Gram that has been used since.
     """
+    if working is not gram:
+        worst_case = error + 2 * working.scales.product_error(beta)
+        if worst_case.max() <= _NEGLIGIBLE * tol:
+            return worst_case
+
     n_rows, support, alpha = len(problem), np.flatnonzero(beta), np.abs(beta)
     pending, checked = np.zeros(n_rows, dtype=bool), np.zeros(n_rows, dtype=bool)
     pending[:: max(1, n_rows // _SAMPLE)] = True
