@@ -1,6 +1,7 @@
 """Support vector machines for scikit-learn that are fast and prove their answers."""
 
 from skl_svm import inspection, kernels, losses
+from skl_svm.estimators.features import KernelFeatures
 from skl_svm.estimators.hard_margin import HardMarginSVC
 from skl_svm.estimators.sgd import SGDHinge
 from skl_svm.estimators.soft_margin import SoftMarginSVC
@@ -11,6 +12,7 @@ from skl_svm.verification import certify
 __all__ = [
     "Certificate",
     "HardMarginSVC",
+    "KernelFeatures",
     "NotSeparableError",
     "SGDHinge",
     "SoftMarginSVC",

@@ -14,6 +14,7 @@ LAYERS = [
     "exceptions",
     "kernels",
     "gram",
+    "lowrank",
     "losses",
     "solvers",
     "multiclass",

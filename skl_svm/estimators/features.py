@@ -1,0 +1,191 @@
+"""`KernelFeatures`: any kernel as explicit features, for data too large for an exact fit."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.random import sample_without_replacement
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm._runtime.threads import team
+from skl_svm.estimators.base import Estimator, check_positive
+from skl_svm.estimators.inputs import numeric_rows
+from skl_svm.estimators.kernel_choice import KernelChoice
+from skl_svm.kernels import Kernel
+from skl_svm.kernels.points import Frame
+from skl_svm.kernels.rows import as_objects, as_rows, canonical
+from skl_svm.lowrank.feature_map import FeatureMap
+
+# Landmarks come from a sample of this many rows per feature, and no fewer than the least.
+# A larger one finds rare rows more often. The fit's time and memory grow in proportion.
+_SAMPLE_PER_FEATURE, _LEAST_SAMPLE = 8, 10_000
+
+
+class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Explicit features φ with φ(x)·φ(z) ≈ k(x, z), so that a linear model can use any kernel.
+
+    Rows are projected onto the span of a few landmarks in the kernel's feature space. The
+    landmarks are chosen by randomly pivoted Cholesky, among all rows or, where there are more,
+    a sample of max(10,000, 8 `n_components`).
+
+    Parameters
+    ----------
+    kernel : {"rbf", "gaussian", "linear", "poly"}, Kernel or callable, default="rbf"
+        As in `SoftMarginSVC`. It must be positive semidefinite.
+    n_components : int, default=256
+        The most features. There are fewer where the kernel's rank is lower.
+    sigma : float, default=None
+        The width of a Gaussian that is given by name. By default σ² is the sum of the columns'
+        variances.
+    gamma : float, "scale" or "auto", default=None
+        1/σ², or the scale of "poly", as in scikit-learn. Give `sigma` or `gamma`, not both.
+    degree : int, default=3
+        The degree of "poly".
+    coef0 : float, default=0.0
+        The offset of "poly".
+    random_state : int, RandomState or None, default=None
+        Seeds the sample and the landmarks.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+        The kernel that the features approximate.
+    n_components_ : int
+        The number of features.
+    landmarks_ : ndarray or sparse matrix
+        A training row for each feature. Where a constant or a linear term's offset dwarfs the rest
+        of the kernel, the first feature carries it exactly, and has no landmark.
+    missed_trace_ : float
+        The share of Σk(x, x) over the training rows that Σ‖φ(x)‖² lacks: 0 if the features are
+        exact. Where the fit took a sample, this is estimated on a second one.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Present if `X` had string column names.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skl_svm import KernelFeatures
+    >>> from skl_svm.kernels import Linear
+    >>> X = np.array([[1, 0], [0, 1], [1, 1], [1, 2], [3, -1]])
+    >>> features = KernelFeatures(Linear() ** 2, random_state=0).fit_transform(X)
+    >>> features.shape
+    (5, 3)
+    >>> np.allclose(features @ features.T, (X @ X.T) ** 2)
+    True
+    """
+
+    kernel_: Kernel
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        *,
+        n_components: int = 256,
+        sigma: float | None = None,
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 0.0,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.n_components = n_components
+        self.sigma = sigma
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the landmarks. If this fails or is interrupted, the last fit stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or any sequence of objects that a kernel of your own takes.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        choice = KernelChoice(self.kernel, self.sigma, self.gamma, self.degree, self.coef0)
+        choice.check()
+        check_positive("n_components", self.n_components, whole=True)
+        try:
+            rng = check_random_state(self.random_state)
+        except ValueError as error:
+            raise ValueError(f"random_state is not valid: {error}") from None
+        with self._draft() as draft:
+            X = draft._training_rows(X, choice)
+            kernel = choice.resolve(X, np.ones(X.shape[0]))
+            if not isinstance(kernel, Kernel):
+                raise ValueError('KernelFeatures must evaluate its kernel, so not "precomputed".')
+            most = int(self.n_components)
+            with team(parallel=kernel._is_trusted):
+                feature_map = FeatureMap.of(kernel, _sample(X, most, rng), most, rng)
+                draft.missed_trace_ = feature_map.missed_trace(_sample(X, most, rng))
+            draft._record(feature_map)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """Return the features of each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components_)
+            float32 if `X` is, and else float64.
+        """
+        check_is_fitted(self)
+        if self.landmarks_.dtype == object:
+            X = as_objects(X)
+        else:
+            dtypes = [np.float64, np.float32]
+            X = canonical(validate_data(self, X, reset=False, accept_sparse="csr", dtype=dtypes))
+        with team(parallel=self.kernel_._is_trusted):
+            return self._feature_map()(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _training_rows(self, X: Any, choice: KernelChoice) -> Rows:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        if not choice.needs_vectors:
+            rows = as_rows(X)
+            if not sparse.issparse(rows) and rows.dtype == object and len(rows):
+                return rows
+        return numeric_rows(self, X, reset=True)
+
+    def _record(self, feature_map: FeatureMap) -> None:
+        """Keep the map as plain arrays, which keeps private classes out of pickles."""
+        self.kernel_, self.landmarks_ = feature_map.kernel, copy.deepcopy(feature_map.landmarks)
+        self.n_components_ = len(feature_map.projection)
+        self._frame = None if feature_map.frame is None else vars(feature_map.frame)
+        self._offset, self._projection = feature_map.offset, feature_map.projection
+
+    def _feature_map(self) -> FeatureMap:
+        frame = None if self._frame is None else Frame(**self._frame)
+        return FeatureMap(self.kernel_, frame, self._offset, self.landmarks_, self._projection)
+
+
+def _sample(X: Rows, n_features: int, rng: np.random.RandomState) -> Rows:
+    size = max(_LEAST_SAMPLE, _SAMPLE_PER_FEATURE * n_features)
+    if X.shape[0] <= size:
+        return X
+    return X[np.sort(sample_without_replacement(X.shape[0], size, random_state=rng))]

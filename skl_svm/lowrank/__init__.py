@@ -1,0 +1,1 @@
+"""A kernel of low rank that stands in for a given one, as explicit features."""
