@@ -61,9 +61,17 @@ class InteriorPoint:
 
 
 def solve(
-    hessian: Hessian, problem: Problem, budget: Budget, equalities: Equalities | None = None
+    hessian: Hessian,
+    problem: Problem,
+    budget: Budget,
+    equalities: Equalities | None = None,
+    depth: float = 1.0,
 ) -> InteriorPoint:
-    """Run CVXOPT on a problem with finite bounds. `equalities` replace the problem's own."""
+    """Run CVXOPT on a problem with finite bounds. `equalities` replace the problem's own.
+
+    It starts up to `depth` natural sizes of β inside the box. A deep start costs a few iterations
+    where β stays small, and saves dozens where it must cross a wide box.
+    """
     from cvxopt import matrix, solvers
 
     n = len(problem)
@@ -74,10 +82,10 @@ def solve(
     upper = np.minimum(problem.upper / unit, _WIDEST_BOX)
     run = _Run(hessian, equalities.A, budget, unit)
 
-    inset = np.minimum((upper - lower) / 2, 1.0)
+    inset = np.minimum((upper - lower) / 2, depth)
     x = np.zeros(n).clip(lower + inset, upper - inset)
     slacks = np.concatenate([x - lower, upper - x])
-    multipliers = np.tile(inset, 2) / slacks * max(1.0, np.abs(problem.targets).max())
+    multipliers = np.tile(inset, 2) / slacks * max(1.0, inset.max(), np.abs(problem.targets).max())
     result = solvers.coneqp(
         P=run.multiply_by_P,
         q=matrix(-problem.targets),
