@@ -14,9 +14,10 @@ _READS_AT_ONCE = 2**21
 _WHOLE_ROW_SHARE = 0.3
 
 
-def _gather(
+def copy_block(
     matrix: Floats, rows: Indices, columns: Indices, target: Floats, slots: Indices
 ) -> None:
+    """Set target[slots] = matrix[rows, columns]."""
     from skl_svm.gram import loops
 
     parallel_map(
@@ -28,7 +29,7 @@ def _gather(
 def read_block(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     """Return matrix[rows, columns]."""
     result = np.empty((len(rows), len(columns)), matrix.dtype)
-    _gather(matrix, rows, columns, result, np.arange(len(rows)))
+    copy_block(matrix, rows, columns, result, np.arange(len(rows)))
     return result
 
 
@@ -91,7 +92,7 @@ class StoredGram(Gram):
         return self.matrix if is_whole else self.block(rows, rows)
 
     def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
-        _gather(self.matrix, self._positions(rows), self._positions(None), target, slots)
+        copy_block(self.matrix, self._positions(rows), self._positions(None), target, slots)
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from skl_svm._runtime.threads import team
 from skl_svm.gram import gram_of, precomputed, shared, stored
-from skl_svm.gram.cached import CachedGram
+from skl_svm.gram.cached import CachedGram, RowCache
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
 
 RNG = np.random.default_rng(0)
@@ -19,7 +19,7 @@ K = np.exp(-cdist(X, X, "sqeuclidean") / 16) + np.exp(X @ X.T / 50) * (0.1 * X @
 
 
 def with_evictions(gram):
-    cache = CachedGram(gram, n_slots=150)
+    cache = CachedGram(gram, RowCache(gram, n_slots=150))
     for first in (0, 0, 100, 100, 200, 200):
         cache.retain(np.arange(first, first + 120))
     return cache
@@ -34,6 +34,7 @@ GRAMS = {
     "stored": lambda: stored(gram_of(KERNEL, X)),
     "shared": lambda: shared(gram_of(KERNEL, X), 50, 2**30, np.arange(900) % 7)[0].rough(),
     "cached": lambda: with_evictions(gram_of(KERNEL, X).rough()),
+    "cached sparse": lambda: with_evictions(gram_of(KERNEL, sparse.csr_array(X)).rough()),
 }
 
 
@@ -51,6 +52,9 @@ def test_entries_and_products_are_within_their_stated_rounding(name, is_subset):
 
     assert np.all(abs(gram.block(rows) - expected[rows]) <= bound[rows])
     assert np.all(abs(gram.square(rows) - expected[rows][:, rows]) <= bound[rows][:, rows])
+    written = np.empty((len(rows), len(gram)), gram.dtype)
+    gram.write_rows(rows[::-1].copy(), written, np.arange(len(rows))[::-1].copy())
+    assert np.all(abs(written - expected[rows]) <= bound[rows])
     for shape in [(301,), (301, 3)]:
         beta = RNG.normal(size=shape)
         for chosen in (None, rows, rows[:50]):

@@ -10,7 +10,7 @@ from skl_svm.solvers.problem import Problem
 # which are at least this many rows of each kind: any, support vectors, and the heaviest of those.
 _SAFETY = 6.0
 _SAMPLE = 16
-# Rows near the margin are all checked unless their error is below this share of tol.
+# So is every row whose error could widen the violation by more than this share of tol.
 _NEGLIGIBLE = 0.1
 
 
@@ -48,7 +48,8 @@ def recheck(
         drift = max(drift, (np.abs(exact - gradient[rows]) / noise[rows]).max())
         gradient[rows], checked[rows] = exact, True
         bound = exact_error + np.where(checked, 0.0, error + _SAFETY * drift * noise)
-        pending = ~checked & (bound > _NEGLIGIBLE * tol)
-        if pending.any():
-            pending &= problem.urge_to_move(beta, gradient) > -bound
+        highest, lowest = problem.extremes(beta, gradient)
+        may_be_higher = (beta < problem.upper) & (gradient + bound > highest + _NEGLIGIBLE * tol)
+        may_be_lower = (beta > problem.lower) & (gradient - bound < lowest - _NEGLIGIBLE * tol)
+        pending = ~checked & (may_be_higher | may_be_lower)
     return bound
