@@ -1,0 +1,151 @@
+"""Searches, streams and predictions on a real cluster: two worker processes on loopback.
+
+Whatever runs on a worker is defined inside its test, so that it travels by value.
+"""
+
+import logging
+import os
+from itertools import chain
+from unittest import mock
+
+import dask.array as da
+import joblib
+import numpy as np
+import pytest
+from dask_ml.wrappers import Incremental, ParallelPostFit
+from distributed import Client, LocalCluster, WorkerPlugin, get_worker
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_blobs, make_circles
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+
+from skl_svm import HardMarginSVC, KernelFeatures, SGDHinge, SoftMarginSVC
+from skl_svm._runtime.threads import team, team_size
+from skl_svm.kernels import Gaussian, Linear
+
+# joblib scatters arguments of over 1,000 bytes, and these rows make even a fold's indices such.
+X, y = make_circles(200, noise=0.2, factor=0.5, random_state=0)
+SPLITS = list(StratifiedKFold(4).split(X, y))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    # Dask writes its thread limits into this process's environment, unless some are there.
+    environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
+    with (
+        mock.patch.dict(os.environ, environment, clear=True),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(2, timeout=120)
+        yield client
+
+
+def search(**options):
+    grid = {"C": [0.1, 1, 10], "kernel__sigma": [0.3, 3]}
+    model = SoftMarginSVC(kernel=Gaussian() + Linear())
+    return GridSearchCV(model, grid, cv=SPLITS, error_score="raise", **options).fit(X, y)
+
+
+def fold_scores(fitted_search, name="score"):
+    return np.array([fitted_search.cv_results_[f"split{i}_test_{name}"] for i in range(4)])
+
+
+def test_a_search_gives_the_local_scores_on_one_thread_of_each_worker(client):
+    def observed(model, X, y):
+        with team():
+            return {"score": model.score(X, y), "pid": os.getpid(), "threads": team_size()}
+
+    with joblib.parallel_config(backend="dask"):
+        spread = search(scoring=observed, refit=False)
+    assert_array_equal(fold_scores(spread), fold_scores(search()))
+    assert set(fold_scores(spread, "pid").flat) == set(client.run(os.getpid).values())
+    assert set(fold_scores(spread, "threads").flat) == {1}
+
+
+def test_a_search_sends_the_rows_to_each_worker_once(client):
+    class Arrivals(WorkerPlugin):
+        def setup(self, worker):
+            self.data, self.count = worker.data, 0
+
+        def transition(self, key, start, finish, **_):
+            self.count += finish == "memory" and np.array_equal(self.data.get(key), X)
+
+    client.register_plugin(Arrivals(), name="arrivals")
+    with joblib.parallel_config(backend="dask"):
+        search()
+    counts = client.run(lambda dask_worker: dask_worker.plugins["arrivals"].count)
+    client.unregister_worker_plugin("arrivals")
+    assert list(counts.values()) == [1, 1]
+
+
+def test_incremental_streams_a_dask_array_through_features(client):
+    rows, labels = make_circles(4000, noise=0.08, factor=0.5, random_state=0)
+    features = KernelFeatures(n_components=30, random_state=0).fit(rows[:500])
+    blocks = da.from_array(rows, chunks=(500, -1))
+    mapped = blocks.map_blocks(features.transform, chunks=(blocks.chunks[0], 30), dtype=float)
+    targets = da.from_array(labels, chunks=500)
+    spread = Incremental(SGDHinge(random_state=0), shuffle_blocks=False)
+    spread.fit(mapped, targets, classes=[0, 1])
+
+    local = SGDHinge(random_state=0)
+    for batch in np.split(np.arange(4000), 8):
+        local.partial_fit(features.transform(rows[batch]), labels[batch], classes=[0, 1])
+    assert_allclose(spread.coef_, local.coef_, atol=1e-9)
+    assert spread.score(mapped, targets) > 0.99
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        HardMarginSVC(),
+        SoftMarginSVC(kernel="linear"),
+        SoftMarginSVC(kernel=Gaussian(3) + Linear(), multiclass="hierarchical"),
+        SoftMarginSVC(kernel=lambda X, Z: (X @ Z.T + 1) ** 2, multiclass="ovr"),
+        SGDHinge(random_state=0),
+        make_pipeline(KernelFeatures(random_state=0), SoftMarginSVC(kernel="linear")),
+    ],
+)
+def test_parallel_post_fit_predicts_block_by_block(client, model):
+    rows, codes = make_blobs(300, centers=3, cluster_std=0.5, random_state=0)
+    labels = np.array(["ash", "birch", "cedar"])[codes]
+    spread = ParallelPostFit(model).fit(rows[:60], labels[:60])
+    predicted = spread.predict(da.from_array(rows, chunks=(100, -1))).compute()
+    assert_array_equal(predicted, model.predict(rows))
+    assert np.mean(predicted == labels) > 0.95
+
+
+def test_a_search_survives_the_loss_of_a_worker(client, tmp_path):
+    workers = set(client.run(os.getpid).values())
+    record = tmp_path / "lost"
+
+    def fatal_once(model, X, y):
+        get_worker()  # This raises anywhere but on a worker.
+        if model.C == 1:
+            try:
+                with record.open("x") as file:
+                    file.write(str(os.getpid()))
+            except FileExistsError:
+                pass
+            else:
+                os._exit(1)
+        return model.score(X, y)
+
+    # Dask cannot recompute what was scattered, so every worker must get a copy and keep it.
+    client.amm.stop()
+    with joblib.parallel_config(backend="dask", scatter=[X, y, *chain(*SPLITS)]):
+        spread = search(scoring=fatal_once)
+    client.amm.start()
+    assert int(record.read_text()) in workers - set(client.run(os.getpid).values())
+    assert_array_equal(fold_scores(spread), fold_scores(search()))
