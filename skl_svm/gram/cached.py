@@ -78,6 +78,8 @@ class CachedGram(Gram):
     def square(self, rows: Indices) -> Floats:
         from skl_svm.gram import loops
 
+        if self.entry_cost <= _CHEAP:
+            return self._gram.square(rows)
         positions = self._positions(rows)
         slots = self._cache.slot_of[positions]
         rest = self._gram.square(rows[slots < 0])
