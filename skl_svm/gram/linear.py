@@ -60,6 +60,16 @@ class Features:
             rare = sparse.csr_array((function(rare.data), rare.indices, rare.indptr), rare.shape)
         return Features(function(self.dense), rare)
 
+    def scaled(self, factors: Floats) -> "Features":
+        """Multiply each column by its factor."""
+        cut = self.dense.shape[1]
+        rare = None if self.sparse is None else self.sparse.multiply(factors[cut:]).tocsr()
+        return Features(self.dense * factors[:cut], rare)
+
+    def squared_norms(self) -> Floats:
+        norms = row_norms(self.dense, squared=True)
+        return norms if self.sparse is None else norms + row_norms(self.sparse, squared=True)
+
     def toarray(self) -> Floats:
         return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
 

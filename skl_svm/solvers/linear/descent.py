@@ -49,12 +49,14 @@ def solve(
         if sweeps.violation <= goal:
             if is_small:
                 break
-            solution = sweeps.solution(Status.DONE)
-            excess = shortfall(problem, solution.beta, solution.gradient, solution.error)
-            if excess <= budget.tol:
-                return solution
+            met = shortfall(problem, sweeps.beta, sweeps.gradient())
+            if met <= budget.tol:  # Restoring Σβ = 0 may still spoil it.
+                solution = sweeps.solution(Status.DONE)
+                met = shortfall(problem, solution.beta, solution.gradient, solution.error)
+                if met <= budget.tol:
+                    return solution
             if sweeps.first_violation <= 3 * goal:  # No row that had left is to blame.
-                goal *= max(_TOL_SHARE * budget.tol / excess, 1 / _FALL)
+                goal *= max(_TOL_SHARE * budget.tol / met, 1 / _FALL)
         if status := budget.spent(sweeps.count, sweeps.violation):
             return sweeps.solution(status)
     return newton.solve(gram, problem, budget, sweeps.beta, sweeps.w, sweeps.count, exact=is_small)
@@ -124,10 +126,13 @@ class _Sweeps:
         if self.violation < self._milestone / 2:
             self._milestone, self._work_at_milestone = self.violation, self._work
 
+    def gradient(self) -> Floats:
+        self._work += len(self._table) * self._visit_cost
+        return self._problem.targets - self._Z.times(self.w)
+
     def solution(self, status: Status) -> Solution:
         """Restore Σβ = 0. That moves Zᵀβ, so a fit that stops short keeps the w that it had."""
         problem = self._problem
-        self._work += len(problem) * self._visit_cost
-        beta = balanced(problem, self.beta, problem.targets - self._Z.times(self.w))
+        beta = balanced(problem, self.beta, self.gradient())
         w = None if status is Status.DONE else self.w
         return solution_at(self._gram, problem, beta, w, self.count, status)

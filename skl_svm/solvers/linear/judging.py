@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skl_svm._runtime.arrays import EPSILON, Floats
+from skl_svm._runtime.arrays import Floats
 from skl_svm.gram import LinearGram
 from skl_svm.solvers.primal import Primal
 from skl_svm.solvers.problem import Problem
@@ -44,8 +44,8 @@ def solution_at(
 ) -> Solution:
     """Return the solution with a feasible β, and with w, which by default is Zᵀβ."""
     snapped = problem.snapped(beta, gram.scales.sizes)
-    # Many small moves would add up to more than rounding, and part Zᵀβ from w.
-    if np.abs(snapped - beta).sum() <= 4 * EPSILON * np.abs(beta).sum():
+    # Snapping frees b only if no free row is left. Elsewhere, a tiny β may carry a huge column.
+    if not problem.is_free(snapped).any():
         beta = snapped
     primal = Primal.of(gram, problem.targets, beta, w)
     return Solution(beta, primal.gradient, primal.error + primal.drift, n_iter, status, primal)

@@ -54,8 +54,7 @@ class LowRankHessian:
 def solve(gram: LinearGram, problem: Problem, budget: Budget) -> Solution:
     """Solve exactly. An interior point has no use for a start."""
     Z, factors = _tamed(gram.features, float(np.median(problem.upper - problem.lower)))
-    norms = Z.mapped(np.square).times(np.ones(Z.width))
-    sizes = Scales.of(norms, 0.0).sizes
+    sizes = Scales.of(Z.squared_norms(), 0.0).sizes
     cap = _WIDEST_BOX / sizes.min() ** 2
     boxed = replace(problem, lower=problem.lower.clip(min=-cap), upper=problem.upper.clip(max=cap))
     point = interior_point.solve(LowRankHessian(Z, sizes), boxed, budget)
@@ -72,9 +71,7 @@ def _tamed(Z: Features, C: float) -> tuple[Features, Floats]:
     """Scale down the columns that are so large that their weights hardly feel the penalty."""
     spreads = np.sqrt(Z.mapped(np.square).combination(np.ones(len(Z))) / len(Z))
     largest = _WIDEST_RATIO * max(spreads.min(where=spreads > 0, initial=np.inf), C**-0.5)
-    factors = np.ones(Z.width)
     if spreads.max() <= largest:
-        return Z, factors
-    factors, cut = largest / np.maximum(spreads, largest), Z.dense.shape[1]
-    rare = None if Z.sparse is None else Z.sparse.multiply(factors[cut:]).tocsr()
-    return Features(Z.dense * factors[:cut], rare), factors
+        return Z, np.ones(Z.width)
+    factors = largest / np.maximum(spreads, largest)
+    return Z.scaled(factors), factors

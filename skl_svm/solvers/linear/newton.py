@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices
+from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import LinearGram
 from skl_svm.gram.linear import Features
 from skl_svm.solvers.linear import systems
@@ -32,6 +32,8 @@ _ROUGHNESS = 0.05
 _SPARE_ROWS, _SPARE_SHARE = 1000, 0.02
 # Under this violation, a stage that fails to halve it has met rounding.
 _NEAR_ROUNDING = 1e-7
+# An exact solve stops here. Going on only lets σ magnify the rounding.
+_EXACT = 1e-12
 # These bound the cost of a problem that float64 cannot resolve.
 _MOST_STEPS, _MOST_STAGES, _MOST_IDLE_STAGES = 60, 300, 4
 # A step's Python calls, in multiply-adds of BLAS.
@@ -68,7 +70,7 @@ def solve(
         idle_stages += least_seen / 2 <= run.violation <= _NEAR_ROUNDING or run.is_stiffest
         least_seen = min(least_seen, run.violation)
 
-        is_final = idle_stages > 0 or run.violation <= 100 * EPSILON
+        is_final = idle_stages > 0 or run.violation <= _EXACT
         if run.is_settled and (is_final or (not exact and run.meets_tol())):
             solution = run.solution(Status.DONE)
             proved = worst_violation(problem, solution)
@@ -105,7 +107,8 @@ class _Run:
         gradient = problem.targets - self._Z.times(w)
         intercept = problem.intercept(beta, gradient)
         self._move_to(np.append(w, intercept if np.isfinite(intercept) else 0.0), gradient)
-        typical = self._urges.clip(min=0).sum() / max(np.count_nonzero(self._urges > 0), 1)
+        urges = self._urges[self._urges > 0]
+        typical = np.linalg.norm(urges) / max(len(urges), 1) ** 0.5
         if not typical <= 2:  # The guess is worse than none.
             self.beta, typical = np.zeros(len(beta)), 1.0
             self._move_to(np.zeros(len(w) + 1), problem.targets)
@@ -144,7 +147,7 @@ class _Run:
         was_narrow = self._urges.max() > 2 * max(self._urges[rows].max(), 0.0)
         self._kept_rows = rows if was_narrow else rows[:0]
         n_steps = self.n_iter - first_iter
-        if not was_narrow and n_steps < _MOST_STEPS:
+        if not was_narrow and n_steps < _MOST_STEPS and self.violation > _NEAR_ROUNDING:
             self._sigma *= _GROWTH ** (2 if n_steps <= _EASY_STEPS else 1)
         stiffest = _STIFFEST * self._largest_alpha()
         self._sigma, self.is_stiffest = min(self._sigma, stiffest), self._sigma >= stiffest
@@ -183,7 +186,7 @@ class _Run:
             n_exact += stage.step()
             self.n_iter += 1
             # A second exact step mends the rounding of the first.
-            self.is_settled = n_exact == 2 or stage.is_lost_in_rounding()
+            self.is_settled = n_exact == 2
             may_be_last = self._problem.is_hard or stage.violation() <= max(budget.tol, 1e-5)
             is_enough = n_exact or stage.decrement <= _ROUGHNESS * stage.progress()
             if self.is_settled or (is_enough and not may_be_last):

@@ -17,6 +17,9 @@ from skl_svm.gram.linear import Features
 from skl_svm.solvers.linear.systems import newton_step
 from skl_svm.solvers.problem import Problem
 
+# A step that moves β by no more than this many roundings is noise.
+_NOISE = 100
+
 
 class Stage:
     """The step on some rows, while the others add `held_pull` to Zᵀβ."""
@@ -53,10 +56,6 @@ class Stage:
         """Return about the KKT violation that β will have on these rows."""
         return float(np.ptp((self.beta - self._centre) / self._stiffness))
 
-    def is_lost_in_rounding(self) -> bool:
-        """Tell whether the last step was so short that only rounding took rows across bounds."""
-        return self.decrement <= (500 * EPSILON) ** 2 * np.abs(self.beta).sum()
-
     def step(self) -> bool:
         """Take a Newton step. Tell whether it stayed on one quadratic piece, and so was exact."""
         Z, beta, u = self._Z, self.beta, self._u
@@ -75,7 +74,9 @@ class Stage:
         else:
             direction[-1] = 0.0
         self.decrement = float(descent @ direction)
-        if not self.decrement > 0:
+        # Rounding alone takes degenerate rows across their bounds, and must not cut a step short.
+        noise = (_NOISE * EPSILON) ** 2 * (beta @ (beta / self._stiffness))
+        if not self.decrement > -noise:  # The system is beyond float64.
             return True
 
         rates = Z.times(direction[:-1]) + direction[-1]
@@ -83,7 +84,7 @@ class Stage:
         end = self._clipped(u - fall)
         crossing = np.where(is_free, ~self._problem.is_free(end), end != beta)
         length = 1.0
-        if is_bent := bool(crossing.any()):
+        if is_bent := bool(crossing.any() and self.decrement > noise):
             curvature = direction[:-1] @ direction[:-1] + (rates * (is_free & ~crossing)) @ fall
             length = self._best_length(np.flatnonzero(crossing), rates, fall, curvature)
         self.plane = self.plane + length * direction

@@ -15,7 +15,7 @@ from skl_svm._runtime.threads import check_cancelled
 from skl_svm.gram.linear import Features
 from skl_svm.solvers import active_set
 
-Inverse = Callable[[Floats], Floats]
+LinearMap = Callable[[Floats], Floats]
 
 # The largest side that is factored: a third of a second, which keeps Ctrl-C prompt.
 LARGEST_SIDE = 2048
@@ -28,37 +28,51 @@ _OUTSIZED = 1e9
 _QR_ROWS = 2048
 # Sparse rows up to this many entries are multiplied as an array, which spares SciPy's overhead.
 _FEW_ENTRIES = 2**16
-_CG_TOL, _CG_STEPS = 1e-4, 400
-# What a multiply-add costs in a sparse product, against one in BLAS.
-_SPARSE_COST = 40
+# Conjugate gradients on the rows feed Woodbury's identity, which needs nearly all digits.
+_CG_TOL_ON_COLUMNS, _CG_TOL_ON_ROWS, _MOST_CG_STEPS = 1e-4, 1e-11, 600
+# On the columns, their steps grow with σ‖z‖². Beyond this, the rows are the cheaper side.
+_STIFF_ROW = 500
+# Each outsized column costs one more solve with M.
+_MOST_APART_IF_FACTORED, _MOST_APART_IF_ITERATED = 512, 32
+# What a multiply-add costs in a sparse product, against one in BLAS, and the passes of a usual CG.
+_SPARSE_COST, _CG_PASSES = 40, 100
 
 
 def newton_cost(Z: Features, n_rows: int) -> float:
     """Estimate a Newton system on `n_rows` of Z, in multiply-adds of BLAS."""
-    side = min(n_rows, Z.width)
-    entry_cost = Z.row_entries * (0.5 if Z.sparse is None else _SPARSE_COST)
+    side, entries = min(n_rows, Z.width), n_rows * Z.row_entries
     if side > LARGEST_SIDE:
-        return _CG_STEPS / 2 * n_rows * Z.row_entries * _SPARSE_COST
-    return side**3 / 3 + n_rows * entry_cost * min(side, Z.row_entries)
+        return _CG_PASSES * entries * _SPARSE_COST
+    entry_cost = 0.5 if Z.sparse is None else _SPARSE_COST
+    return side**3 / 3 + entries * entry_cost * min(side, Z.row_entries)
 
 
 def newton_step(Z: Features, rows: Indices, stiffness: Floats, right_side: Floats) -> Floats:
-    """Solve for (Δw, Δb), where these rows have this `stiffness` in S."""
-    if Z.width > min(max(_NARROW, len(rows)), LARGEST_SIDE):
-        part = Z[rows]
-        diagonal = part.mapped(np.square).combination(stiffness)
-        if len(rows) > LARGEST_SIDE:
-            return _step_by_conjugate_gradients(part, stiffness, diagonal, right_side)
+    """Solve for (Δw, Δb), where these rows have this `stiffness` in S. Take the shorter side."""
+    if Z.width <= min(max(_NARROW, len(rows)), LARGEST_SIDE):
+        return inverse_on_columns(Z, rows, stiffness, intercept=True)(right_side)
+    part = Z[rows]
+    diagonal = part.mapped(np.square).combination(stiffness)
+    if len(rows) <= LARGEST_SIDE:
         outsized = np.flatnonzero(diagonal > _OUTSIZED)
-        if len(outsized) <= _NARROW or Z.width > LARGEST_SIDE:
-            largest = outsized[np.argsort(-diagonal[outsized])[: LARGEST_SIDE // 4]]
-            return _step_on_rows(part, stiffness, largest, right_side)
-    return inverse_on_columns(Z, rows, stiffness, intercept=True)(right_side)
+        if len(outsized) > _NARROW and Z.width <= LARGEST_SIDE:
+            return inverse_on_columns(Z, rows, stiffness, intercept=True)(right_side)
+        outsized = outsized[np.argsort(-diagonal[outsized])[:_MOST_APART_IF_FACTORED]]
+        return _step_on_rows(part, stiffness, outsized, right_side, _factored_solve)
+
+    order = np.argpartition(-diagonal, _MOST_APART_IF_ITERATED)
+    largest, bulk = order[:_MOST_APART_IF_ITERATED], diagonal[order[_MOST_APART_IF_ITERATED:]].sum()
+    if len(rows) < Z.width and bulk > _STIFF_ROW * len(rows):
+        outsized = largest[diagonal[largest] > bulk]
+        return _step_on_rows(part, stiffness, outsized, right_side, _iterated_solve)
+    # Scaling the small columns too would spread the many eigenvalues at 1.
+    diagonal = np.append(diagonal, stiffness.sum()) + 1 + 10 * bulk / len(rows)
+    return _step_by_conjugate_gradients(part, stiffness, diagonal, right_side)
 
 
 def inverse_on_columns(
     Z: Features, rows: Indices, stiffness: Floats, *, intercept: bool = False
-) -> Inverse:
+) -> LinearMap:
     """Factor H itself, at a cost that is linear in the rows."""
     roots, side = np.sqrt(stiffness), Z.width + intercept
     products = np.zeros((Z.width + 1, Z.width + 1))
@@ -89,7 +103,7 @@ def _add_products(products: Floats, block: Features, roots: Floats) -> None:
         products[cut:-1, cut:-1] += (by_column @ rare).toarray()
 
 
-def _inverse(products: Floats, n_penalised: int, blocks: Iterable[Floats]) -> Inverse:
+def _inverse(products: Floats, n_penalised: int, blocks: Iterable[Floats]) -> LinearMap:
     """Factor I + AᵀA, from the `products` AᵀA, or from the `blocks` of A if digits run short."""
     penalty = (np.arange(len(products)) < n_penalised).astype(np.float64)
     diagonal = products.diagonal() + penalty
@@ -104,48 +118,70 @@ def _inverse(products: Floats, n_penalised: int, blocks: Iterable[Floats]) -> In
     return lambda right_side: linalg.lapack.dpotrs(lower, right_side, lower=True)[0]
 
 
-def _step_on_rows(Z: Features, stiffness: Floats, outsized: Indices, right_side: Floats) -> Floats:
+def _step_on_rows(
+    Z: Features,
+    stiffness: Floats,
+    outsized: Indices,
+    right_side: Floats,
+    solve_M: Callable[[Features, Floats, Floats], Floats],
+) -> Floats:
     """Eliminate the ordinary columns by Woodbury's identity, through M = S⁻¹ + ZZᵀ.
 
-    The intercept and any outsized columns stay out of M, in a small system of their own.
+    The intercept and the outsized columns stay out of M, as the columns QR of a small system.
     """
-    ordinary = np.ones(Z.width)
-    ordinary[outsized] = 0.0
-
-    cut = Z.dense.shape[1]
-    dense = Z.dense * ordinary[:cut]
-    K = dense @ dense.T
-    if Z.sparse is not None:
-        K += (Z.sparse.multiply(ordinary[cut:]).tocsr() @ Z.sparse.T).toarray()
-    root = active_set.cholesky(K, np.sqrt(K.diagonal()), 1 / stiffness)
-
     apart = [Z.times(np.eye(1, Z.width, column)[0]) for column in outsized]
-    columns = np.column_stack([*apart, np.ones(len(Z)), Z.times(ordinary * right_side[:-1])])
-    columns = linalg.solve_triangular(root, columns, lower=True, check_finite=False)
-    A, scores = columns[:, :-1], columns[:, -1]
+    Q, R = np.linalg.qr(np.column_stack([*apart, np.ones(len(Z))]))
+    if len(outsized):
+        Z = Z.scaled(1.0 - np.isin(np.arange(Z.width), outsized))
+    solved = solve_M(Z, 1 / stiffness, np.column_stack([Q, Z.times(right_side[:-1])]))
+
+    projected = Q.T @ solved
+    core = projected[:, :-1]
+    A = active_set.cholesky(core, np.sqrt(np.abs(core.diagonal()))).T @ R
     kept = np.append(outsized, Z.width)
-    kept_step = _inverse(A.T @ A, len(outsized), [A])(right_side[kept] - scores @ A)
-    forces = linalg.solve_triangular(
-        root, scores + A @ kept_step, lower=True, trans="T", check_finite=False
-    )
-    step = right_side - np.append(Z.combination(forces), 0.0)
+    kept_step = _inverse(A.T @ A, len(outsized), [A])(right_side[kept] - projected[:, -1] @ R)
+    step = right_side - np.append(Z.combination(solved @ np.append(R @ kept_step, 1.0)), 0.0)
     step[kept] = kept_step
     return step
+
+
+def _factored_solve(Z: Features, diagonal: Floats, right_sides: Floats) -> Floats:
+    K = Z.dense @ Z.dense.T
+    if Z.sparse is not None:
+        K += (Z.sparse @ Z.sparse.T).toarray()
+    root = active_set.cholesky(K, np.sqrt(K.diagonal()), diagonal)
+    return linalg.lapack.dpotrs(root, right_sides, lower=True)[0]
+
+
+def _iterated_solve(Z: Features, diagonal: Floats, right_sides: Floats) -> Floats:
+    def times(x: Floats) -> Floats:
+        return diagonal * x + Z.times(Z.combination(x))
+
+    whole_diagonal = diagonal + Z.squared_norms()
+    return np.column_stack(
+        [_iterate(times, whole_diagonal, each, _CG_TOL_ON_ROWS) for each in right_sides.T]
+    )
 
 
 def _step_by_conjugate_gradients(
     Z: Features, stiffness: Floats, diagonal: Floats, right_side: Floats
 ) -> Floats:
-    """Solve roughly, with no matrix, where rows and columns are both many."""
+    """Solve roughly with H itself, preconditioned by `diagonal`."""
 
     def times(step: Floats) -> Floats:
-        check_cancelled()
         forces = stiffness * (Z.times(step[:-1]) + step[-1])
         return np.append(step[:-1] + Z.combination(forces), forces.sum())
 
-    # Only the larger columns are scaled down, since scaling all would spread the eigenvalues at 1.
-    diagonal = np.append(diagonal, stiffness.sum())
-    scales = (1 + diagonal + 10 * np.median(diagonal[diagonal > 0])) ** -0.5
-    shape = (len(scales), len(scales))
-    scaled = LinearOperator(shape, lambda x: scales * times(scales * x), dtype=np.float64)
-    return scales * cg(scaled, scales * right_side, rtol=_CG_TOL, maxiter=_CG_STEPS)[0]
+    return _iterate(times, diagonal, right_side, _CG_TOL_ON_COLUMNS)
+
+
+def _iterate(times: LinearMap, diagonal: Floats, right_side: Floats, tol: float) -> Floats:
+    """Run conjugate gradients on a matrix scaled to a unit diagonal."""
+    scales = diagonal**-0.5
+
+    def scaled_times(x: Floats) -> Floats:
+        check_cancelled()
+        return scales * times(scales * x)
+
+    scaled = LinearOperator((len(scales), len(scales)), scaled_times, dtype=np.float64)
+    return scales * cg(scaled, scales * right_side, rtol=tol, maxiter=_MOST_CG_STEPS)[0]
