@@ -13,7 +13,7 @@ from skl_svm.multiclass.one_vs_one import OneVsOne
 from skl_svm.multiclass.one_vs_rest import OneVsRest
 from skl_svm.multiclass.scheme import Classes, Fit
 from skl_svm.solvers import chunking, qp
-from skl_svm.solvers.joint import exact, solve_by_blocks, with_weights
+from skl_svm.solvers.joint import costs, exact, solve_by_blocks, with_weights
 from skl_svm.solvers.joint.curvature import Curvature
 from skl_svm.solvers.joint.forms import KernelForm, LinearForm
 from skl_svm.solvers.joint.problem import JointProblem
@@ -34,7 +34,7 @@ class Joint(OneVsRest):
         return 0.0  # The solver keeps the entries that it needs, stage by stage.
 
     def check_size(self, solver: str, task: Task, budget: Budget) -> None:
-        n_bytes = exact.bytes_needed(task.gram, len(self.coding))
+        n_bytes = costs.bytes_needed(task.gram, len(self.coding))
         allowed = max(budget.cache_bytes, qp.bytes_needed(chunking.largest_chunk(budget)))
         if solver == "cvxopt" and n_bytes > allowed:
             raise ValueError(

@@ -63,8 +63,13 @@ def solve_by_blocks(
             goal /= 2
         if outcome is Outcome.SLOW:
             break
-    solution = exact.solve(Q, problem, budget.after(ascent.n_rounds), alpha)
-    return replace(solution, n_iter=ascent.n_rounds + solution.n_iter)
+    last = exact.solve(Q, problem, budget.after(ascent.n_rounds), alpha)
+    # An interior point that was cut short may be behind the blocks.
+    is_behind = problem.box.objective(last.beta, last.gradient) < problem.box.objective(
+        alpha, gradient
+    )
+    best = solution if is_behind and last.status not in (Status.DONE, Status.OVERLAP) else last
+    return replace(best, n_iter=ascent.n_rounds + last.n_iter, status=last.status)
 
 
 def with_weights(

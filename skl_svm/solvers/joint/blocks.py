@@ -9,14 +9,16 @@ and b rises by ρδ after each sweep. K̃ = K − uᵢ − uⱼ is K centred in 
 same optimum and takes far fewer steps. Rounds run in stages, each on the rows that are not settled.
 """
 
+import math
 from enum import Enum, auto
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, spans
-from skl_svm.gram import Gram, LinearGram
-from skl_svm.solvers.joint import exact
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.gram import Gram
+from skl_svm.solvers.joint.costs import Costs
 from skl_svm.solvers.joint.forms import BLOCK_ROWS, FIRMNESS, Form, Multipliers, RowState
+from skl_svm.solvers.joint.low_rank import diagonal_of
 from skl_svm.solvers.joint.problem import JointProblem
 from skl_svm.solvers.solution import Budget, Status
 
@@ -40,14 +42,14 @@ class Outcome(Enum):
     COARSE = auto()
     """The Gram's precision cannot carry this α."""
     SLOW = auto()
-    """Exact solves would have been cheaper than the rounds so far."""
+    """Exact solves look cheaper than the rounds."""
 
 
 class Ascent:
     """Counts rounds and work across the precisions, passes and stages of one solve."""
 
     def __init__(self, form: type[Form], gram: Gram, problem: JointProblem, budget: Budget) -> None:
-        self._form, self._whole, self._budget = form, gram, budget
+        self._form, self._budget, self._costs = form, budget, Costs(gram, problem, budget)
         self.n_rounds, self._work = 0, 0.0
         firsts = np.arange(0, len(problem), problem.rivalries.n_classes - 1)
         self._codes, self._limits = problem.rivalries.own[firsts], problem.box.upper[firsts]
@@ -56,7 +58,7 @@ class Ascent:
         with_centre = gram.product(sample, np.full(len(sample), 1 / len(sample)))
         self._pulls = with_centre - with_centre[sample].mean() / 2
         # An indefinite kernel's curvature may be negative, and most rows may be at the centre.
-        self._curvatures = np.abs(_diagonal(gram) - 2 * self._pulls)
+        self._curvatures = np.abs(diagonal_of(gram) - 2 * self._pulls)
         typical = np.median(self._curvatures) or self._curvatures.mean()
         self._rho = float(max(_RHO_OF_CURVATURE * typical, _RHO_OF_BOX / np.median(self._limits)))
 
@@ -93,14 +95,17 @@ class Ascent:
     ) -> Outcome | Status:
         form = self._form(gram, state, multipliers, self._budget.cache_bytes)
         reason: Outcome | Status | None = None
+        n_rounds = 0
         while not violation <= goal and reason is None:
             reason = self._budget.spent(self.n_rounds, 2 * violation)
             if reason is None:
                 violation = form.round(violation, goal)
-                self.n_rounds += 1
+                self.n_rounds, n_rounds = self.n_rounds + 1, n_rounds + 1
                 if self.n_rounds % _PATIENCE == 0:
-                    reason = self._obstacle(gram, state, violation, self._work + form.work)
-        self._work += form.work
+                    reason = self._obstacle(
+                        gram, state, violation, form.work + n_rounds * _ROUND_WORK
+                    )
+        self._work += form.work + n_rounds * _ROUND_WORK
         state.scores[:] = form.scores()
         return reason or Outcome.REACHED
 
@@ -113,22 +118,16 @@ class Ascent:
             _COARSE if gram.dtype == np.float32 else max(violation, self._budget.tol)
         ):
             return Outcome.COARSE
-        n_support = np.count_nonzero(alpha)
-        n_free = n_support - np.count_nonzero(alpha == state.limits[:, np.newaxis])
-        exact_work = exact.expected_work(
-            self._whole, alpha.shape[1], n_support, n_free, self._budget
+        n_support = int(np.count_nonzero(alpha))
+        n_free = n_support - int(np.count_nonzero(alpha == state.limits[:, np.newaxis]))
+        # Each stage that is still to come is likely to cost at least what this one has.
+        work = self._work + work * max(
+            1.0, math.log(violation / self._budget.tol + 1, _STAGE_FACTOR)
         )
-        return Outcome.SLOW if work + self.n_rounds * _ROUND_WORK > exact_work else None
+        return Outcome.SLOW if self._costs.are_below(work, n_support, n_free) else None
 
 
 def _coefficients(alpha: Floats, codes: Indices) -> Floats:
     B = 0.0 - alpha
     B[np.arange(len(B)), codes] = alpha.sum(axis=1)
     return B
-
-
-def _diagonal(gram: Gram) -> Floats:
-    if isinstance(gram, LinearGram):
-        return gram.points.norms
-    rows = np.arange(len(gram))
-    return np.concatenate([gram.square(rows[span]).diagonal() for span in spans(len(rows), 64)])

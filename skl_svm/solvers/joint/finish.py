@@ -49,7 +49,7 @@ def finish(Q: Curvature, problem: JointProblem, solution: Solution) -> Solution:
 
         gain = change @ (gradient + solution.gradient) / 2
         violation = problem.violation(solution.beta, solution.gradient, solution.error)
-        gained = gain > solution.beta @ solution.error or violation < least_violation / 2
+        gained = gain > np.abs(change) @ solution.error or violation < least_violation / 2
         idle_rounds = 0 if gained else idle_rounds + 1
         if violation < least_violation:
             best, least_violation = solution, violation

@@ -1,6 +1,9 @@
-"""The interior point's systems for a linear kernel on d columns, with no matrix on the variables.
+"""The interior point's systems where K ≈ ZZᵀ has few columns, with no matrix on the variables.
 
-Here Q = ΦΦᵀ, where a variable's row of Φ is a ⊗ x. By Woodbury's identity, with S = D⁻¹,
+Z is a linear kernel's d features, or an incomplete Cholesky factor of another kernel (Fine and
+Scheinberg, "Efficient SVM training using low-rank kernel representations", 2001).
+
+Then Q = ΦΦᵀ, where a variable's row of Φ is a ⊗ x. By Woodbury's identity, with S = D⁻¹,
 
     (D + Q)⁻¹ = S − SΦ(I + ΦᵀSΦ)⁻¹ΦᵀS,
 
@@ -12,8 +15,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from skl_svm._runtime.arrays import Floats
-from skl_svm.gram import LinearGram
+from skl_svm._runtime.arrays import Floats, spans
+from skl_svm._runtime.threads import check_cancelled
+from skl_svm.gram import Gram, LinearGram
 from skl_svm.solvers.active_set import cholesky
 from skl_svm.solvers.joint.problem import Rivalries
 
@@ -21,11 +25,37 @@ from skl_svm.solvers.joint.problem import Rivalries
 _FLOOR = 1e-11
 
 
+def diagonal_of(gram: Gram) -> Floats:
+    if isinstance(gram, LinearGram):
+        return gram.points.norms
+    rows = np.arange(len(gram))
+    return np.concatenate([gram.square(rows[span]).diagonal() for span in spans(len(rows), 64)])
+
+
+def features_of(gram: Gram, flat: float, most_columns: int) -> Floats:
+    """Return a Z that leaves at most `flat` of any row's curvature, if `most_columns` can."""
+    if isinstance(gram, LinearGram):
+        return gram.features.toarray()
+    origin = gram.scales.sizes.argmin()
+    shifts = gram.block(np.array([origin]))[0]
+    shifts = shifts - shifts[origin] / 2
+    left, columns = diagonal_of(gram) - 2 * shifts, np.zeros((most_columns, len(gram)))
+    for rank in range(most_columns):
+        check_cancelled()
+        pivot = left.argmax()
+        if left[pivot] <= flat:
+            return columns[: max(rank, 1)].T.copy()
+        entries = gram.block(np.array([pivot]))[0] - shifts - shifts[pivot]
+        columns[rank] = (entries - columns[:rank, pivot] @ columns[:rank]) / np.sqrt(left[pivot])
+        left -= columns[rank] ** 2
+    return columns.T.copy()
+
+
 class LowRankHessian:
     """Q, for all the variables of a problem."""
 
-    def __init__(self, gram: LinearGram, rivalries: Rivalries, sizes: Floats) -> None:
-        self._Z, self._rivalries, self.sizes = gram.features.toarray(), rivalries, sizes
+    def __init__(self, Z: Floats, rivalries: Rivalries, sizes: Floats) -> None:
+        self._Z, self._rivalries, self.sizes = Z, rivalries, sizes
 
     def _pull(self, alpha: Floats) -> Floats:
         """Return Φᵀα, which is W."""
