@@ -25,6 +25,8 @@ from skl_svm.lowrank.offset import along_offset, large_offset
 
 # A pivot must be this many times its rounding. Less finds false features, and more loses true ones.
 _PIVOT_MARGIN = 16
+# A smaller residual counts as zero, since sums of its reciprocal would overflow.
+_LEAST_PIVOT = 1e-290
 # A user's kernel is judged on this many rows. The cost is cubic.
 _JUDGED_ROWS = 512
 # Below this many kernel entries, compiled passes save too little to load Numba for.
@@ -77,7 +79,7 @@ class FeatureMap:
             first_column = -inverse @ h[factor.pivots, np.newaxis]
             inverse = np.block([[np.ones(1), np.zeros(len(inverse))], [first_column, inverse]])
         if len(inverse) == 0:
-            raise ValueError("The kernel is zero on these rows, so it has no features.")
+            raise ValueError("The kernel is zero on these rows, or too small for float64.")
         return cls(kernel, frame, offset, X[factor.pivots], inverse)
 
     def __call__(self, X: Rows) -> Floats:
@@ -176,7 +178,7 @@ def _tile(kernel: Kernel, left: Points, right: Points, compiled: bool) -> Floats
 def _rounding(kernel: Kernel, points: Points, diagonal: Floats) -> Floats:
     """Return the residual below which a row is spent. Refuse a user's kernel that is not valid."""
     scales = Scales.of(diagonal, EPSILON * kernel._amplification(points.norms, exact=True))
-    rounding = _PIVOT_MARGIN * scales.noise * scales.sizes
+    rounding = _PIVOT_MARGIN * scales.noise * scales.sizes + _LEAST_PIVOT
     if kernel._is_trusted:
         return rounding
     report = check_mercer(kernel, points.rows[:: -(-len(points) // _JUDGED_ROWS)])

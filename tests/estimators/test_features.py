@@ -263,6 +263,7 @@ def test_a_pickle_holds_only_public_classes_and_none_of_the_callers_memory():
         ({"kernel": "precomputed"}, [[1]], "precomputed"),
         ({"kernel": Gaussian(), "sigma": 1}, [[1]], "kernel__sigma"),
         ({"kernel": "linear"}, [[0], [0]], "zero on these rows"),
+        ({"kernel": "linear"}, [[1e-158], [2e-158]], "too small"),
         ({"kernel": exp(Linear())}, [[100]], "overflows"),
         ({"kernel": lambda X, Z: np.tanh(X @ Z.T - 1)}, [[0], [1]], "not positive semidefinite"),
         ({"kernel": lambda X, Z: X @ (Z + 1).T}, [[0], [1]], "not symmetric"),
