@@ -72,17 +72,17 @@ def fit_machine(
         primal = solution.primal or Primal.of(gram, problem.targets, beta)
         intercept = problem.intercept(beta, primal.gradient)
         certificate = linear_certificate(problem, beta, primal, intercept, budget.tol)
-        shift, squared_norm = gram.origin @ primal.w, primal.w @ primal.w
+        shift, squared_norm = float(gram.origin @ primal.w), primal.w @ primal.w
         weights = gram.to_columns(primal.w)
     else:
         intercept = problem.intercept(beta, gradient)
         certificate = certificate_of(problem, beta, gradient, solution.error, intercept, budget.tol)
-        shift = gram.intercept_shift(support, beta[support])
+        shift = float(gram.intercept_shift(support, beta[support]))
         squared_norm = beta @ (problem.targets - gradient)
     return Machine(
         support=rows[support],
         beta=beta[support],
-        intercept=float(intercept - shift),
+        intercept=intercept - shift,
         margin=float(squared_norm**-0.5) if squared_norm > 0 else math.inf,
         n_iter=solution.n_iter,
         status=solution.status,

@@ -76,7 +76,7 @@ def evidence(gram: Gram, beta: Floats) -> Overlap:
         kept = _hull_weights(np.where(np.abs(beta) > least, beta, 0.0))
         if isinstance(gram, LinearGram):
             difference, magnitudes = pull(gram.features, kept)
-            rounding = sum_rounding(np.count_nonzero(kept)) * magnitudes
+            rounding = sum_rounding(int(np.count_nonzero(kept))) * magnitudes
             distance = float(np.linalg.norm(np.abs(difference) + rounding))
             is_proof = hulls_meet(gram, kept)
         else:

@@ -54,7 +54,7 @@ class Primal:
         """Judge w, which by default is Zᵀβ."""
         Z = gram.features
         implied, magnitudes = pull(Z, beta)
-        blur = sum_rounding(np.count_nonzero(beta)) * magnitudes
+        blur = sum_rounding(int(np.count_nonzero(beta))) * magnitudes
         w = implied if w is None else w
         error = _reach(gram, sum_rounding(Z.row_entries) * np.abs(w))
         # A prediction adds up the columns with their offsets, and the intercept takes those back.

@@ -92,7 +92,7 @@ class _Sweeps:
 
     def allowance(self) -> float:
         """Return the work that may still be spent before Newton's method is the better buy."""
-        rival = newton.cost(self._Z, np.count_nonzero(self._problem.is_free(self.beta)))
+        rival = newton.cost(self._Z, int(self._problem.is_free(self.beta).sum()))
         most = min(
             _PATIENCE * rival, max(self._work_at_milestone, 0) + _PATIENCE_PER_HALVING * rival
         )

@@ -50,8 +50,8 @@ def sweep(
     n_dense, n_active = dense.shape[1], len(order)
     sparse_w = w[n_dense:]
     imbalance = 0.0
-    for i in range(len(table)):
-        imbalance += table[i, BETA]
+    for row in range(len(table)):
+        imbalance += table[row, BETA]
     first_violation = violation = np.inf
     n_sweeps = n_visits = 0
     while n_sweeps < most_sweeps and n_visits < most_visits and violation > goal:

@@ -44,7 +44,9 @@ def cost(Z: Features, n_free: int) -> float:
     """Estimate a whole solve, in multiply-adds of BLAS. Steps grow with the rows on the margin."""
     side = min(n_free, Z.width)
     n_steps = 20 + (side / 10 if side <= systems.LARGEST_SIDE else 0)
-    return n_steps * (_STEP_COST + systems.newton_cost(Z, n_free))
+    # Free rows far beyond the number of columns are gone after the first few steps.
+    later_step = _STEP_COST + systems.newton_cost(Z, min(n_free, 10 * side))
+    return 4 * systems.newton_cost(Z, n_free) + n_steps * later_step
 
 
 def solve(

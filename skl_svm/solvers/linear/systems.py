@@ -113,7 +113,8 @@ def _inverse(products: Floats, n_penalised: int, blocks: Iterable[Floats]) -> Li
         upper = np.diag(penalty)
         for block in blocks:
             check_cancelled()
-            upper = np.linalg.qr(np.vstack([block, upper]), mode="r")
+            stacked = np.vstack([block, upper])
+            upper = linalg.qr(stacked, mode="r", check_finite=False)[0][: len(upper)]
         lower = upper.T
     return lambda right_side: linalg.lapack.dpotrs(lower, right_side, lower=True)[0]
 
