@@ -30,7 +30,7 @@ class Data:
         """Map each column's training range to [−1, 1]."""
         return self.through(MinMaxScaler((-1, 1)).fit(self.X).transform)
 
-    def first(self, n_rows: int) -> "Data":
+    def first(self, n_rows: int | None) -> "Data":
         return replace(self, X=self.X[:n_rows], y=self.y[:n_rows])
 
     def against_rest(self, *classes: int) -> "Data":

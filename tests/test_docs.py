@@ -1,0 +1,28 @@
+"""The Python in the README and the manual runs, page by page, and their links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```python" in TEXTS[p]], ids=lambda p: p.name
+)
+def test_snippets_run(page, tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for snippet in re.findall(r"```python\n(.*?)```", TEXTS[page], flags=re.DOTALL):
+        exec(compile(snippet, str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", TEXTS[page])
+    assert [target for target in targets if not (page.parent / target).exists()] == []
