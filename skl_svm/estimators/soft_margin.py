@@ -40,6 +40,7 @@ class SoftMarginSVC(BaseSVC):
         The largest KKT violation that counts as converged, as in LIBSVM.
     max_iter : int, default=None
         The most SMO steps or CVXOPT iterations for each machine. None and -1 set no limit.
+        For "joint" it counts rounds of the block solver in place of SMO steps.
     max_time : float, default=None
         Seconds after which the fit ends with the best model so far, and a warning.
     class_weight : dict or "balanced", default=None

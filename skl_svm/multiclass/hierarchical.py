@@ -18,6 +18,8 @@ from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme, Tree
 _TIE = 1e-9
 # Distances from float32 are kept only if its rounding is below this share of the least of them.
 _DISTANCE_ERROR = 0.01
+# A split is sought along this many principal axes of the class means.
+_AXES = 3
 
 
 class Hierarchical(Scheme):
@@ -115,27 +117,42 @@ def _leaves(tree: Tree) -> list[int]:
 
 
 def _learned_tree(task: Task, classes: Classes) -> Tree:
-    """Join the classes whose means are nearest in the feature space, by Ward's method."""
-    from scipy.cluster.hierarchy import linkage
-
+    """Split the classes from the top down, by the distances between their means."""
     # Taking the classes as they first appear keeps their names from breaking a tie.
     order = np.argsort(np.unique(task.codes, return_index=True)[1])
     members = [np.flatnonzero(task.codes == code) for code in order]
     rough = task.gram.rough()
     squared = _squared_distances(rough, members, classes.row_weights)
     rounding = rough.scales.noise @ rough.scales.sizes / len(rough)
-    if rough is not task.gram and rounding > _DISTANCE_ERROR * squared.min():
+    closest = squared[np.triu_indices(len(order), 1)].min()
+    if rough is not task.gram and rounding > _DISTANCE_ERROR * closest:
         squared = _squared_distances(task.gram, members, classes.row_weights)
 
-    branches: list[Tree] = order.tolist()
-    for pair in linkage(np.sqrt(squared.clip(0)), "ward")[:, :2].astype(int):
-        joined = sorted((branches[each] for each in pair), key=lambda tree: min(_leaves(tree)))
-        branches.append(tuple(joined))
-    return branches[-1]
+    def grown(among: Indices) -> Tree:
+        if len(among) == 1:
+            return int(order[among[0]])
+        halves = [among[half] for half in _best_split(squared[np.ix_(among, among)])]
+        return tuple(grown(half) for half in sorted(halves, key=lambda half: order[half].min()))
+
+    return grown(np.arange(len(order)))
+
+
+def _best_split(squared: Floats) -> list[Indices]:
+    """Cut the classes across one of their principal axes, into groups that are far apart and even.
+
+    A cut scores the distance between the groups' centres times both their sizes. Joining nearest
+    classes instead grows long chains, and a row's chances to go astray add up along them.
+    """
+    means = squared.mean(axis=0)
+    inner = (means + means[:, np.newaxis] - means.mean() - squared) / 2
+    orders = np.linalg.eigh(inner)[1].T[::-1][:_AXES].argsort(axis=1, kind="stable")
+    scores = np.array([inner[np.ix_(o, o)].cumsum(0).cumsum(1).diagonal()[:-1] for o in orders])
+    axis, last = np.unravel_index(scores.argmax(), scores.shape)
+    return np.split(orders[axis], [last + 1 if scores.max() > 0 else len(squared) // 2])
 
 
 def _squared_distances(gram: Gram, members: list[Indices], weights: Floats) -> Floats:
-    """Return ‖μₚ − μ_q‖² between the weighted means of the classes, for each p < q."""
+    """Return ‖μₚ − μ_q‖² between the weighted means of the classes."""
     rows, counts = np.concatenate(members), [len(each) for each in members]
     shares = np.concatenate([weights[each] / weights[each].sum() for each in members])
     starts = np.cumsum([0, *counts[:-1]])
@@ -143,5 +160,5 @@ def _squared_distances(gram: Gram, members: list[Indices], weights: Floats) -> F
     for p, start in enumerate(starts):
         with_mean = gram.product(members[p], shares[start : start + counts[p]], rows[start:])
         inner[p, p:] = np.add.reduceat(shares[start:] * with_mean, starts[p:] - start)
-    p, q = np.triu_indices(len(members), 1)
-    return inner[p, p] + inner[q, q] - 2 * inner[p, q]
+    squared = np.triu(inner.diagonal() + inner.diagonal()[:, np.newaxis] - 2 * inner, 1)
+    return squared + squared.T

@@ -18,6 +18,10 @@ from skl_svm.kernels import Gaussian, Linear
         SoftMarginSVC(kernel="linear"),
         SoftMarginSVC(kernel=2 * Gaussian(sigma=3) + Linear()),
         SoftMarginSVC(kernel="precomputed"),
+        SoftMarginSVC(multiclass="ovr"),
+        SoftMarginSVC(multiclass="hierarchical"),
+        SoftMarginSVC(multiclass="joint"),
+        SoftMarginSVC(multiclass="joint", kernel="linear", solver="cd"),
     ]
 )
 def test_scikit_learn_checks(estimator, check):

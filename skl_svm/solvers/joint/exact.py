@@ -20,6 +20,8 @@ from skl_svm.solvers.joint.qp import judged, solve_dense, solve_low_rank
 from skl_svm.solvers.solution import Budget, Solution, Status
 
 _MOST_IDLE_ROUNDS = 4
+# Rounding seldom reaches this share of its bound, so a gain above it is progress.
+_USUAL_ROUNDING = 1e-3
 
 
 def solve(Q: Curvature, problem: JointProblem, budget: Budget, start: Floats) -> Solution:
@@ -58,12 +60,14 @@ def _by_chunks(
     Q: Curvature, problem: JointProblem, budget: Budget, solution: Solution, kept: Indices
 ) -> Solution:
     """Go on from a solution. The first chunk holds the variables `kept`."""
-    start, least_violation, idle_rounds, gained = solution, math.inf, 0, False
+    best = solution
+    least_violation, idle_rounds, gained = math.inf, 0, False
     while (solution := judged(Q, problem, solution)).status is Status.DONE:
         alpha, gradient, error = solution.beta, solution.gradient, solution.error
         violation = problem.violation(alpha, gradient, error)
         idle_rounds = 0 if gained or violation < least_violation else idle_rounds + 1
-        least_violation = min(least_violation, violation)
+        if violation < least_violation:
+            best, least_violation = solution, violation
         is_done = violation <= budget.tol or problem.violation(alpha, gradient, -error) <= 0
         if is_done or idle_rounds == _MOST_IDLE_ROUNDS:
             break
@@ -80,15 +84,15 @@ def _by_chunks(
         change = step.beta - alpha[chosen]
         gain = change @ (gradient[chosen] + step.gradient) / 2
         rounding = np.abs(change) @ error[chosen]
-        gained = gain > rounding
+        gained = gain > _USUAL_ROUNDING * rounding
         if gain > -rounding:
             alpha, gradient = alpha.copy(), gradient - Q.product(chosen, change)
             alpha[chosen], kept = step.beta, chosen[chunk.box.is_free(step.beta)]
         n_iter = solution.n_iter + step.n_iter
         solution = Solution(alpha, gradient, Q.scales.product_error(alpha), n_iter, step.status)
-    if solution.beta is start.beta:
+    if solution.status is Status.OVERLAP:
         return solution
-    return Q.solution_at(problem, solution.beta, solution.n_iter, solution.status)
+    return Q.solution_at(problem, best.beta, solution.n_iter, solution.status)
 
 
 def _choose_chunk(

@@ -15,7 +15,7 @@ from skl_svm.solvers.overlap import proves_overlap, within_resolution
 from skl_svm.solvers.qp import DenseHessian
 from skl_svm.solvers.solution import Budget, Solution, Status
 
-# Woodbury's identity cancels digits as C‖x‖² grows, so it gets a problem where that is at most this.
+# Woodbury's identity cancels digits as C‖x‖² grows, so it gets a C that keeps that below this.
 _WIDEST_BOX = 1e8
 # How far into a wide box CVXOPT starts. From near 0, it may not cross one in its 100 iterations.
 _DEPTH = 1e6
