@@ -1,5 +1,7 @@
 """Grams that are held whole in memory."""
 
+import copy
+
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
@@ -68,13 +70,20 @@ class StoredGram(Gram):
     entry_cost = READ_COST
 
     def __init__(
-        self, matrix: Floats, scales: Scales, *, compiled: bool, index: Indices | None = None
+        self,
+        matrix: Floats,
+        scales: Scales,
+        *,
+        compiled: bool,
+        index: Indices | None = None,
+        source: Gram | None = None,
     ) -> None:
+        """`source` is the Gram that the entries came from, which knows what they leave out."""
         self.matrix = matrix
         self.scales = scales
         self.compiled = compiled
         self.dtype = matrix.dtype
-        self._index = index
+        self._index, self._source = index, source
 
     def _positions(self, rows: Indices | None) -> Indices:
         if rows is None:
@@ -103,8 +112,14 @@ class StoredGram(Gram):
         return read_product(self.matrix, self._positions(columns), coefficients, targets)
 
     def subset(self, rows: Indices) -> Gram:
-        index = self._positions(rows)
-        return StoredGram(self.matrix, self.scales[rows], compiled=self.compiled, index=index)
+        subset = copy.copy(self)
+        subset._index, subset.scales = self._positions(rows), self.scales[rows]
+        return subset
+
+    def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
+        if self._source is None:
+            return 0.0
+        return self._source.intercept_shift(self._positions(columns), coefficients)
 
 
 class SharedGram(Gram):
@@ -131,6 +146,9 @@ class SharedGram(Gram):
 
     def rough(self) -> Gram:
         return self._rough
+
+    def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
+        return self._exact.intercept_shift(columns, coefficients)
 
 
 def precomputed(matrix: Floats) -> Gram:
@@ -161,6 +179,10 @@ def shared(
         return gram, budget_bytes
     order = np.arange(len(gram)) if groups is None else np.argsort(groups, kind="stable")
     whole = StoredGram(
-        rough.square(order), rough.scales, compiled=rough.compiled, index=order.argsort()
+        rough.square(order),
+        rough.scales,
+        compiled=rough.compiled,
+        index=order.argsort(),
+        source=gram.subset(order),
     )
     return whole if rough is gram else SharedGram(gram, whole), budget_bytes - n_bytes

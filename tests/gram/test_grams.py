@@ -95,3 +95,12 @@ def test_products_do_not_depend_on_the_number_of_threads():
         with threadpool_limits(n_threads), team():
             results.append(gram.times(beta))
     assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("n_rows", [200, 900])
+def test_a_shared_gram_knows_the_linear_term_that_it_centred(n_rows):
+    rows, kernel = X[:n_rows] + 5, Gaussian(4) + Linear()
+    kept, beta = np.arange(n_rows)[::-3], np.array([2.0, -0.5, -1.5])
+    gram = shared(gram_of(kernel, rows), 50, 2**30, np.arange(n_rows) % 7)[0].subset(kept)
+    scores = gram.product(np.arange(3), beta) + gram.intercept_shift(np.arange(3), beta)
+    assert_allclose(scores, kernel(rows[kept], rows[kept[:3]]) @ beta, atol=1e-9)
