@@ -1,0 +1,24 @@
+"""Pictures of fitted models, as scikit-learn displays. They need the extra ``plot``."""
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "skl_svm.plots needs matplotlib, from the extra 'plot': pip install 'skl-svm[plot]'"
+    ) from error
+
+from skl_svm.plots.boundary import BoundaryDisplay
+from skl_svm.plots.hierarchy import HierarchyDisplay
+from skl_svm.plots.loss_curve import LossCurveDisplay
+from skl_svm.plots.losses import LossesDisplay
+from skl_svm.plots.margins import MarginsDisplay
+from skl_svm.plots.search import SearchDisplay
+
+__all__ = [
+    "BoundaryDisplay",
+    "HierarchyDisplay",
+    "LossCurveDisplay",
+    "LossesDisplay",
+    "MarginsDisplay",
+    "SearchDisplay",
+]

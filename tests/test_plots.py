@@ -1,0 +1,335 @@
+"""What is drawn is compared with the model's public attributes, or with figures worked by hand."""
+
+import importlib
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_iris, make_blobs
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC
+from skl_svm.inspection import Role
+from skl_svm.plots import (
+    BoundaryDisplay,
+    HierarchyDisplay,
+    LossCurveDisplay,
+    LossesDisplay,
+    MarginsDisplay,
+    SearchDisplay,
+    style,
+)
+
+# The rows at ±2 pin f(x) = x₀/2, and the two pairs between them pull equally on both sides.
+LINE = np.array([[-4, 1], [-2, 0], [-1, 0], [1, 0], [-1, 0], [1, 0], [2, 0], [4, -1]])
+SIDES = np.repeat(["left", "right"], 4)
+AWKWARD = ["$5_a$", "_hidden", r"$\nonsense$"]
+
+
+@pytest.fixture(autouse=True)
+def headless(monkeypatch):
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "show", lambda: pytest.fail("A display called show()."))
+    yield
+    plt.close("all")
+
+
+def boundary(model, X, y, **options):
+    return BoundaryDisplay.from_estimator(model, X, y, **{"grid_resolution": 40, **options})
+
+
+def vertices(contours):
+    return np.vstack(contours.allsegs[0])
+
+
+def texts(artists):
+    return [artist.get_text() for artist in artists]
+
+
+def search_results(scores, **parameters):
+    return {"mean_test_score": scores, **{f"param_{k}": v for k, v in parameters.items()}}
+
+
+def test_without_matplotlib_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.delitem(sys.modules, "skl_svm.plots")
+    with pytest.raises(ImportError, match=r"skl-svm\[plot\]"):
+        importlib.import_module("skl_svm.plots")
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.coo_matrix])
+def test_a_boundary_worked_by_hand(form):
+    display = boundary(SoftMarginSVC(kernel="linear").fit(LINE, SIDES), form(LINE), SIDES)
+    for label, sign in (("left", -1), ("right", 1)):
+        assert_allclose(vertices(display.boundaries_[label])[:, 0], 0, atol=1e-6)
+        assert_allclose(vertices(display.margins_[label])[:, 0], 2 * sign, atol=1e-6)
+        for role, x in zip(Role, [4, 2, 1, -1], strict=True):
+            assert display.rows_[label, role].get_xdata().tolist() == [sign * x]
+
+
+def test_a_margin_narrower_than_the_grid_is_still_drawn():
+    X, y = [[-100, 1], [-0.1, 0], [0.1, 0], [100, -1]], [0, 0, 1, 1]
+    display = boundary(HardMarginSVC(kernel="linear").fit(X, y), X, y)
+    assert_allclose(vertices(display.margins_[1])[:, 0], 0.1, atol=1e-5)
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "ovr", "hierarchical", "joint"])
+def test_the_lines_of_more_classes_follow_the_machines(scheme):
+    X, y = make_blobs(60, centers=[[0, 0], [5, 0], [0, 5], [5, 5]], random_state=0)
+    model = SoftMarginSVC(10, multiclass=scheme).fit(X, y)
+    display = boundary(model, X, y, grid_resolution=100)
+    for code in range(4):
+        dashes, sides = vertices(display.margins_[code]), model.coding_[:, code]
+        scores = model.kernel_(dashes, model.support_vectors_) @ model.dual_coef_.T
+        scores += model.intercept_
+        if scheme == "joint":
+            least = scores[:, code] - scores[:, sides < 0].max(axis=1)
+        else:
+            least = (sides * scores)[:, sides != 0].min(axis=1)
+        assert np.median(abs(least - 1)) < 1e-3
+        assert_allclose(least, 1, atol=0.05)  # The grid cuts the corners where two machines meet.
+        edge, steps = vertices(display.boundaries_[code]), 0.1 * np.vstack([np.eye(2), -np.eye(2)])
+        is_own = np.array([model.predict(edge + step) == code for step in steps])
+        assert np.mean(is_own.any(axis=0) & ~is_own.all(axis=0)) > 0.98
+    assert texts(display.ax_.texts) == ["0", "1", "2", "3"]
+    assert_array_equal(model.predict([text.get_position() for text in display.ax_.texts]), range(4))
+
+
+def test_a_slice_of_a_searched_pipeline_is_in_the_units_of_x(monkeypatch):
+    monkeypatch.setattr("skl_svm.plots.plane._BLOCK_ENTRIES", 2000)
+    X, y = (each[51:] for each in load_iris(return_X_y=True))
+    pipeline = make_pipeline(StandardScaler(), make_pipeline(SoftMarginSVC(kernel="linear")))
+    search = GridSearchCV(pipeline, {"standardscaler__with_mean": [True]}, cv=2).fit(X, y)
+    display = boundary(search, X, y, features=(-1, 2))
+    dashes = vertices(display.margins_[2])
+    rows = np.tile(np.median(X, axis=0), (len(dashes), 1))
+    rows[:, [3, 2]] = dashes
+    assert_allclose(search.decision_function(rows), 1, atol=1e-9)
+    assert "slice" in display.ax_.get_title()
+    support = search.best_estimator_[-1][-1].support_
+    assert_array_equal(np.flatnonzero(display.roles != Role.NOT_SUPPORT), np.sort(support))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+def test_a_frame_keeps_its_names_and_its_categories(frame):
+    X = frame({"kind": [*"uvvvvvvu"], "a": LINE[:, 0], "b": LINE[:, 1]})
+    encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    model = make_pipeline(encoder, SoftMarginSVC(kernel="linear")).fit(X, SIDES)
+    display = boundary(model, X, SIDES, features=("b", "a"))
+    assert (display.ax_.get_xlabel(), display.ax_.get_ylabel()) == ("b", "a")
+    assert_allclose(vertices(display.margins_["right"])[:, 1], 2, atol=1e-6)
+    with pytest.raises(ValueError, match="columns of numbers"):
+        boundary(model, X, SIDES)
+
+
+def test_a_class_without_weight_has_rows_but_no_region():
+    X, y = np.vstack([LINE, [0, 3]]), [*SIDES, "absent"]
+    model = SoftMarginSVC(kernel="linear").fit(X, y, sample_weight=[1] * 8 + [0])
+    display = boundary(model, X, y)
+    assert list(display.margins_) == ["left", "right"]
+    assert ("absent", Role.NOT_SUPPORT) in display.rows_
+    assert texts(MarginsDisplay.from_estimator(model, X, y).ax_.get_yticklabels()) == [
+        "left",
+        "right",
+    ]
+
+
+def test_no_two_of_a_hundred_classes_look_alike():
+    assert len({(style.color(code), style.marker(code)) for code in range(100)}) == 100
+
+
+def test_a_histogram_worked_by_hand():
+    model = SoftMarginSVC(kernel="linear").fit(LINE, SIDES)
+    display = MarginsDisplay.from_estimator(model, LINE, SIDES)
+    for role, margin in zip(Role, [2, 1, 0.5, -0.5], strict=True):
+        tops, edges, floors = display.bars_["right", role].get_data()
+        (filled,) = np.flatnonzero(tops > floors)
+        assert edges[filled] - 1e-6 <= margin <= edges[filled + 1] + 1e-6
+        assert {0, 1} <= set(edges)
+        assert f"{role}: 2" in texts(display.legend_.get_texts())
+    display.figure_.draw_without_rendering()
+    assert_allclose(display.ax_.child_axes[0].get_xlim(), 2 * np.array(display.ax_.get_xlim()))
+
+
+def test_the_histogram_of_one_machine_holds_only_its_classes():
+    X, y = [[0], [2], [10], [1e6]], ["a", "b", "c", "c"]
+    model = SoftMarginSVC(kernel="linear").fit(X[:3], y[:3])
+    display = MarginsDisplay.from_estimator(model, X, y, machine=2)
+    assert texts(display.ax_.get_yticklabels()) == ["b", "c"]
+    assert display.width == pytest.approx(4)
+    assert len(display.bars_["c", Role.NOT_SUPPORT].get_data().edges) < 50
+    assert MarginsDisplay.from_estimator(model, X, y).width is None
+    with pytest.raises(ValueError, match="takes part"):
+        MarginsDisplay.from_estimator(model, X[2:], y[2:], machine=0)
+
+
+def test_each_note_stands_at_its_own_fork():
+    X, y = [[0], [2], [10], [16]], ["d", "a", "c", "b"]
+    tree = (("d", "a"), ("c", "b"))
+    model = HardMarginSVC(kernel="linear", multiclass="hierarchical", hierarchy=tree).fit(X, y)
+    display = HierarchyDisplay.from_estimator(make_pipeline(model))
+    assert texts(display.ax_.get_yticklabels()) == y
+    assert {text.get_position(): text.get_text() for text in display.texts_} == {
+        (-2, 1.5): "machine 0\nmargin 4\n2 vectors",
+        (-1, 0.5): "machine 1\nmargin 1\n2 vectors",
+        (-1, 2.5): "machine 2\nmargin 3\n2 vectors",
+    }
+
+
+def test_loss_curves_share_axes():
+    model = make_pipeline(StandardScaler(), SGDHinge(max_iter=3, tol=None)).fit(LINE, SIDES)
+    first = LossCurveDisplay.from_estimator(model)
+    assert_array_equal(first.line_.get_xydata().T, [[1, 2, 3], model[-1].loss_curve_])
+    assert (first.ax_.get_yscale(), first.ax_.get_legend()) == ("linear", None)
+    second = LossCurveDisplay(loss_curve=[100, 1], name="steep").plot(first.ax_, c="red")
+    assert (first.ax_.get_yscale(), second.line_.get_color()) == ("log", "red")
+    assert first.line_.get_linestyle() != second.line_.get_linestyle()
+    assert texts(first.ax_.get_legend().get_texts()) == ["steep"]
+
+
+def test_the_losses_worked_by_hand():
+    lines = LossesDisplay.from_functions(margins=[-1, 0.5]).lines_
+    assert {name: line.get_ydata().round(3).tolist() for name, line in lines.items()} == {
+        "hinge": [2, 0.5],
+        "logistic": [1.313, 0.474],
+        "perceptron": [1, 0],
+        "zero-one": [1, 0],
+    }
+    assert len({line.get_linestyle() for line in lines.values()}) == 4
+
+
+def test_the_heat_map_of_a_pipeline_with_more_parameters_and_metrics():
+    grid = {
+        "softmarginsvc__C": [10, 0.1],
+        "softmarginsvc__gamma": [1, 0.01, "scale"],
+        "standardscaler__with_std": [True, False],
+    }
+    pipeline, metrics = make_pipeline(StandardScaler(), SoftMarginSVC()), ["accuracy", "f1_macro"]
+    X, y = (each[50::2] for each in load_iris(return_X_y=True))
+    search = GridSearchCV(pipeline, grid, scoring=metrics, refit="f1_macro", cv=2).fit(X, y)
+    for asked, metric in ((None, "f1_macro"), ("accuracy", "accuracy")):
+        display = SearchDisplay.from_estimator(search, metric=asked)
+        expected = search.cv_results_[f"mean_test_{metric}"].reshape(2, 3, 2).max(axis=2)
+        assert_array_equal(display.im_.get_array(), expected[::-1, [1, 0, 2]])
+        assert metric in display.colorbar_.ax.get_ylabel()
+    assert texts(display.ax_.get_xticklabels()) == ["0.01", "1", "scale"]
+    assert display.ax_.get_title() == "Best over standardscaler__with_std"
+    assert SearchDisplay.from_estimator(search, x="C", y="with_std").scores_.shape == (2, 2)
+    with pytest.raises(ValueError, match=r"metric must be one of .*accuracy"):
+        SearchDisplay(cv_results=search.cv_results_).plot()
+
+
+@pytest.mark.parametrize("form", [dict, pd.DataFrame])
+def test_failed_untried_and_tied_cells(form):
+    sigmas = np.ma.array([2, 2, 1000.1, 1000.2, 0], mask=[0, 0, 0, 0, 1])
+    results = search_results([np.nan, 0.9, 0.5, 0.9, 0.7], kernel__sigma=sigmas, C=[1, 2, 1, 1, 2])
+    display = SearchDisplay(cv_results=form(results)).plot()
+    assert_array_equal(display.scores_, [[np.nan, 0.5, 0.9, np.nan], [0.9, np.nan, np.nan, 0.7]])
+    assert texts(display.ax_.get_xticklabels()) == ["2", "1000.1", "1000.2", "not set"]
+    assert texts(display.ax_.texts) == ["failed", "0.500", "0.900", "0.900", "0.700"]
+    assert [frame.get_xy() for frame in display.ax_.patches] == [(1.5, -0.5), (-0.5, 0.5)]
+
+
+def test_a_halving_search_of_one_parameter_shows_its_last_rounds():
+    results = search_results([1.0, 0.6, 0.9, 0.7, 0.8], C=[1, 2, 3, 1, 3]) | {
+        "iter": [0, 0, 0, 1, 1]
+    }
+    display = SearchDisplay(cv_results=results).plot()
+    assert display.scores_.tolist() == [[0.7], [0.6], [0.8]]
+    assert [frame.get_xy() for frame in display.ax_.patches] == [(-0.5, 1.5)]
+
+
+def awkward_displays():
+    X, y = make_blobs(15, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    X, y = pd.DataFrame(X, columns=AWKWARD[:2]), np.array(AWKWARD)[y]
+    model = SoftMarginSVC(multiclass="hierarchical").fit(X, y)
+    results = search_results([1, 2, 3], **dict.fromkeys(AWKWARD, AWKWARD))
+    ax = Figure().subplots()
+    for name in AWKWARD:
+        curve = LossCurveDisplay(loss_curve=[2, 1], name=name).plot(ax)
+    return [
+        curve,
+        boundary(model, X, y),
+        MarginsDisplay.from_estimator(model, X, y),
+        HierarchyDisplay.from_estimator(model),
+        SearchDisplay(cv_results=results).plot(),
+        LossesDisplay.from_functions(dict.fromkeys(AWKWARD, np.abs)),
+    ]
+
+
+def test_names_print_as_typed_and_given_axes_are_used():
+    for display in awkward_displays():
+        plt.close("all")
+        ax = Figure().subplots()
+        if not isinstance(display, LossCurveDisplay):
+            assert display.plot(ax).ax_ is ax
+        assert not plt.get_fignums()
+        display.figure_.draw_without_rendering()
+        shown = [text for text in display.figure_.findobj(Text) if text.get_visible()]
+        assert set(AWKWARD) <= set(texts(shown))
+        assert not any(text.get_parse_math() for text in shown if "$" in text.get_text())
+        if legend := display.ax_.get_legend():
+            assert legend.get_window_extent().x1 <= display.figure_.bbox.x1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"features": (0, 2)}, "features holds 2"),
+        ({"features": ("a", 1)}, "features holds 'a'"),
+        ({"features": (1, -1)}, "two different"),
+        ({"features": 1}, "two different"),
+        ({"grid_resolution": 1}, "grid_resolution"),
+        ({"grid_resolution": 2.5}, "grid_resolution"),
+    ],
+)
+def test_bad_options_of_a_boundary_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        boundary(SoftMarginSVC().fit(LINE, SIDES), LINE, SIDES, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"x": "C"}, r"x must name one of the parameters \['a__C', 'b__C'\]"),
+        ({"y": "tol"}, "y must name"),
+        ({"x": "a__C", "y": "a__C"}, "different"),
+        ({"cv_results": search_results([np.nan], C=[1])}, "finite"),
+        ({"cv_results": search_results([0.5])}, "no parameters"),
+    ],
+)
+def test_bad_options_of_a_heat_map_are_named(options, message):
+    results = search_results([0.5], a__C=[1], b__C=[1])
+    with pytest.raises(ValueError, match=message):
+        SearchDisplay(**{"cv_results": results, **options}).plot()
+
+
+def test_the_wrong_model_is_refused_before_a_figure_opens():
+    model, gram = SoftMarginSVC().fit(LINE, SIDES), LINE @ LINE.T
+    with pytest.raises(NotFittedError):
+        boundary(SoftMarginSVC(), LINE, SIDES)
+    with pytest.raises(ValueError, match="not SGDHinge"):
+        boundary(SGDHinge(), LINE, SIDES)
+    with pytest.raises(ValueError, match="precomputed"):
+        boundary(SoftMarginSVC(kernel="precomputed").fit(gram, SIDES), gram, SIDES)
+    with pytest.raises(ValueError, match="at least two columns"):
+        boundary(SoftMarginSVC().fit(LINE[:, :1], SIDES), LINE[:, :1], SIDES)
+    with pytest.raises(ValueError, match="hierarchical"):
+        HierarchyDisplay.from_estimator(model)
+    with pytest.raises(ValueError, match="fitted SGDHinge"):
+        LossCurveDisplay.from_estimator(model)
+    with pytest.raises(ValueError, match="cv_results_"):
+        SearchDisplay.from_estimator(model)
+    assert not plt.get_fignums()
