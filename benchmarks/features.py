@@ -19,7 +19,7 @@ from benchmarks.measuring import command_line, print_header, print_row, timed
 from skl_svm import KernelFeatures, SGDHinge, SoftMarginSVC
 
 MAP_SIZES, MAP_ROWS = (256, 1024), 20_000
-FIT_SIZES = 128, 512, 2048
+FIT_SIZES = 128, 512
 STREAM_BATCHES, STREAM_BATCH_ROWS, STREAM_C = 200, 10_000, 10
 EXACT_BATCHES = TEST_BATCHES = 5
 
@@ -59,7 +59,7 @@ def roads(folder: Path, name: str) -> None:
         data = Data(X, y, X_test, y_test)
     models: dict[str, Any] = {"exact": SoftMarginSVC(problem.C, gamma=problem.gamma)}
     for size in FIT_SIZES:
-        models[f"{size:,} features"] = make_pipeline(
+        models[f"{size} features"] = make_pipeline(
             KernelFeatures(gamma=problem.gamma, n_components=size, random_state=0),
             SoftMarginSVC(problem.C, kernel="linear"),
         )
