@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats
+from skl_svm._runtime.arrays import EPSILON, Floats
 from skl_svm.kernels.algebra import Power, Scaled, Shifted, Sum
 from skl_svm.kernels.base import Kernel
 from skl_svm.kernels.standard import Bilinear, Linear, Polynomial
@@ -66,4 +66,6 @@ def linear_map(kernel: Kernel, n_columns: int) -> float | Floats:
     sizes = np.sqrt(np.abs(A.diagonal()))
     sizes[sizes == 0] = 1.0
     eigenvalues, eigenvectors = np.linalg.eigh(A / np.outer(sizes, sizes))
-    return sizes[:, np.newaxis] * eigenvectors * np.sqrt(eigenvalues.clip(min=0))
+    # The root of an eigenvalue that is only rounding would be a feature of size 1e-8.
+    rank = max(1, int(np.sum(eigenvalues > 4 * n_columns * EPSILON * eigenvalues[-1])))
+    return sizes[:, np.newaxis] * eigenvectors[:, -rank:] * np.sqrt(eigenvalues[-rank:].clip(min=0))
