@@ -93,6 +93,10 @@ class Gram(ABC):
     def retain(self, rows: Indices) -> None:  # noqa: B027
         """Take the hint that these rows of K will be needed again."""
 
+    def make_room(self, budget_bytes: float) -> float:
+        """Return how much of its cache's budget this Gram leaves to a subset, until it retains."""
+        return budget_bytes / 2
+
     def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
         """Return Σβⱼk(xⱼ, x) − (Kβ)ₓ, which is the same for every x."""
         return 0.0

@@ -39,6 +39,16 @@ class RowCache:
             self.slot_of[missing], self._row_in[slots] = slots, missing
             self._last_retained[slots] = self._clock
 
+    def shrink_to(self, most_bytes: float) -> int:
+        """Forget every row if they take more than this, and return the bytes still in use."""
+        n_bytes = min(self._n_used, len(self.slots)) * self.slots[0].nbytes
+        if n_bytes <= most_bytes:
+            return n_bytes
+        self.slots, self._n_used = np.empty_like(self.slots), 0  # Untouched pages take no memory.
+        self.slot_of[:] = self._row_in[:] = -1
+        self._last_retained[:] = 0
+        return 0
+
     def _vacate(self, count: int) -> Indices:
         """Return slots that were never used, or else those that were retained longest ago."""
         self._n_used += count
@@ -64,6 +74,9 @@ class CachedGram(Gram):
     def retain(self, rows: Indices) -> None:
         if self._index is None:
             self._cache.retain(rows)
+
+    def make_room(self, budget_bytes: float) -> float:
+        return budget_bytes - self._cache.shrink_to(budget_bytes / 2)
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         return self._gram.block(rows, columns)
@@ -114,6 +127,9 @@ def cached(gram: Gram, budget_bytes: float) -> Gram:
     n_slots = min(len(gram), int(budget_bytes / (len(gram) * gram.dtype.itemsize)))
     if n_slots == 0 or isinstance(gram, LinearGram):  # Its products are cheaper than its rows.
         return gram
-    if n_slots == len(gram) and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST:
+    if (
+        2 * len(gram) ** 2 * gram.dtype.itemsize <= budget_bytes
+        and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST
+    ):
         return stored(gram)
     return CachedGram(gram, RowCache(gram, n_slots))

@@ -48,7 +48,7 @@ class Level:
     beta: Floats
     gradient: Floats
     cache_bytes: float
-    """For this level and those below it. Each takes half of what it is given."""
+    """For this level and those below it."""
 
 
 class Descent:
@@ -63,7 +63,7 @@ class Descent:
         """Improve β until the violation is at most `tol`."""
         from skl_svm.solvers.smo import loops
 
-        level = replace(level, gram=cached(level.gram, level.cache_bytes / 2))
+        level = replace(level, gram=cached(level.gram, level.cache_bytes))
         gram, problem, beta, gradient = level.gram, level.problem, level.beta, level.gradient
         state = beta, gradient, problem.lower, problem.upper
         outcome: Outcome | Status = Outcome.REACHED
@@ -84,7 +84,7 @@ class Descent:
                 outcome = self._run_on(level, active, goal if goal > 3 * tol else tol)
                 continue
 
-            chosen = working_set(problem, beta, gradient, free, last_free)
+            chosen = working_set(gram, problem, beta, gradient, free, last_free)
             goal = max(_ROUND_TOL * tol, chosen.share * violation)
             most_steps = min(
                 _STEPS_PER_ROW * len(chosen.rows), self._budget.max_iter - self.n_steps
@@ -105,9 +105,8 @@ class Descent:
         problem, beta, gradient = level.problem, level.beta, level.gradient
         # The rounds read the targets only for the hard margin, where the other rows have β = 0.
         part = replace(problem.on_rows(rows, beta, problem.targets[rows]), is_hard=problem.is_hard)
-        below = Level(
-            level.gram.subset(rows), part, beta[rows], gradient[rows], level.cache_bytes / 2
-        )
+        room = level.gram.make_room(level.cache_bytes)
+        below = Level(level.gram.subset(rows), part, beta[rows], gradient[rows], room)
         outcome = self.run(below, tol)
 
         change = np.zeros(len(problem))

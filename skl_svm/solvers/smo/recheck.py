@@ -20,7 +20,7 @@ def recheck(
     problem: Problem,
     beta: Floats,
     gradient: Floats,
-    error: Floats | float,
+    error: Floats,
     tol: float,
 ) -> Floats:
     """Correct some of `gradient` in place, and return the bound on each row's error.
@@ -40,14 +40,14 @@ def recheck(
 
     exact_error, noise = gram.scales.product_error(beta), working.scales.noise
     # A row's own term errs in a way that no other row shows.
-    error = error + alpha * noise * working.scales.sizes
+    known = np.maximum(error, alpha * noise * working.scales.sizes)
     drift = 0.0
     while pending.any():
         rows = np.flatnonzero(pending)
         exact = problem.targets[rows] - gram.product(support, beta[support], rows)
-        drift = max(drift, (np.abs(exact - gradient[rows]) / noise[rows]).max())
+        drift = max(drift, ((np.abs(exact - gradient[rows]) - error[rows]) / noise[rows]).max())
         gradient[rows], checked[rows] = exact, True
-        bound = exact_error + np.where(checked, 0.0, error + _SAFETY * drift * noise)
+        bound = exact_error + np.where(checked, 0.0, known + _SAFETY * drift * noise)
         highest, lowest = problem.extremes(beta, gradient)
         may_be_higher = (beta < problem.upper) & (gradient + bound > highest + _NEGLIGIBLE * tol)
         may_be_lower = (beta > problem.lower) & (gradient - bound < lowest - _NEGLIGIBLE * tol)

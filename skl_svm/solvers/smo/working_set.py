@@ -2,7 +2,8 @@
 
 Steps on a block are cheap beside a pass over all rows, and a block that holds every free row
 converges in a few rounds. So the set grows with the free rows for as long as its block stays
-near the processor's cache.
+near the processor's cache. Past that, a narrow kernel's rows are taken one neighbourhood at a
+time, because rows that are alike must move together.
 """
 
 import math
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.gram import Gram
 from skl_svm.solvers.problem import Problem
 
 # Up to this many rows, one block on all of them beats several rounds.
@@ -22,6 +24,9 @@ _FEWEST_NEW, _MOST_NEW, _NEW_PER_ROOT = 128, 512, 6
 # The share of the whole violation at which a round stops, with all free rows and with some.
 # Tighter wastes steps on rows that the next rounds move again.
 _SHARE_WITH_ALL, _SHARE_WITH_SOME = 0.03, 0.1
+# A neighbourhood has this many rows, beside a few violators from anywhere. The kernel is narrow
+# if it has fallen to this share of its peak at the neighbourhood's edge.
+_NEIGHBOURS, _STRANGERS, _NARROW = 1536, 64, 0.2
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class WorkingSet:
 
 
 def working_set(
-    problem: Problem, beta: Floats, gradient: Floats, free: Indices, last_free: Indices
+    gram: Gram, problem: Problem, beta: Floats, gradient: Floats, free: Indices, last_free: Indices
 ) -> WorkingSet:
     """Choose from the `free` rows, those that the last round left free, and the violators."""
     from skl_svm.solvers.smo import loops
@@ -41,9 +46,22 @@ def working_set(
     n_new = min(n_new, _MOST_NEW)
     if len(problem) <= max(_WHOLE_ROWS, min(len(free) + n_new, loops.MOST_ROWS)):
         return WorkingSet(np.arange(len(problem)), 0.0)
-    kept, share = free, _SHARE_WITH_ALL
-    if len(free) > _ALL_FREE:
+    if len(free) <= _ALL_FREE:
+        kept, share = free, _SHARE_WITH_ALL
+    elif (near := _neighbourhood(gram, problem.urge_to_move(beta, gradient))) is not None:
+        kept, share, n_new = near, _SHARE_WITH_ALL, _STRANGERS
+    else:
         kept, share = last_free[:_SOME_FREE], _SHARE_WITH_SOME
-    return WorkingSet(
-        loops.choose(beta, gradient, problem.lower, problem.upper, kept, n_new), share
-    )
+    rows = loops.choose(beta, gradient, problem.lower, problem.upper, kept, n_new)
+    return WorkingSet(rows, share)
+
+
+def _neighbourhood(gram: Gram, urge: Floats) -> Indices | None:
+    """Return the movable rows that are most like the worst violator, if the kernel is narrow."""
+    movable = np.flatnonzero(urge >= 0)
+    if len(movable) <= _NEIGHBOURS:
+        return None
+    likeness = gram.block(urge.argmax(keepdims=True), movable)[0] / gram.scales.sizes[movable]
+    order = np.argpartition(-likeness, _NEIGHBOURS)
+    is_narrow = likeness[order[_NEIGHBOURS]] < _NARROW * likeness.max()
+    return np.sort(movable[order[:_NEIGHBOURS]]) if is_narrow else None
