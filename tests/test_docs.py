@@ -1,7 +1,9 @@
 """The Python in the README and the manual runs, page by page, and their links lead somewhere."""
 
+import os
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import matplotlib
 import pytest
@@ -18,8 +20,9 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    for snippet in re.findall(r"```python\n(.*?)```", TEXTS[page], flags=re.DOTALL):
-        exec(compile(snippet, str(page), "exec"), namespace)
+    with patch.dict(os.environ):  # Dask writes thread limits there.
+        for snippet in re.findall(r"```python\n(.*?)```", TEXTS[page], flags=re.DOTALL):
+            exec(compile(snippet, str(page), "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

@@ -8,7 +8,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram, LinearGram
 from skl_svm.solvers.certificate import Certificate, certificate_of, linear_certificate
-from skl_svm.solvers.overlap import Overlap, evidence
+from skl_svm.solvers.overlap import Overlap, ends_unresolved, evidence
 from skl_svm.solvers.primal import Primal
 from skl_svm.solvers.problem import Problem
 from skl_svm.solvers.solution import Budget, Solver, Status
@@ -63,7 +63,7 @@ def fit_machine(
         start = problem.feasible(start[rows], problem.targets)
     solution = solver(gram, problem, budget, start)
     beta, gradient = solution.beta, solution.gradient
-    if solution.status is Status.OVERLAP:
+    if solution.status is Status.OVERLAP or ends_unresolved(problem, solution, budget.tol):
         overlap = evidence(gram, beta)
         raise ClassesOverlap(Overlap(rows[overlap.rows], overlap.weights, overlap.margin_bound))
 

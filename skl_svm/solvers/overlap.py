@@ -14,6 +14,7 @@ from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram, LinearGram
 from skl_svm.solvers.primal import pull, sum_rounding
 from skl_svm.solvers.problem import Problem
+from skl_svm.solvers.solution import Solution
 
 # A margin is too thin where rounding would move its scores by this much, and so would put the
 # default tol out of reach. That is about 1e-6 of the data's radius in feature space.
@@ -38,6 +39,18 @@ def proves_overlap(gram: Gram, beta: Floats, scores: Floats) -> bool:
     alpha = np.abs(beta)
     rounding = alpha @ gram.scales.product_error(beta)
     return bool(rounding > 0 and SCORE_ROUNDING * (beta @ scores) <= rounding)
+
+
+def ends_unresolved(problem: Problem, solution: Solution, tol: float) -> bool:
+    """Tell whether a hard margin's optimum was reached, but rounding hides it at any usual tol.
+
+    `proves_overlap` weighs the support vectors' rounding. This catches the worst row's.
+    """
+    if not problem.is_hard or solution.primal is not None:
+        return False
+    state = solution.beta, solution.gradient
+    is_hidden = problem.violation(*state, solution.error) > max(tol, 5 * SCORE_ROUNDING)
+    return is_hidden and problem.violation(*state, -solution.error) == 0
 
 
 def hulls_meet(gram: LinearGram, beta: Floats) -> bool:
