@@ -102,8 +102,9 @@ def test_the_lines_of_more_classes_follow_the_machines(scheme):
         edge, steps = vertices(display.boundaries_[code]), 0.1 * np.vstack([np.eye(2), -np.eye(2)])
         is_own = np.array([model.predict(edge + step) == code for step in steps])
         assert np.mean(is_own.any(axis=0) & ~is_own.all(axis=0)) > 0.98
-    assert texts(display.ax_.texts) == ["0", "1", "2", "3"]
-    assert_array_equal(model.predict([text.get_position() for text in display.ax_.texts]), range(4))
+    names, spots = texts(display.ax_.texts), [text.get_position() for text in display.ax_.texts]
+    assert set(names) == {"0", "1", "2", "3"}
+    assert model.predict(spots).astype(str).tolist() == names
 
 
 def test_a_slice_of_a_searched_pipeline_is_in_the_units_of_x(monkeypatch):
@@ -234,9 +235,11 @@ def test_the_heat_map_of_a_pipeline_with_more_parameters_and_metrics():
 @pytest.mark.parametrize("form", [dict, pd.DataFrame])
 def test_failed_untried_and_tied_cells(form):
     sigmas = np.ma.array([2, 2, 1000.1, 1000.2, 0], mask=[0, 0, 0, 0, 1])
-    results = search_results([np.nan, 0.9, 0.5, 0.9, 0.7], kernel__sigma=sigmas, C=[1, 2, 1, 1, 2])
+    results = search_results(
+        [np.nan, 0.9, 0.5, 0.3 * 3, 0.7], kernel__sigma=sigmas, C=[1, 2, 1, 1, 2]
+    )
     display = SearchDisplay(cv_results=form(results)).plot()
-    assert_array_equal(display.scores_, [[np.nan, 0.5, 0.9, np.nan], [0.9, np.nan, np.nan, 0.7]])
+    assert_allclose(display.scores_, [[np.nan, 0.5, 0.9, np.nan], [0.9, np.nan, np.nan, 0.7]])
     assert texts(display.ax_.get_xticklabels()) == ["2", "1000.1", "1000.2", "not set"]
     assert texts(display.ax_.texts) == ["failed", "0.500", "0.900", "0.900", "0.700"]
     assert [frame.get_xy() for frame in display.ax_.patches] == [(1.5, -0.5), (-0.5, 0.5)]

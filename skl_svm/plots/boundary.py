@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
-from scipy.ndimage import distance_transform_edt
+from scipy import ndimage
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.estimators.base import check_positive
@@ -173,18 +173,19 @@ class BoundaryDisplay:
         return self.ax_.contour(self.xx0, self.xx1, heights, [level], zorder=1, **plural)
 
     def _name_regions(self) -> None:
-        """Write each class's name where its region has the most room between edges and rows."""
+        """Write the class in each piece of its region, where edges and rows leave most room."""
         free = np.ones(self.winner.shape, bool)
         across = np.searchsorted(self.xx0[0, :-1], self.points[:, 0])
         up = np.searchsorted(self.xx1[:-1, 0], self.points[:, 1])
         free[up, across] = False
         for code in np.unique(self.winner):
             inside = np.pad(free & (self.winner == code), 1)
-            room = distance_transform_edt(inside, sampling=(_NAME_ASPECT, 1))[1:-1, 1:-1]
-            if room.max() > _LEAST_ROOM * len(room):
-                x, y = self.xx0.flat[room.argmax()], self.xx1.flat[room.argmax()]
-                name = str(self.classes[code])
-                self.ax_.text(x, y, name, ha="center", va="center", size=9, **style.AS_TYPED)
+            room = ndimage.distance_transform_edt(inside, sampling=(_NAME_ASPECT, 1))[1:-1, 1:-1]
+            pieces, n_pieces = ndimage.label(self.winner == code)
+            for spot in ndimage.maximum_position(room, pieces, range(1, n_pieces + 1)):
+                if room[spot] > _LEAST_ROOM * len(room):
+                    x, y, name = self.xx0[spot], self.xx1[spot], str(self.classes[code])
+                    self.ax_.text(x, y, name, ha="center", va="center", size=9, **style.AS_TYPED)
 
     def _draw_rows(self) -> None:
         self.rows_ = {}

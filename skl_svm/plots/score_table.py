@@ -11,6 +11,8 @@ from skl_svm._runtime.arrays import Floats, Indices, Mask
 
 _WIDTHS = ("sigma", "gamma", "length_scale")
 _UNSET = "not set"
+# Means this close differ only by the order in which their folds were added.
+_TIE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class ScoreTable:
         rising = scored[np.lexsort((means[scored], rounds[scored]))]
         for candidate in rising:
             scores[up.positions[candidate], across.positions[candidate]] = means[candidate]
-        is_best = (means == means[rising[-1]]) & (rounds == rounds[rising[-1]])
+        is_best = np.isclose(means, means[rising[-1]], rtol=_TIE, atol=0)
+        is_best &= rounds == rounds[rising[-1]]
         tried, best = np.zeros((2, *scores.shape), bool)
         tried[cells], best[up.positions[is_best], across.positions[is_best]] = True, True
         varied = [each.name for each in parameters if len(each.labels) > 1]
