@@ -32,7 +32,7 @@ def single_precision_error(kernel: Kernel, points: Points, diagonal: Floats) -> 
         return None
     if not least < points.norms.max() + np.abs(points.shifts).max() < most:
         return None
-    error = EPSILON32 * kernel._amplification(points.norms, exact=False) * np.ones(len(points))
+    error = EPSILON32 * kernel._amplification(points, exact=False) * np.ones(len(points))
     return error if error.max() < _SINGLE_ERROR else None
 
 
@@ -74,7 +74,7 @@ class ComputedGram(Gram):
             self.entry_cost += _USER_COST
             # An indefinite kernel's diagonal need not bound its rows.
             diagonal = np.maximum(np.abs(diagonal), np.abs(self._tile(points[:1], points)[0]))
-        self.scales = Scales.of(diagonal, EPSILON * self._kernel._amplification(points.norms, True))
+        self.scales = Scales.of(diagonal, EPSILON * self._kernel._amplification(points, True))
         self._single = self._in_single_precision(diagonal) if self.compiled else None
 
     def _in_single_precision(self, diagonal: Floats) -> "Gram | None":

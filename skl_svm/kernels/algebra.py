@@ -1,15 +1,18 @@
 """The constructions that give a valid kernel from valid kernels."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from skl_svm._runtime.arrays import Floats
 from skl_svm.kernels.base import Function, Kernel, check_number
 from skl_svm.kernels.composite import Composite
+from skl_svm.kernels.points import Points
 from skl_svm.kernels.standard import whole_power
-from skl_svm.kernels.tile import AnyTile
+from skl_svm.kernels.tile import AnyTile, DiagonalTile
 
 _SUM, _PRODUCT, _POWER = 1, 2, 3
 
@@ -42,6 +45,9 @@ class Sum(Composite):
         for operand in self.operands[1:]:
             values += operand._on_tile(tile)
         return values
+
+    def _amplification(self, points: Points, exact: bool) -> Any:
+        return reduce(np.maximum, (each._amplification(points, exact) for each in self.operands))
 
     def __repr__(self) -> str:
         return self._written("+", *self.operands)
@@ -173,8 +179,8 @@ class Power(Composite):
     def _on_tile(self, tile: AnyTile) -> Floats:
         return whole_power(self.operand._on_tile(tile), int(self.exponent))
 
-    def _amplification(self, norms: Floats, exact: bool) -> Any:
-        return 1 + self.exponent * super()._amplification(norms, exact)
+    def _amplification(self, points: Points, exact: bool) -> Any:
+        return 1 + self.exponent * super()._amplification(points, exact)
 
     def _check(self) -> None:
         check_number("A kernel's exponent", self.exponent, or_zero=True, whole=True)
@@ -204,9 +210,10 @@ class Exp(Composite):
     def _on_tile(self, tile: AnyTile) -> Floats:
         return tile.exp(self.operand._on_tile(tile))
 
-    def _amplification(self, norms: Floats, exact: bool) -> Any:
-        # The error grows with the exponent, and past about 40 no fit can be resolved anyway.
-        return 40 * super()._amplification(norms, exact)
+    def _amplification(self, points: Points, exact: bool) -> Any:
+        # An absolute error in the exponent is a relative one in the value.
+        exponents = np.abs(self.operand._on_tile(DiagonalTile(points)))
+        return 1 + exponents * super()._amplification(points, exact)
 
     def __repr__(self) -> str:
         return f"exp({self.operand!r})"

@@ -71,8 +71,8 @@ class Kernel(BaseEstimator):
         """Return the kernel's values as a new array."""
         return tile.of_rows(self.block)
 
-    def _amplification(self, norms: Floats, exact: bool) -> Any:
-        """Return how many roundings a value is off by, for rows with these centred norms."""
+    def _amplification(self, points: Points, exact: bool) -> Any:
+        """Return how many roundings a value is off by, for each row, in float64 or float32."""
         return 4.0
 
     def _check(self) -> None:

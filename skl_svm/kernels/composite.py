@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from skl_svm._runtime.arrays import Floats
 from skl_svm.kernels.base import BuiltInKernel, Kernel, literal
+from skl_svm.kernels.points import Points
 
 
 class Composite(BuiltInKernel):
@@ -23,8 +23,8 @@ class Composite(BuiltInKernel):
     def _leaves(self) -> Iterator[Kernel]:
         return (node for node in self._nodes() if not isinstance(node, Composite))
 
-    def _amplification(self, norms: Floats, exact: bool) -> Any:
-        return sum(operand._amplification(norms, exact) for operand in self._operands)
+    def _amplification(self, points: Points, exact: bool) -> Any:
+        return sum(operand._amplification(points, exact) for operand in self._operands)
 
     def _check(self) -> None:
         if not self._operands or not all(isinstance(k, Kernel) for k in self._operands):

@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 
 from skl_svm._runtime.arrays import EPSILON32, Floats, Rows
 from skl_svm.kernels.base import BuiltInKernel, check_number
+from skl_svm.kernels.points import Points
 from skl_svm.kernels.tile import FAR_FROM_ORIGIN, AnyTile
 
 # Beyond these, σ² or its reciprocal leaves float64.
@@ -27,7 +28,7 @@ class Linear(BuiltInKernel):
     def _on_tile(self, tile: AnyTile) -> Floats:
         return tile.products()
 
-    def _amplification(self, norms: Floats, exact: bool) -> Any:
+    def _amplification(self, points: Points, exact: bool) -> Any:
         return 1.0
 
 
@@ -58,7 +59,7 @@ class Polynomial(BuiltInKernel):
     def _on_tile(self, tile: AnyTile) -> Floats:
         return whole_power(tile.products(float(self.scale), float(self.offset)), int(self.degree))
 
-    def _amplification(self, norms: Floats, exact: bool) -> Any:
+    def _amplification(self, points: Points, exact: bool) -> Any:
         return 1.0 + self.degree
 
     def _check(self) -> None:
@@ -90,8 +91,8 @@ class Gaussian(BuiltInKernel):
     def _on_tile(self, tile: AnyTile) -> Floats:
         return tile.exp_of_squared_distances(-1 / float(self.sigma) ** 2)
 
-    def _amplification(self, norms: Floats, exact: bool) -> Any:
-        reach = norms / float(self.sigma) ** 2
+    def _amplification(self, points: Points, exact: bool) -> Any:
+        reach = points.norms / float(self.sigma) ** 2
         return 1 + 2 * (np.minimum(reach, FAR_FROM_ORIGIN) if exact else reach)
 
     def _check(self) -> None:

@@ -177,7 +177,7 @@ def _tile(kernel: Kernel, left: Points, right: Points, compiled: bool) -> Floats
 
 def _rounding(kernel: Kernel, points: Points, diagonal: Floats) -> Floats:
     """Return the residual below which a row is spent. Refuse a user's kernel that is not valid."""
-    scales = Scales.of(diagonal, EPSILON * kernel._amplification(points.norms, exact=True))
+    scales = Scales.of(diagonal, EPSILON * kernel._amplification(points, exact=True))
     rounding = _PIVOT_MARGIN * scales.noise * scales.sizes + _LEAST_PIVOT
     if kernel._is_trusted:
         return rounding
