@@ -33,14 +33,16 @@ class SoftMarginSVC(BaseSVC):
     hierarchy : nested pairs of labels, default=None
         The tree for "hierarchical", such as ``(("cat", "dog"), "car")``. Labels that y lacks are
         left out. By default the tree is learned from the classes' distances in feature space.
-    solver : {"auto", "cvxopt", "smo"}, default="auto"
-        "cvxopt" is exact, and holds the whole Gram matrix. "smo" is fast, and stops at `tol`.
-        "auto" takes the first up to 256 rows.
+    solver : {"auto", "cvxopt", "smo", "cd"}, default="auto"
+        "cvxopt" is exact. It holds the whole Gram matrix, unless the kernel is linear and the
+        columns are fewer than the rows. "smo" is fast, and stops at `tol`. So does "cd",
+        coordinate descent with a Newton finish, which takes only linear kernels. "auto" is
+        "cvxopt" up to 256 rows, and beyond that "cd" for a linear kernel and "smo" for others.
     tol : float, default=1e-3
         The largest KKT violation that counts as converged, as in LIBSVM.
     max_iter : int, default=None
-        The most SMO steps or CVXOPT iterations for each machine. None and -1 set no limit.
-        For "joint" it counts rounds of the block solver in place of SMO steps.
+        The most iterations for each machine: SMO steps, sweeps, and CVXOPT or Newton iterations.
+        None and -1 set no limit.
     max_time : float, default=None
         Seconds after which the fit ends with the best model so far, and a warning.
     class_weight : dict or "balanced", default=None

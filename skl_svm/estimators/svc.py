@@ -129,7 +129,8 @@ class BaseSVC(KernelMachines):
             is_definite = training.looks_definite(largest if self.solver == "cvxopt" else 0)
             self.solver_ = scheme.chosen_solver(self.solver, task, is_definite)
 
-            gram, cache_bytes = shared(task.gram, scheme.gram_uses(task.codes), budget.cache_bytes)
+            uses = scheme.gram_uses(task.codes)
+            gram, cache_bytes = shared(task.gram, uses, budget.cache_bytes, task.codes)
             try:
                 fit = scheme.fit(
                     replace(task, gram=gram), self.solver_, replace(budget, cache_bytes=cache_bytes)

@@ -32,7 +32,7 @@ class Certificate:
     converged : bool
         Whether `kkt_violation` is at most `tol`.
     machines : tuple of Certificate
-        One for each machine, in the order of `intercept_`.
+        One for each machine, in the order of `intercept_`. The joint scheme has one in all.
 
     Examples
     --------
