@@ -19,15 +19,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC
+from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
 
 SCHEMES = ["ovo", "ovr", "hierarchical", "joint"]
 LINEAR = [
     *(SoftMarginSVC(kernel="linear", multiclass=scheme) for scheme in SCHEMES),
+    SoftMarginSVCCV([1, 10], kernel="linear", cv=2),
     HardMarginSVC(kernel="linear"),
     SGDHinge(alpha=0.01, random_state=0),
 ]
-EVERY = [*(SoftMarginSVC(multiclass=scheme) for scheme in SCHEMES), HardMarginSVC(), LINEAR[-1]]
+EVERY = [
+    *(SoftMarginSVC(multiclass=scheme) for scheme in SCHEMES),
+    SoftMarginSVCCV([1, 10], sigmas=[8], cv=2),
+    HardMarginSVC(),
+    LINEAR[-1],
+]
 
 
 def blobs(n_rows=60, seed=0):
@@ -70,6 +76,7 @@ def test_bagging_by_weights_equals_fits_on_the_drawn_rows():
     assert_allclose(bag.decision_function(X), np.mean(scores, axis=0), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:The least populated class")
 @pytest.mark.parametrize("model", EVERY, ids=repr)
 def test_bagging_survives_a_bag_that_misses_a_class(model):
     X, y = blobs(30)
@@ -141,7 +148,7 @@ def test_a_text_pipeline(model):
 
 
 @pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
-@pytest.mark.parametrize("model", [SoftMarginSVC(), *EVERY[-2:]], ids=repr)
+@pytest.mark.parametrize("model", [SoftMarginSVC(), *EVERY[-3:]], ids=repr)
 def test_a_frame_of_mixed_types_gives_the_model_of_its_array(library, model):
     X, y = blobs()
     columns = {"float": X[:, 1], "int": X[:, 3].round().astype(int), "bool": X[:, 0] > 0}

@@ -19,8 +19,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC
+from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
 from skl_svm.inspection import Role
+from skl_svm.kernels import Gaussian
 from skl_svm.plots import (
     BoundaryDisplay,
     HierarchyDisplay,
@@ -230,6 +231,18 @@ def test_the_heat_map_of_a_pipeline_with_more_parameters_and_metrics():
     assert SearchDisplay.from_estimator(search, x="C", y="with_std").scores_.shape == (2, 2)
     with pytest.raises(ValueError, match=r"metric must be one of .*accuracy"):
         SearchDisplay(cv_results=search.cv_results_).plot()
+
+
+def test_our_own_search_has_the_pictures_of_a_grid_search():
+    X, y = make_blobs(40, centers=2, cluster_std=2, random_state=0)
+    widths, Cs = {"kernel__sigma": [0.3, 3, 30]}, [0.1, 10]
+    ours = SoftMarginSVCCV(Cs, kernel=Gaussian(), kernel_grid=widths, cv=2).fit(X, y)
+    peer = GridSearchCV(SoftMarginSVC(kernel=Gaussian()), {"C": Cs, **widths}, cv=2).fit(X, y)
+    display = SearchDisplay.from_estimator(make_pipeline(ours))
+    assert_allclose(display.scores_, peer.cv_results_["mean_test_score"].reshape(2, 3))
+    assert (display.ax_.get_xlabel(), display.ax_.get_ylabel()) == ("kernel__sigma", "C")
+    best = peer.estimator.set_params(**ours.best_params_).fit(X, y)
+    assert_allclose(boundary(ours, X, y).margin, boundary(best, X, y).margin, atol=1e-6)
 
 
 @pytest.mark.parametrize("form", [dict, pd.DataFrame])
