@@ -17,7 +17,8 @@ class NotSeparableError(ValueError):
     rows : ndarray
         The positions in X of the rows whose convex hulls meet.
     weights : ndarray
-        A weight for each of `rows`. They sum to 1 on each side.
+        A weight for each of `rows`. They sum to 1 on each side. Where the pairs of classes
+        separate and their joint machine does not, it is a matrix with a column per class.
     margin_bound : float
         No separator has a wider margin.
     classes : tuple

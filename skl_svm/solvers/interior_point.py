@@ -66,11 +66,13 @@ def solve(
     budget: Budget,
     equalities: Equalities | None = None,
     depth: float = 1.0,
+    is_enough: Callable[[Floats, Floats], bool] | None = None,
 ) -> InteriorPoint:
     """Run CVXOPT on a problem with finite bounds. `equalities` replace the problem's own.
 
     It starts up to `depth` natural sizes of β inside the box. A deep start costs a few iterations
-    where β stays small, and saves dozens where it must cross a wide box.
+    where β stays small, and saves dozens where it must cross a wide box. `is_enough` sees each
+    iterate's β and Kβ, and may end the run.
     """
     from cvxopt import matrix, solvers
 
@@ -80,7 +82,7 @@ def solve(
     unit = min(np.median(hessian.sizes) ** -2, np.median(problem.upper - problem.lower))
     lower = np.maximum(problem.lower / unit, -_WIDEST_BOX)
     upper = np.minimum(problem.upper / unit, _WIDEST_BOX)
-    run = _Run(hessian, equalities.A, budget, unit)
+    run = _Run(hessian, equalities.A, budget, unit, is_enough)
 
     inset = np.minimum((upper - lower) / 2, depth)
     x = np.zeros(n).clip(lower + inset, upper - inset)
@@ -119,37 +121,45 @@ def _multiply_by_G(x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0, trans:
     y[:] = alpha * image + beta * y
 
 
+@dataclass
 class _Run:
     """The callbacks of one call to CVXOPT."""
 
-    def __init__(self, hessian: Hessian, A: Floats, budget: Budget, unit: float) -> None:
-        self._hessian, self._A, self._budget, self._unit = hessian, A, budget, unit
-        self.n_iter = 0
-        self.status = Status.DONE
+    hessian: Hessian
+    A: Floats
+    budget: Budget
+    unit: float
+    is_enough: Callable[[Floats, Floats], bool] | None
+    n_iter: int = 0
+    status: Status = Status.DONE
+    has_enough: bool = False
 
     def multiply_by_P(self, x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0) -> None:
-        y = _view(y)
-        y[:] = alpha * self._hessian.times(self._unit * _view(x)) + beta * y
+        """Multiply by K, which CVXOPT asks for once in each iteration, on its iterate."""
+        iterate, y = self.unit * _view(x), _view(y)
+        scores = self.hessian.times(iterate)
+        self.has_enough = self.is_enough is not None and self.is_enough(iterate, scores)
+        y[:] = alpha * scores + beta * y
 
     def factor(self, scaling: dict[str, Any]) -> Callable[[Any, Any, Any], None]:
         """Return the solver of this iteration's Newton system."""
         # An interior point's violation says little until the end, so none is reported.
-        if self.n_iter and (status := self._budget.spent(self.n_iter, np.nan)):
-            self.status = status
+        if self.n_iter and ((status := self.budget.spent(self.n_iter, np.nan)) or self.has_enough):
+            self.status = status or Status.DONE
             raise ArithmeticError  # CVXOPT answers this by returning its current iterate.
         self.n_iter += 1
         inverse_scale = _view(scaling["di"]).reshape(2, -1).copy()
         e = inverse_scale**2
-        solve_H = self._hessian.inverse(e.sum(axis=0) / self._unit)
-        along_A = np.array([solve_H(row / self._unit) for row in self._A])
-        schur = self._A @ along_A.T
+        solve_H = self.hessian.inverse(e.sum(axis=0) / self.unit)
+        along_A = np.array([solve_H(row / self.unit) for row in self.A])
+        schur = self.A @ along_A.T
         schur.flat[:: len(schur) + 1] *= 1 + 4 * EPSILON  # Rounding may have made it singular.
         factors = linalg.lapack.dgetrf(schur)[:2]
 
         def solve_newton(x: Any, y: Any, z: Any) -> None:
             x, y, z = _view(x), _view(y), _view(z).reshape(2, -1)
-            unconstrained = solve_H((x + e[1] * z[1] - e[0] * z[0]) / self._unit)
-            y[:] = linalg.lapack.dgetrs(*factors, self._A @ unconstrained - y)[0]
+            unconstrained = solve_H((x + e[1] * z[1] - e[0] * z[0]) / self.unit)
+            y[:] = linalg.lapack.dgetrs(*factors, self.A @ unconstrained - y)[0]
             x[:] = unconstrained - y @ along_A
             z[:] = inverse_scale * (np.stack([-x, x]) - z)
 

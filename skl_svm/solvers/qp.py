@@ -14,6 +14,10 @@ from skl_svm.solvers.solution import Budget, Solution, Status
 
 # The Gram, its centred copy, a factor, and one more while the finish inverts.
 _MATRICES = 5
+# A start this deep doubles the iterations where a huge C never binds, and halves them elsewhere.
+_DEPTH = 1e6
+# An iterate must prove overlap with this factor to spare, since restoring Σβ = 0 moves it.
+_REFUTATION_ROOM = 100.0
 
 
 def bytes_needed(n_rows: int) -> int:
@@ -47,7 +51,12 @@ def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = N
     boxed = within_resolution(gram, problem)
     # Centring moves total · K[origin] out of the quadratic term, and into the linear one.
     shifted = replace(boxed, targets=problem.targets - problem.total * K[sizes.argmin()])
-    point = interior_point.solve(DenseHessian(active_set.centred(K, sizes), sizes), shifted, budget)
+
+    def is_refuted(beta: Floats, scores: Floats) -> bool:
+        return problem.is_hard and proves_overlap(gram, beta, _REFUTATION_ROOM * scores)
+
+    hessian = DenseHessian(active_set.centred(K, sizes), sizes)
+    point = interior_point.solve(hessian, shifted, budget, depth=_DEPTH, is_enough=is_refuted)
 
     def solution_at(beta: Floats, status: Status) -> Solution:
         beta = boxed.feasible(beta, problem.targets - K @ point.interior)
