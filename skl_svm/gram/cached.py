@@ -5,13 +5,15 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram.base import Gram
 from skl_svm.gram.linear import LinearGram
-from skl_svm.gram.stored import READ_COST, copy_block, read_product, stored
+from skl_svm.gram.stored import READ_COST, StoredGram, copy_block, read_product, stored
 
 # Entries that cost less than this are computed again rather than picked out of a longer row, and
 # their row is stored only when it is asked for a second time.
 _CHEAP = 4 * READ_COST
 # Up to this much work, one pass over the whole matrix beats fetching rows in many small calls.
 _WHOLE_COST = 2**27
+# Rows of a stored matrix are copied out only if they are few enough to be solved as one block.
+_COPIED_ROWS = 1400
 
 
 class RowCache:
@@ -126,6 +128,8 @@ def cached(gram: Gram, budget_bytes: float) -> Gram:
     """Return the Gram with a cache, or stored whole where that is soon done."""
     n_slots = min(len(gram), int(budget_bytes / (len(gram) * gram.dtype.itemsize)))
     if n_slots == 0 or isinstance(gram, LinearGram):  # Its products are cheaper than its rows.
+        return gram
+    if isinstance(gram, StoredGram) and len(gram) > _COPIED_ROWS:
         return gram
     if (
         2 * len(gram) ** 2 * gram.dtype.itemsize <= budget_bytes

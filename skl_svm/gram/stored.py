@@ -12,8 +12,8 @@ READ_COST = 16
 """Reading an entry back from memory, in the units of `Gram.entry_cost`."""
 # One thread's share of a read: a few milliseconds.
 _READS_AT_ONCE = 2**21
-# From this share of a row on, streaming all of it is faster than picking entries.
-_WHOLE_ROW_SHARE = 0.3
+# From this share of a stretch of a row on, streaming all of it is faster than picking entries.
+_STREAMED_SHARE = 0.3
 
 
 def copy_block(
@@ -48,20 +48,21 @@ def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indice
             result += block.T @ weights[span].astype(matrix.dtype)
         return result
 
-    if columns is not None and len(columns) > _WHOLE_ROW_SHARE * matrix.shape[1]:
-        return read_product(matrix, rows, weights, None)[columns]
-
-    result = np.zeros(matrix.shape[1] if columns is None else len(columns))
     weights = np.ascontiguousarray(weights)
+    first, last = 0, matrix.shape[1]
+    if columns is not None and len(columns):
+        first, last = int(columns.min()), int(columns.max()) + 1
+    is_streamed = columns is None or len(columns) > _STREAMED_SHARE * (last - first)
+    result = np.zeros(last - first if columns is None or is_streamed else len(columns))
 
     def fill(span: slice) -> None:
-        if columns is None:
-            loops.add_rows(matrix, rows, weights, span.start, result[span])
+        if columns is None or is_streamed:
+            loops.add_rows(matrix, rows, weights, first + span.start, result[span])
         else:
             loops.add_gathered_rows(matrix, rows, weights, columns[span], result[span])
 
     parallel_map(fill, spans(len(result), max(1024, _READS_AT_ONCE // (len(rows) + 1))))
-    return result
+    return result[columns - first] if columns is not None and is_streamed else result
 
 
 class StoredGram(Gram):
