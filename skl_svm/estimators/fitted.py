@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator
-from skl_svm.estimators.inputs import Targets, numeric_rows
-from skl_svm.estimators.training import Training
+from skl_svm.estimators.inputs import numeric_rows
+from skl_svm.estimators.training import Plan
 from skl_svm.gram.expansion import Expansion, KernelExpansion, LinearExpansion
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.rows import as_objects
@@ -22,7 +22,7 @@ from skl_svm.multiclass.scheme import Fit, Scheme
 from skl_svm.solvers.certificate import without_duality, worst_of
 
 # One-vs-one on more classes than this leaves dual_coef_ mostly zeros, and it is held sparse.
-_MOST_DENSE_CLASSES = 10
+MOST_DENSE_CLASSES = 10
 
 
 class KernelMachines(ClassifierMixin, Estimator):
@@ -32,20 +32,11 @@ class KernelMachines(ClassifierMixin, Estimator):
     kernel_: Kernel | str
     multiclass_: str
 
-    def _record(
-        self,
-        X: Rows,
-        targets: Targets,
-        training: Training,
-        scheme: Scheme,
-        fit: Fit,
-        is_definite: bool,
-    ) -> None:
+    def _record(self, plan: Plan, fit: Fit) -> None:
         """Set the fitted attributes."""
-        machines = fit.machines
+        X, targets, training, machines = plan.X, plan.targets, plan.training, fit.machines
         self.classes_, self.class_weight_ = targets.classes, targets.class_weight
-        self.coding_ = np.zeros((len(machines), len(self.classes_)), np.int8)
-        self.coding_[:, training.classes] = scheme.coding
+        self.coding_ = plan.coding
 
         used = training.rows[np.concatenate([machine.support for machine in machines])]
         support = np.flatnonzero(np.bincount(used))
@@ -58,12 +49,13 @@ class KernelMachines(ClassifierMixin, Estimator):
         column_of = np.empty(X.shape[0], np.intp)
         column_of[self.support_] = np.arange(len(support))
         owners = np.repeat(np.arange(len(machines)), [len(each.support) for each in machines])
-        beta = sparse.coo_array(
-            (np.concatenate([machine.beta for machine in machines]), (owners, column_of[used])),
-            shape=(len(machines), len(support)),
-        )
-        is_sparse = self.multiclass_ == "ovo" and len(self.classes_) > _MOST_DENSE_CLASSES
-        self.dual_coef_ = beta.tocsr() if is_sparse else beta.toarray()
+        beta, places = np.concatenate([each.beta for each in machines]), (owners, column_of[used])
+        shape = len(machines), len(support)
+        if self.multiclass_ == "ovo" and len(self.classes_) > MOST_DENSE_CLASSES:
+            self.dual_coef_ = sparse.csr_array((beta, places), shape)
+        else:
+            self.dual_coef_ = np.zeros(shape)
+            self.dual_coef_[places] = beta
         self.intercept_ = np.array([machine.intercept for machine in machines])
         if machines[0].weights is not None:
             self.coef_ = np.array([machine.weights for machine in machines])
@@ -71,26 +63,29 @@ class KernelMachines(ClassifierMixin, Estimator):
         self.margin_ = float(fit.margins[0]) if len(self.classes_) == 2 else fit.margins
         self.n_iter_ = np.array([problem.n_iter for problem in fit.problems])
         proofs = [problem.certificate for problem in fit.problems]
-        self.certificate_ = worst_of(proofs if is_definite else [*map(without_duality, proofs)])
-        self._prepare()
+        self.certificate_ = worst_of(
+            proofs if plan.is_definite else [*map(without_duality, proofs)]
+        )
+        self._prepare(plan.scheme)
 
-    def _prepare(self) -> None:
+    def _prepare(self, scheme: Scheme | None = None) -> None:
         """Derive what prediction needs from the public attributes. None of it is pickled."""
         self._present = np.flatnonzero(self.coding_.any(axis=0))
-        self._scheme = SCHEMES[self.multiclass_](self.coding_[:, self._present])
-        self._expansion: Expansion
+        self._scheme = scheme or SCHEMES[self.multiclass_](self.coding_[:, self._present])
+        self._expansion = self._expanded()
+
+    def _expanded(self) -> Expansion:
         if hasattr(self, "coef_"):
-            self._expansion = LinearExpansion(self.coef_, self.intercept_)
-        elif isinstance(self.kernel_, Kernel):
-            self._expansion = KernelExpansion(
+            return LinearExpansion(self.coef_, self.intercept_)
+        if isinstance(self.kernel_, Kernel):
+            return KernelExpansion(
                 self.kernel_,
                 self.support_vectors_,
                 self.dual_coef_,
                 self.intercept_,
                 self.n_support_,
             )
-        else:
-            self._expansion = LinearExpansion(self.dual_coef_, self.intercept_, self.support_)
+        return LinearExpansion(self.dual_coef_, self.intercept_, self.support_)
 
     def __getstate__(self) -> dict[str, Any]:
         derived = ("_present", "_scheme", "_expansion")
@@ -107,9 +102,13 @@ class KernelMachines(ClassifierMixin, Estimator):
             return as_objects(X)
         return numeric_rows(self, X, reset=False)
 
-    def _team(self) -> Any:
+    @property
+    def _may_use_threads(self) -> bool:
         """A user's kernel may not be safe to call from threads."""
-        return team(parallel=not isinstance(self.kernel_, Kernel) or self.kernel_._is_trusted)
+        return not isinstance(self.kernel_, Kernel) or self.kernel_._is_trusted
+
+    def _team(self) -> Any:
+        return team(parallel=self._may_use_threads)
 
     def decision_function(self, X: Any) -> Floats:
         """Return the scores, in float64.

@@ -9,7 +9,9 @@ from sklearn.utils import Tags
 from skl_svm._runtime.arrays import Indices, Rows
 from skl_svm.estimators import reports
 from skl_svm.estimators.inputs import Targets
+from skl_svm.estimators.progress import Monitor
 from skl_svm.estimators.svc import BaseSVC
+from skl_svm.estimators.warm_start import Start
 from skl_svm.exceptions import NotSeparableError
 from skl_svm.kernels import Gaussian, Kernel
 from skl_svm.solvers.overlap import Overlap
@@ -98,19 +100,27 @@ class HardMarginSVC(BaseSVC):
             )
         return rows
 
-    def _fit(self, X: Rows, targets: Targets, budget: Budget) -> None:
+    def _fit(
+        self,
+        X: Rows,
+        targets: Targets,
+        budget: Budget,
+        monitor: Monitor,
+        start: Start | None = None,
+    ) -> str:
         if isinstance(self.kernel_, Kernel) and X.dtype != object:
             rows = _equal_rows_of_two_classes(X, targets)
             if rows is not None:
                 labels = targets.classes[targets.codes[rows]]
                 raise reports.not_separable(Overlap(rows, np.ones(2), 0.0), rows, labels)
         for _ in range(_MOST_NARROWINGS if self._kernel_choice.has_default_width else 0):
+            monitor.stage.begin(None)  # Each try has machines of its own.
             try:
-                return super()._fit(X, targets, budget)
+                return super()._fit(X, targets, budget, monitor)
             except NotSeparableError:
                 assert isinstance(self.kernel_, Gaussian)
                 self.kernel_ = Gaussian(self.kernel_.sigma / 2)
-        return super()._fit(X, targets, budget)
+        return super()._fit(X, targets, budget, monitor)
 
 
 def _equal_rows_of_two_classes(X: Rows, targets: Targets) -> Indices | None:

@@ -21,7 +21,7 @@ _CURES = {
     Status.DONE: "float64 can come no closer: scale the features, lower C or raise tol.",
 }
 _ROWS_SHOWN = 8
-# A warning points past this function, _fit and fit, at the user's call.
+# A warning points past this function, fit and its wrapper, at the user's call.
 _STACK_LEVEL = 4
 
 INDEFINITE = (
@@ -35,8 +35,8 @@ INDEFINITE_AND_HARD = (
 )
 
 
-def warn_if_short(machines: Sequence[Machine], tol: float, is_definite: bool) -> None:
-    """Give one ConvergenceWarning for all that kept the fit from a proved optimum."""
+def shortfall(machines: Sequence[Machine], tol: float, is_definite: bool) -> str:
+    """Say all that kept the fit from a proved optimum, or nothing."""
     short = [machine for machine in machines if not machine.certificate.converged]
     sentences = [] if is_definite else [INDEFINITE]
     if short:
@@ -48,8 +48,13 @@ def warn_if_short(machines: Sequence[Machine], tol: float, is_definite: bool) ->
             f"tol={tol:g}, and the duality gap is {proof.gap:.3g} on an objective of "
             f"{proof.primal:.6g}. {_CURES[worst.status]}"
         )
-    if sentences:
-        warnings.warn(" ".join(sentences), ConvergenceWarning, stacklevel=_STACK_LEVEL)
+    return " ".join(sentences)
+
+
+def warn(*shortfalls: str) -> None:
+    """Give one ConvergenceWarning for all that fell short, if anything did."""
+    if message := " ".join(filter(None, shortfalls)):
+        warnings.warn(message, ConvergenceWarning, stacklevel=_STACK_LEVEL)
 
 
 def not_separable(overlap: Overlap, rows: Indices, labels: NDArray[Any]) -> NotSeparableError:

@@ -1,18 +1,19 @@
 """`SGDHinge`: a linear support vector machine for data that is large or arrives in batches."""
 
-import time
-import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.estimators import reports
 from skl_svm.estimators.base import Estimator, check_positive
+from skl_svm.estimators.callbacks import Observable, Stage, observed
+from skl_svm.estimators.epochs import Epochs
 from skl_svm.estimators.inputs import (
     checked_labels,
     checked_sample_weight,
@@ -23,7 +24,7 @@ from skl_svm.solvers.sgd.descent import Settings
 from skl_svm.solvers.sgd.training import Progress, Solution, advance, solve
 
 
-class SGDHinge(ClassifierMixin, Estimator):
+class SGDHinge(Observable, ClassifierMixin, Estimator):
     """A linear support vector machine, fitted by stochastic subgradient descent.
 
     It minimises the weighted mean hinge loss plus (alpha/2)‖W‖², and never penalises the
@@ -104,6 +105,7 @@ class SGDHinge(ClassifierMixin, Estimator):
         self.warm_start = warm_start
         self.random_state = random_state
 
+    @observed
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Run epochs over the rows until the objective levels off.
 
@@ -119,7 +121,8 @@ class SGDHinge(ClassifierMixin, Estimator):
         self
         """
         self._check_parameters()
-        deadline = time.monotonic() + (self.max_time or np.inf)
+        stage = Stage.root(self, X, y, sample_weight)
+        epochs = Epochs(stage, self.max_iter, self.tol, self.max_time)
         with self._draft() as draft:
             is_warm = self.warm_start and hasattr(self, "_progress")
             rows = numeric_rows(draft, X, reset=not is_warm)
@@ -135,10 +138,11 @@ class SGDHinge(ClassifierMixin, Estimator):
                 *draft._starting_point(),
                 max_iter=self.max_iter,
                 tol=self.tol,
-                report=lambda *_: time.monotonic() > deadline,
+                report=partial(epochs.report, draft._attributes_of),
             )
             draft._adopt(solution, solution.objectives)
-            draft._warn_if_short(solution)
+            reports.warn(epochs.shortfall(solution))
+        stage.end(dict)
         return self
 
     def partial_fit(
@@ -261,25 +265,9 @@ class SGDHinge(ClassifierMixin, Estimator):
         self.loss_curve_, self.n_iter_ = loss_curve, len(loss_curve)
         self._progress = vars(solution.progress)  # A dict keeps private classes out of pickles.
 
-    def _warn_if_short(self, solution: Solution) -> None:
-        if solution.stopped_by == "report":
-            limit = "max_time"
-        elif solution.stopped_by == "max_iter" and self.tol is not None:
-            limit = "max_iter"
-        else:
-            return
-        state = (
-            f"the later half of them changed the objective by {solution.change:.2%}"
-            if np.isfinite(solution.change)
-            else "that is too few to tell how far the optimum is"
-        )
-        warnings.warn(
-            f"SGDHinge reached {limit}={getattr(self, limit)} after {self.n_iter_} epochs, and "
-            f"{state} (tol={self.tol}). Raise {limit} or alpha, or use "
-            "SoftMarginSVC(kernel='linear') for the exact optimum.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+    def _attributes_of(self, solution: Solution) -> dict[str, Any]:
+        self._adopt(solution, solution.objectives)
+        return self.__dict__
 
 
 def _checked_classes(classes: ArrayLike | None) -> NDArray[Any]:

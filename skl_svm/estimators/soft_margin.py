@@ -1,9 +1,13 @@
 """The soft-margin classifier."""
 
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
+
+from skl_svm._runtime.arrays import Rows
 from skl_svm.estimators.base import check_positive
 from skl_svm.estimators.svc import BaseSVC
+from skl_svm.estimators.warm_start import Start, still_holds
 
 
 class SoftMarginSVC(BaseSVC):
@@ -49,6 +53,10 @@ class SoftMarginSVC(BaseSVC):
         A factor on the weights of each class's rows. "balanced" counts the sample weights.
     cache_size : float, default=1024
         The most megabytes of kernel values to keep.
+    warm_start : bool, default=False
+        Whether `fit` goes on from the last solution, as after a change of C or a stop at
+        `max_time`. The optimum is the same either way. CVXOPT starts cold, and so does a fit
+        whose classes or kind of kernel are new, or whose support vectors are no longer in place.
     verbose : bool, default=False
         Print how far the fit has come toward `tol`.
 
@@ -88,6 +96,7 @@ class SoftMarginSVC(BaseSVC):
     See Also
     --------
     HardMarginSVC : The same with no slack.
+    SoftMarginSVCCV : The same with C and the kernel chosen by cross-validation.
 
     Examples
     --------
@@ -116,6 +125,7 @@ class SoftMarginSVC(BaseSVC):
         max_time: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
         cache_size: float = 1024,
+        warm_start: bool = False,
         verbose: bool = False,
     ) -> None:
         self.C = C
@@ -132,6 +142,7 @@ class SoftMarginSVC(BaseSVC):
         self.max_time = max_time
         self.class_weight = class_weight
         self.cache_size = cache_size
+        self.warm_start = warm_start
         self.verbose = verbose
 
     def _price_of_slack(self) -> float:
@@ -140,8 +151,23 @@ class SoftMarginSVC(BaseSVC):
     def _class_weight(self) -> Any:
         return self.class_weight
 
+    def _warm_start(self, draft: Self, X: Rows) -> Start | None:
+        if not (self.warm_start and hasattr(self, "_fitted_C")):
+            return None
+        is_alike = type(draft.kernel_) is type(self.kernel_)
+        return (
+            self._start()
+            if is_alike and still_holds(X, self.support_, self.support_vectors_)
+            else None
+        )
+
+    def _start(self) -> Start:
+        return Start(self.dual_coef_, self.support_, self.coding_, self._fitted_C)
+
     def _check_parameters(self) -> None:
         if float("inf") == self.C:
             raise ValueError("C must be finite. For an infinite C, use HardMarginSVC.")
         check_positive("C", self.C)
+        if not isinstance(self.warm_start, bool | np.bool_):
+            raise ValueError(f"warm_start must be True or False, not {self.warm_start!r}.")
         super()._check_parameters()

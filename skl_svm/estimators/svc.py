@@ -2,7 +2,10 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,22 +16,24 @@ from sklearn.utils import Tags
 from skl_svm._runtime.arrays import Rows
 from skl_svm.estimators import reports
 from skl_svm.estimators.base import check_choice, check_positive
+from skl_svm.estimators.callbacks import Observable, Stage, observed
 from skl_svm.estimators.fitted import KernelMachines
 from skl_svm.estimators.inputs import Targets, checked_targets, numeric_rows
 from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
-from skl_svm.estimators.progress import Printer
-from skl_svm.estimators.training import Training
+from skl_svm.estimators.progress import Monitor, Printer
+from skl_svm.estimators.training import Plan, Training
+from skl_svm.estimators.warm_start import Start
 from skl_svm.gram import shared
 from skl_svm.kernels.rows import as_rows
 from skl_svm.multiclass import SCHEMES
 from skl_svm.multiclass.hierarchical import Hierarchical
 from skl_svm.multiclass.machine import ClassesOverlap
-from skl_svm.multiclass.scheme import Scheme
+from skl_svm.multiclass.scheme import Watch
 from skl_svm.solvers.choice import SOLVERS
 from skl_svm.solvers.solution import Budget
 
 
-class BaseSVC(KernelMachines):
+class BaseSVC(Observable, KernelMachines):
     """Fits kernel machines. A subclass gives the constructor, C and the class weights."""
 
     kernel: Any
@@ -51,6 +56,9 @@ class BaseSVC(KernelMachines):
     def _class_weight(self) -> Any:
         return None
 
+    def _warm_start(self, draft: Self, X: Rows) -> Start | None:
+        return None
+
     @property
     def _kernel_choice(self) -> KernelChoice:
         return KernelChoice(self.kernel, self.sigma, self.gamma, self.degree, self.coef0)
@@ -61,6 +69,7 @@ class BaseSVC(KernelMachines):
         tags.input_tags.pairwise = self._kernel_choice.is_named(PRECOMPUTED)
         return tags
 
+    @observed
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If this fails or is interrupted, the last model stays as it was.
 
@@ -79,15 +88,21 @@ class BaseSVC(KernelMachines):
         self
         """
         self._check_parameters()
-        budget = self._budget()
-        with self._draft() as model:
-            for name in [name for name in vars(model) if name.endswith("_")]:
-                delattr(model, name)
+        budget, stage = self._budget(), Stage.root(self, X, y, sample_weight)
+        with self._blank_draft() as model:
             X = model._training_rows(X)
             targets = checked_targets(y, sample_weight, self._class_weight(), X.shape[0])
             model.kernel_ = self._kernel_choice.resolve(X, targets.sample_weight)
-            model._fit(X, targets, budget)
+            reports.warn(model._fit(X, targets, budget, Monitor(stage), self._warm_start(model, X)))
+        stage.end(dict)
         return self
+
+    @contextmanager
+    def _blank_draft(self) -> Iterator[Self]:
+        with self._draft() as model:
+            for name in [name for name in vars(model) if name.endswith("_")]:
+                delattr(model, name)
+            yield model
 
     def _check_parameters(self) -> None:
         self._kernel_choice.check()
@@ -108,8 +123,11 @@ class BaseSVC(KernelMachines):
             max_iter=math.inf if self.max_iter is None or self.max_iter == -1 else self.max_iter,
             deadline=time.monotonic() + (self.max_time or math.inf),
             cache_bytes=float(self.cache_size) * 2**20,
-            report=Printer(type(self).__name__, self.tol) if self.verbose else None,
+            report=self._printer(),
         )
+
+    def _printer(self) -> Printer | None:
+        return Printer(type(self).__name__, self.tol) if self.verbose else None
 
     def _training_rows(self, X: Any) -> Rows:
         if not self._kernel_choice.needs_vectors:
@@ -118,41 +136,61 @@ class BaseSVC(KernelMachines):
                 return rows
         return numeric_rows(self, X, reset=True)
 
-    def _fit(self, X: Rows, targets: Targets, budget: Budget) -> None:
-        """Fit with `kernel_`, on checked input."""
-        with self._team():
+    def _fit(
+        self,
+        X: Rows,
+        targets: Targets,
+        budget: Budget,
+        monitor: Monitor,
+        start: Start | None = None,
+    ) -> str:
+        """Fit with `kernel_`, on checked input. Return what fell short, if anything did."""
+
+        def fit() -> str:
             training = Training.of(self.kernel_, X, targets, self._price_of_slack())
-            task, scheme = training.task, self._planned_scheme(training, targets)
+            plan = self._plan(X, targets, training, budget)
+            monitor.expect(plan.scheme.n_problems)
+            return self._solve(plan, budget, start, monitor.watch)
 
-            scheme.check_size(self.solver, task, budget)
-            largest = scheme.machine_sizes(task.codes).max()
-            is_definite = training.looks_definite(largest if self.solver == "cvxopt" else 0)
-            self.solver_ = scheme.chosen_solver(self.solver, task, is_definite)
-
-            uses = scheme.gram_uses(task.codes)
-            gram, cache_bytes = shared(task.gram, uses, budget.cache_bytes, task.codes)
-            try:
-                fit = scheme.fit(
-                    replace(task, gram=gram), self.solver_, replace(budget, cache_bytes=cache_bytes)
-                )
-            except ClassesOverlap as failure:
-                if not is_definite:
-                    raise ValueError(reports.INDEFINITE_AND_HARD) from None
-                rows = training.rows[failure.overlap.rows]
-                labels = targets.classes[targets.codes[rows]]
-                raise reports.not_separable(failure.overlap, rows, labels) from None
-            self._record(X, targets, training, scheme, fit, is_definite)
+        shortfall = monitor.run(fit, parallel=self._may_use_threads)
         if isinstance(budget.report, Printer):
             budget.report.print("done", self.certificate_.kkt_violation)
-        reports.warn_if_short(fit.problems, self.tol, is_definite)
+        return shortfall
 
-    def _planned_scheme(self, training: Training, targets: Targets) -> Scheme:
-        """Lay out the machines, and set the attributes that describe them."""
-        is_tree = self.multiclass == "hierarchical"
+    def _plan(self, X: Rows, targets: Targets, training: Training, budget: Budget) -> Plan:
+        """Lay out the machines and choose their solver, and set the attributes that tell both."""
+        task, is_tree = training.task, self.multiclass == "hierarchical"
         classes = training.described_classes(targets, self.hierarchy if is_tree else None)
         self.multiclass_ = self.multiclass if classes.count > 2 else "ovo"
-        scheme = SCHEMES[self.multiclass_].plan(training.task, classes)
+        scheme = SCHEMES[self.multiclass_].plan(task, classes)
         if is_tree:
             labels = targets.classes[training.classes].tolist()
             self.hierarchy_ = Hierarchical(scheme.coding).tree(labels)
-        return scheme
+
+        scheme.check_size(self.solver, task, budget)
+        largest = scheme.machine_sizes(task.codes).max()
+        is_definite = training.looks_definite(largest if self.solver == "cvxopt" else 0)
+        self.solver_ = scheme.chosen_solver(self.solver, task, is_definite)
+        return Plan(X, targets, training, scheme, is_definite)
+
+    def _solve(
+        self, plan: Plan, budget: Budget, start: Start | None, watch: Watch = nullcontext
+    ) -> str:
+        """Fit the machines and record them. Return what fell short, if anything did."""
+        task, scheme, targets = plan.training.task, plan.scheme, plan.targets
+        guess = None
+        if start is not None and np.array_equal(start.coding, plan.coding):
+            guess = partial(start.guess, targets.weights, self._price_of_slack())
+        gram, cache_bytes = shared(task.gram, scheme.gram_uses(task.codes), budget.cache_bytes)
+        task, budget = replace(task, gram=gram), replace(budget, cache_bytes=cache_bytes)
+        try:
+            fit = scheme.fit(task, self.solver_, budget, guess, watch)
+        except ClassesOverlap as failure:
+            if not plan.is_definite:
+                raise ValueError(reports.INDEFINITE_AND_HARD) from None
+            rows = plan.training.rows[failure.overlap.rows]
+            labels = targets.classes[targets.codes[rows]]
+            raise reports.not_separable(failure.overlap, rows, labels) from None
+        self._record(plan, fit)
+        self._fitted_C = self._price_of_slack()
+        return reports.shortfall(fit.problems, self.tol, plan.is_definite)

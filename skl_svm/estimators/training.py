@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
@@ -13,7 +14,7 @@ from skl_svm.kernels import Kernel
 from skl_svm.kernels.mercer import is_semidefinite_when_centred, is_symmetric
 from skl_svm.multiclass.hierarchical import coded_tree
 from skl_svm.multiclass.machine import Task
-from skl_svm.multiclass.scheme import Classes
+from skl_svm.multiclass.scheme import Classes, Scheme
 
 # A user's kernel is judged on this many rows, spread over the data. The cost is cubic.
 _JUDGED_ROWS = 512
@@ -31,14 +32,13 @@ class Training:
 
     @classmethod
     def of(cls, kernel: Kernel | str, X: Rows, targets: Targets, C: float) -> Self:
+        return cls.on(bound_gram(kernel, X, np.flatnonzero(targets.weights)), kernel, targets, C)
+
+    @classmethod
+    def on(cls, gram: Gram, kernel: Kernel | str, targets: Targets, C: float) -> Self:
+        """`gram` is that of the rows that carry weight."""
         weights = targets.weights
         rows = np.flatnonzero(weights)
-        is_whole = len(rows) == len(weights)
-        if isinstance(kernel, Kernel):
-            gram = gram_of(kernel, X if is_whole else X[rows])
-        else:
-            matrix = _checked_precomputed(X)
-            gram = precomputed(matrix if is_whole else matrix[np.ix_(rows, rows)])
         classes, codes = np.unique(targets.codes[rows], return_inverse=True)
         is_trusted = isinstance(kernel, Kernel) and kernel._is_trusted
         return cls(Task(gram, codes, _limits(C, weights[rows])), rows, classes, is_trusted)
@@ -51,6 +51,33 @@ class Training:
     def looks_definite(self, least_rows: int = 0) -> bool:
         """Tell whether the kernel is positive semidefinite, as far as a sample of rows can show."""
         return self.is_trusted or _looks_definite(self.task.gram, max(least_rows, _JUDGED_ROWS))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A checked fit, ready for its solvers. Only `training` depends on C."""
+
+    X: Rows
+    targets: Targets
+    training: Training
+    scheme: Scheme
+    is_definite: bool
+
+    @property
+    def coding(self) -> NDArray[np.int8]:
+        """The scheme's code matrix, with a column for each of the user's classes."""
+        coding = np.zeros((len(self.scheme.coding), len(self.targets.classes)), np.int8)
+        coding[:, self.training.classes] = self.scheme.coding
+        return coding
+
+
+def bound_gram(kernel: Kernel | str, X: Rows, rows: Indices) -> Gram:
+    """Return the Gram of some of the user's rows, which are distinct and in order."""
+    is_whole = len(rows) == X.shape[0]
+    if isinstance(kernel, Kernel):
+        return gram_of(kernel, X if is_whole else X[rows])
+    matrix = _checked_precomputed(X)
+    return precomputed(matrix if is_whole else matrix[np.ix_(rows, rows)])
 
 
 def _limits(C: float, weights: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """One problem for all classes (Weston and Watkins): a score per class, and the highest wins."""
 
 import math
-from typing import Any
+from contextlib import nullcontext
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
@@ -11,7 +11,7 @@ from skl_svm.gram import SMALL_ROWS, LinearGram
 from skl_svm.multiclass.machine import ClassesOverlap, Machine, Task
 from skl_svm.multiclass.one_vs_one import OneVsOne
 from skl_svm.multiclass.one_vs_rest import OneVsRest
-from skl_svm.multiclass.scheme import Classes, Fit
+from skl_svm.multiclass.scheme import Classes, Fit, Starts, Watch
 from skl_svm.solvers import chunking, qp
 from skl_svm.solvers.joint import costs, exact, solve_by_blocks, with_weights
 from skl_svm.solvers.joint.curvature import Curvature
@@ -29,6 +29,10 @@ _BYSTANDER = 1e-6
 
 class Joint(OneVsRest):
     """Machine c is class c's score. Its β is column c of B, which is positive on that class."""
+
+    @property
+    def n_problems(self) -> int:
+        return 1
 
     def gram_uses(self, codes: Indices) -> float:
         return 0.0  # The solver keeps the entries that it needs, stage by stage.
@@ -52,8 +56,19 @@ class Joint(OneVsRest):
             return "cd" if is_linear else "smo"
         return super().chosen_solver(solver, task, is_definite)
 
-    def fit(self, task: Task, solver: str, budget: Budget, starts: Any = None) -> Fit:
-        """Solve the one problem. `starts` is a sparse guess at Bᵀ."""
+    def fit(
+        self,
+        task: Task,
+        solver: str,
+        budget: Budget,
+        starts: Starts | None = None,
+        watch: Watch = nullcontext,
+    ) -> Fit:
+        """Solve the one problem. `starts` gives a guess at each column of B."""
+        with watch(budget) as watched:
+            return self._solve(task, solver, watched, starts)
+
+    def _solve(self, task: Task, solver: str, budget: Budget, starts: Starts | None) -> Fit:
         problem = JointProblem.of(task.codes, task.limits, len(self.coding))
         rivalries = problem.rivalries
         if problem.box.is_hard:
@@ -67,7 +82,8 @@ class Joint(OneVsRest):
         else:
             start = np.zeros(len(problem))
             if starts is not None:
-                guess = -starts.toarray()[rivalries.rival, rivalries.rows]
+                B = np.column_stack([starts(c) for c in range(len(self.coding))])
+                guess = -B[rivalries.rows, rivalries.rival]
                 start = problem.feasible(guess, np.where(guess > 0, 0.0, -1.0))
             form = LinearForm if solver == "cd" else KernelForm
             solution = solve_by_blocks(form, Q, problem, budget, start)

@@ -1,7 +1,8 @@
 """What a multiclass scheme provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -21,6 +22,12 @@ _SHARE_COMPUTED = 0.4
 
 Tree: TypeAlias = Any
 """A class, or a pair of trees."""
+
+Starts: TypeAlias = Callable[[int], Floats]
+"""Gives any guess at a machine's β, with an entry for each of the task's rows."""
+
+Watch: TypeAlias = Callable[[Budget], AbstractContextManager[Budget]]
+"""Surrounds the solving of one problem, and gives the budget to solve it with."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,11 @@ class Scheme(ABC):
     def is_settled(self, scores: Floats, error: Floats, winners: Indices) -> Mask:
         """Tell where the winner stands however each score moves within its error."""
 
+    @property
+    def n_problems(self) -> int:
+        """The number of optimisation problems."""
+        return len(self.coding)
+
     def machine_sizes(self, codes: Indices) -> Indices:
         """Return the number of rows in each machine."""
         return np.abs(self.coding) @ np.bincount(codes, minlength=self.coding.shape[1])
@@ -83,13 +95,21 @@ class Scheme(ABC):
         """Resolve "auto", and refuse a kernel that the named solver cannot take."""
         return choice.chosen_solver(solver, task.gram, is_definite)
 
-    def fit(self, task: Task, solver: str, budget: Budget, starts: Any = None) -> Fit:
-        """Fit the machines in parallel. `starts` is a sparse guess at β, a row per machine."""
+    def fit(
+        self,
+        task: Task,
+        solver: str,
+        budget: Budget,
+        starts: Starts | None = None,
+        watch: Watch = nullcontext,
+    ) -> Fit:
+        """Fit the machines in parallel."""
         share = replace(budget, cache_bytes=budget.cache_bytes / min(team_size(), len(self.coding)))
 
         def fit_one(m: int) -> Machine:
-            start = None if starts is None else starts[[m]].toarray()[0]
-            return fit_machine(task, self.coding[m], choice.SOLVERS[solver], share, start)
+            start = None if starts is None else starts(m)
+            with watch(share) as watched:
+                return fit_machine(task, self.coding[m], choice.SOLVERS[solver], watched, start)
 
         machines = parallel_map(fit_one, range(len(self.coding)))
         return Fit(machines, machines, np.array([machine.margin for machine in machines]))

@@ -129,10 +129,10 @@ def test_a_start_at_the_optimum_saves_the_work(scheme):
     starts = np.zeros((len(cold.machines), len(labels)))
     for start, machine in zip(starts, cold.machines, strict=True):
         start[machine.support] = machine.beta
-    warm = planned.fit(task, "smo", Budget(), sparse.csr_array(starts))
+    warm = planned.fit(task, "smo", Budget(), lambda m: starts[m])
     assert all(each.n_iter == 0 and each.certificate.converged for each in warm.problems)
     # A guess from another C and other rows is not even feasible.
-    rough = planned.fit(task, "smo", Budget(), sparse.csr_array(3 * starts * (rows[:, 0] > 0)))
+    rough = planned.fit(task, "smo", Budget(), lambda m: 3 * starts[m] * (rows[:, 0] > 0))
     for found, expected in zip(rough.problems, cold.problems, strict=True):
         assert found.certificate.converged
         assert found.certificate.dual == pytest.approx(expected.certificate.dual, rel=1e-4)

@@ -1,0 +1,75 @@
+"""All that we use of `sklearn.callback`, which is experimental and new in scikit-learn 1.9.
+
+A fit is a tree of stages. Callbacks hear each one begin and end, and may then ask for a stop.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from sklearn.callback import CallbackContext, CallbackSupportMixin, with_callbacks
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Observable(CallbackSupportMixin):
+    """An estimator that has `set_callbacks`."""
+
+
+def observed(fit: Method) -> Method:
+    """Tear down the callbacks that `Stage.root` set up in this method, however it ends."""
+    return with_callbacks(fit)
+
+
+class Stage:
+    """One task of a fit. Only the thread that called `fit` may use it."""
+
+    def __init__(self, context: CallbackContext, arguments: dict[str, Any]) -> None:
+        self._context, self._arguments = context, arguments
+        self._has_begun = False
+
+    @classmethod
+    def root(cls, estimator: Observable, X: Any, y: Any, sample_weight: Any) -> Self:
+        """Set up the callbacks. Call this before a draft is made, so that the draft keeps them."""
+        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+        return cls(estimator._init_callback_context(max_subtasks=None), arguments)
+
+    @property
+    def is_observed(self) -> bool:
+        # No public call tells this. scikit-learn's own estimators ask in the same way.
+        return hasattr(self._arguments["estimator"], "_skl_callbacks")
+
+    def part(self, name: str) -> "Stage":
+        """Return this stage's next part, which has yet to begin."""
+        return Stage(self._context.subcontext(name, max_subtasks=None), self._arguments)
+
+    def begin(self, n_parts: int | None = 0) -> Self:
+        """Begin, unless that is done. `n_parts` is the most parts to come, or None if unknown."""
+        if not self._has_begun:
+            self._has_begun, self._context.max_subtasks = True, n_parts
+            self._context.call_on_fit_task_begin(**self._arguments)
+        return self
+
+    def end(self, attributes: Callable[[], dict[str, Any]] | None = None) -> bool:
+        """End, and tell whether to stop. `attributes` turn the estimator into the model so far."""
+        return self._context.call_on_fit_task_end(
+            **self._arguments, reconstruction_attributes=attributes
+        )
+
+
+class Steps:
+    """Parts of a stage that follow one another without a gap."""
+
+    def __init__(self, stage: Stage, name: str) -> None:
+        self._stage, self._name = stage, name
+        self._current: Stage | None = stage.part(name).begin()
+
+    def advance(
+        self, attributes: Callable[[], dict[str, Any]] | None = None, *, is_last: bool = False
+    ) -> bool:
+        """End the step under way and begin the next, or return True if asked to stop."""
+        step, self._current = self._current, None
+        must_stop = step is not None and step.end(attributes)
+        if step is not None and not (must_stop or is_last):
+            self._current = self._stage.part(self._name).begin()
+        return must_stop

@@ -1,0 +1,55 @@
+"""What ends an SGD fit early, and what is said when something does."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from skl_svm.estimators.callbacks import Stage, Steps
+from skl_svm.solvers.sgd.training import Solution
+
+
+class Epochs:
+    """Tells callbacks of each epoch of a fit, and ends it for them or at `max_time`."""
+
+    def __init__(
+        self, stage: Stage, max_iter: int, tol: float | None, max_time: float | None
+    ) -> None:
+        self._max_iter, self._tol, self._max_time = max_iter, tol, max_time
+        self._deadline, self._is_stopped = time.monotonic() + (max_time or math.inf), False
+        self._steps = Steps(stage.begin(max_iter), "epoch") if stage.is_observed else None
+
+    def report(
+        self,
+        attributes: Callable[[Solution], dict[str, Any]],
+        epoch: int,
+        objective: float,
+        current: Callable[[], Solution],
+    ) -> bool:
+        """Tell whether to stop. `attributes` gives the fitted attributes of a solution."""
+        is_late = time.monotonic() > self._deadline
+        if self._steps is not None:
+            solution = current()
+            is_level = self._tol is not None and solution.change <= self._tol
+            is_last = is_late or is_level or epoch == self._max_iter
+            self._is_stopped = self._steps.advance(lambda: attributes(solution), is_last=is_last)
+        return is_late or self._is_stopped
+
+    def shortfall(self, solution: Solution) -> str:
+        """Say why the fit ended before its objective levelled off, or nothing."""
+        is_late = solution.stopped_by == "report" and not self._is_stopped
+        if solution.stopped_by == "tol" or (self._tol is None and not is_late):
+            return ""
+        state = (
+            f"the later half of them changed the objective by {solution.change:.2%}"
+            if math.isfinite(solution.change)
+            else "that is too few to tell how far the optimum is"
+        )
+        outcome = f"after {len(solution.objectives)} epochs, and {state} (tol={self._tol})."
+        if self._is_stopped:
+            return f"A callback stopped SGDHinge {outcome}"
+        limit, value = ("max_time", self._max_time) if is_late else ("max_iter", self._max_iter)
+        return (
+            f"SGDHinge reached {limit}={value} {outcome} Raise {limit} or alpha, or use "
+            "SoftMarginSVC(kernel='linear') for the exact optimum."
+        )
