@@ -5,6 +5,7 @@ Whatever runs on a worker is defined inside its test, so that it travels by valu
 
 import logging
 import os
+import signal
 from itertools import chain
 from unittest import mock
 
@@ -19,13 +20,14 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
-from skl_svm import HardMarginSVC, KernelFeatures, SGDHinge, SoftMarginSVC
+from skl_svm import HardMarginSVC, KernelFeatures, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
 from skl_svm._runtime.threads import team, team_size
 from skl_svm.kernels import Gaussian, Linear
 
 # joblib scatters arguments of over 1,000 bytes, and these rows make even a fold's indices such.
 X, y = make_circles(200, noise=0.2, factor=0.5, random_state=0)
 SPLITS = list(StratifiedKFold(4).split(X, y))
+KERNEL, CS, WIDTHS = Gaussian() + Linear(), [0.1, 1, 10], {"kernel__sigma": [0.3, 3]}
 
 
 @pytest.fixture(scope="module")
@@ -52,29 +54,43 @@ def client(cluster):
         yield client
 
 
-def search(**options):
-    grid = {"C": [0.1, 1, 10], "kernel__sigma": [0.3, 3]}
-    model = SoftMarginSVC(kernel=Gaussian() + Linear())
-    return GridSearchCV(model, grid, cv=SPLITS, error_score="raise", **options).fit(X, y)
+def grid_search(scoring=None):
+    model = SoftMarginSVC(kernel=KERNEL)
+    search = GridSearchCV(
+        model, {"C": CS, **WIDTHS}, scoring=scoring, cv=SPLITS, error_score="raise"
+    )
+    return search.fit(X, y)
 
 
-def fold_scores(fitted_search, name="score"):
-    return np.array([fitted_search.cv_results_[f"split{i}_test_{name}"] for i in range(4)])
+def own_search(scoring=None):
+    search = SoftMarginSVCCV(CS, kernel=KERNEL, kernel_grid=WIDTHS, scoring=scoring, cv=SPLITS)
+    return search.fit(X, y)
 
 
-def test_a_search_gives_the_local_scores_on_one_thread_of_each_worker(client):
+either_search = pytest.mark.parametrize("search", [grid_search, own_search])
+
+
+def fold_scores(fitted_search):
+    return np.array([fitted_search.cv_results_[f"split{i}_test_score"] for i in range(4)])
+
+
+@either_search
+def test_a_search_gives_the_local_scores_on_one_thread_of_each_worker(client, search):
     def observed(model, X, y):
         with team():
-            return {"score": model.score(X, y), "pid": os.getpid(), "threads": team_size()}
+            get_worker().log_event(search.__name__, (os.getpid(), team_size()))
+        return model.decision_function(X) @ (2 * y - 1)
 
     with joblib.parallel_config(backend="dask"):
-        spread = search(scoring=observed, refit=False)
-    assert_array_equal(fold_scores(spread), fold_scores(search()))
-    assert set(fold_scores(spread, "pid").flat) == set(client.run(os.getpid).values())
-    assert set(fold_scores(spread, "threads").flat) == {1}
+        spread = search(observed)
+    local = search(lambda model, X, y: model.decision_function(X) @ (2 * y - 1))
+    assert_array_equal(fold_scores(spread), fold_scores(local))
+    seen = {tuple(event) for _, event in client.get_events(search.__name__)}
+    assert seen == {(pid, 1) for pid in client.run(os.getpid).values()}
 
 
-def test_a_search_sends_the_rows_to_each_worker_once(client):
+@either_search
+def test_a_search_sends_the_rows_to_each_worker_once(client, search):
     class Arrivals(WorkerPlugin):
         def setup(self, worker):
             self.data, self.count = worker.data, 0
@@ -126,7 +142,7 @@ def test_parallel_post_fit_predicts_block_by_block(client, model):
     assert np.mean(predicted == labels) > 0.95
 
 
-def test_a_search_survives_the_loss_of_a_worker(client, tmp_path):
+def test_a_grid_search_survives_the_loss_of_a_worker(client, tmp_path):
     workers = set(client.run(os.getpid).values())
     record = tmp_path / "lost"
 
@@ -145,7 +161,30 @@ def test_a_search_survives_the_loss_of_a_worker(client, tmp_path):
     # Dask cannot recompute what was scattered, so every worker must get a copy and keep it.
     client.amm.stop()
     with joblib.parallel_config(backend="dask", scatter=[X, y, *chain(*SPLITS)]):
-        spread = search(scoring=fatal_once)
+        spread = grid_search(scoring=fatal_once)
     client.amm.start()
     assert int(record.read_text()) in workers - set(client.run(os.getpid).values())
-    assert_array_equal(fold_scores(spread), fold_scores(search()))
+    assert_array_equal(fold_scores(spread), fold_scores(grid_search()))
+
+
+@pytest.mark.parametrize("n_lost", [1, 2])
+def test_our_search_survives_even_the_loss_of_every_copy_of_the_rows(client, tmp_path, n_lost):
+    workers = set(client.run(os.getpid).values())
+    record = tmp_path / "lost"
+
+    def fatal_once(model, X, y):
+        if os.getpid() in workers and model.kernel.get_params()["gaussian__sigma"] == 3:
+            try:
+                record.touch(exist_ok=False)
+            except FileExistsError:
+                pass
+            else:
+                for other in list(workers - {os.getpid()})[: n_lost - 1]:
+                    os.kill(other, signal.SIGTERM)
+                os._exit(1)
+        return model.score(X, y)
+
+    with joblib.parallel_config(backend="dask"):
+        spread = own_search(fatal_once)
+    assert len(workers - set(client.run(os.getpid).values())) == n_lost
+    assert_array_equal(fold_scores(spread), fold_scores(own_search()))

@@ -1,0 +1,158 @@
+"""The candidates of a search: each value of C with each setting of the kernel's parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm.estimators.base import check_positive
+from skl_svm.estimators.kernel_choice import PRECOMPUTED, total_variance
+from skl_svm.estimators.soft_margin import SoftMarginSVC
+from skl_svm.estimators.training import bound_gram
+
+# The default grids, in steps from the data's own scale. A step is a factor of 4 in C and in gamma.
+_C_STEP, _C_STEPS = 4.0, range(-1, 5)
+_SIGMA_STEP, _SIGMA_STEPS = 2.0, range(-2, 3)
+# The kernel's scale is judged on this many rows. It is rounded to a whole step anyway.
+_SCALE_ROWS = 256
+_KERNEL_PARAMETERS = ("kernel", "sigma", "gamma", "degree", "coef0")
+
+Setting = dict[str, Any]
+"""Parameters of `SoftMarginSVC` that choose its kernel."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    C: float
+    setting: int
+    """A position in `Grid.settings`."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Values of C and settings. An open axis was chosen by us, and may grow."""
+
+    Cs: tuple[float, ...]
+    settings: tuple[Setting, ...]
+    is_open_in_C: bool
+    is_open_in_sigma: bool
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """In GridSearchCV's order, with C outermost."""
+        order = list(range(len(self.settings)))
+        if self.is_open_in_sigma:
+            order.sort(key=lambda setting: self.settings[setting]["sigma"])
+        return [Candidate(C, setting) for C in self.Cs for setting in order]
+
+    def parameters(self, candidate: Candidate) -> dict[str, Any]:
+        return {"C": candidate.C, **self.settings[candidate.setting]}
+
+    def sigma(self, candidate: Candidate) -> float:
+        return self.settings[candidate.setting].get("sigma") or 0.0
+
+    def simplest(self, candidates: list[Candidate]) -> Candidate:
+        """Break a tie toward the smaller C, and then toward the wider kernel."""
+        return min(candidates, key=lambda each: (each.C, -self.sigma(each)))
+
+    def extended(self, winners: list[Candidate]) -> "Grid":
+        """Go one step past each open edge on which all the winners lie."""
+        Cs, settings = list(self.Cs), list(self.settings)
+        if self.is_open_in_C:
+            Cs = sorted(Cs + _step_past(Cs, {each.C for each in winners}, _C_STEP))
+        if self.is_open_in_sigma:
+            sigmas = [setting["sigma"] for setting in settings]
+            new = _step_past(sigmas, set(map(self.sigma, winners)), _SIGMA_STEP)
+            settings += [{"sigma": sigma} for sigma in new]
+        return replace(self, Cs=tuple(Cs), settings=tuple(settings))
+
+
+def _step_past(axis: list[float], best: set[float], step: float) -> list[float]:
+    if best == {min(axis)}:
+        return [min(axis) / step]
+    return [max(axis) * step] if best == {max(axis)} else []
+
+
+def with_setting(model: SoftMarginSVC, setting: Setting) -> SoftMarginSVC:
+    """Return a new model with this setting. No kernel object of the user's is changed."""
+    return clone(model).set_params(**clone(setting, safe=False))
+
+
+def first_grid(
+    model: SoftMarginSVC, Cs: Any, sigmas: Any, kernel_grid: Any, X: Rows, sample_weight: Floats
+) -> Grid:
+    """Check the user's grids for `model`, and choose from the data those that are None."""
+    is_open_in_sigma = (
+        sigmas is None and kernel_grid is None and model._kernel_choice.has_default_width
+    )
+    if is_open_in_sigma:
+        width = total_variance(X, sample_weight) ** 0.5
+        sigmas = [width * _SIGMA_STEP**step for step in _SIGMA_STEPS]
+    settings = _settings(model, sigmas, kernel_grid)
+    is_open_in_C = Cs is None
+    if is_open_in_C:
+        unit = _unit_of_C(with_setting(model, settings[len(settings) // 2]), X, sample_weight)
+        Cs = [unit * _C_STEP**step for step in _C_STEPS]
+    return Grid(_positive_numbers("Cs", Cs), settings, is_open_in_C, is_open_in_sigma)
+
+
+def _positive_numbers(name: str, values: Any) -> tuple[float, ...]:
+    if np.ndim(np.array(values, dtype=object)) != 1 or len(values) == 0:
+        raise ValueError(f"{name} must be None or a list of numbers, not {values!r}.")
+    for value in values:
+        check_positive(f"Each of {name}", value)
+    return tuple(map(float, values))
+
+
+def _settings(model: SoftMarginSVC, sigmas: Any, kernel_grid: Any) -> tuple[Setting, ...]:
+    is_list = isinstance(kernel_grid, list | tuple) and len(kernel_grid) > 0
+    if not (kernel_grid is None or is_list or isinstance(kernel_grid, Mapping)):
+        raise ValueError(f"kernel_grid must be a dict or a list of dicts, not {kernel_grid!r}.")
+    try:
+        settings = list(ParameterGrid(kernel_grid or {}))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"kernel_grid is not valid: {error}") from None
+    for name in {name for setting in settings for name in setting}:
+        if name.partition("__")[0] not in _KERNEL_PARAMETERS:
+            raise ValueError(
+                f"kernel_grid takes {', '.join(_KERNEL_PARAMETERS)}, and a kernel object's "
+                f"parameters as kernel__name. It cannot take {name!r}."
+            )
+    if sigmas is not None:
+        if any("sigma" in setting for setting in settings):
+            raise ValueError("sigmas and kernel_grid both give sigma. Keep one of them.")
+        widths = _positive_numbers("sigmas", sigmas)
+        settings = [{**setting, "sigma": sigma} for setting in settings for sigma in widths]
+
+    for setting in settings:
+        kernel = setting.get("kernel", model.kernel)
+        if any("__" in name for name in setting) and not hasattr(kernel, "set_params"):
+            raise ValueError(f"kernel__name in kernel_grid needs a kernel object, not {kernel!r}.")
+        choice = with_setting(model, setting)._kernel_choice
+        if sigmas is not None and not choice.is_named("rbf", "gaussian", "poly"):
+            raise ValueError(
+                f"sigmas applies to 'rbf' and 'poly', not to kernel={choice.kernel!r}. Search a "
+                "kernel object's parameters with kernel_grid, as in {'kernel__sigma': [1, 2]}."
+            )
+        if choice.is_named(PRECOMPUTED) != model._kernel_choice.is_named(PRECOMPUTED):
+            raise ValueError("kernel_grid cannot mix 'precomputed' with other kernels.")
+        choice.check()
+    return tuple(settings)
+
+
+def _unit_of_C(model: SoftMarginSVC, X: Rows, sample_weight: Floats) -> float:
+    """Return 1 over the rows' variance in feature space, since K/c with cC is the same problem."""
+    rows = np.flatnonzero(sample_weight)
+    rows = rows[:: -(-len(rows) // _SCALE_ROWS)]
+    gram = bound_gram(model._kernel_choice.resolve(X, sample_weight), X, rows)
+    K, shares = gram.square(np.arange(len(rows))), sample_weight[rows] / sample_weight[rows].sum()
+    variance = shares @ K.diagonal() - shares @ K @ shares
+    if not variance > shares @ gram.scales.product_error(shares):
+        variance = 1.0
+    # Whole weights count rows. Weights that are all below 1 are shares, and C must make up for it.
+    scale = variance * min(sample_weight.max(), 1.0)
+    return _C_STEP ** -round(np.log(scale) / np.log(_C_STEP))

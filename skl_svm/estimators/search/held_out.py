@@ -1,0 +1,51 @@
+"""Scores of held-out rows, read from the Gram that their model was fitted on."""
+
+from typing import Any
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm.estimators.soft_margin import SoftMarginSVC
+from skl_svm.gram import Gram
+from skl_svm.gram.expansion import Expansion
+
+
+class GramExpansion(Expansion):
+    """An expansion whose support vectors and new rows are both positions in one Gram."""
+
+    def __init__(
+        self, gram: Gram, support: Indices, coefficients: Floats, intercepts: Floats
+    ) -> None:
+        self._gram, self._support = gram, support
+        self._coefficients, self.intercepts = coefficients, intercepts
+        self._offsets = intercepts + gram.intercept_shift(support, coefficients.T)
+
+    def only(self, machine: int) -> Expansion:
+        used = np.flatnonzero(self._coefficients[machine])
+        beta = self._coefficients[[machine]][:, used]
+        return GramExpansion(self._gram, self._support[used], beta, self.intercepts[[machine]])
+
+    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
+        gram = self._gram.rough() if rough else self._gram
+        beta = self._coefficients[0] if len(self.intercepts) == 1 else self._coefficients.T
+        scores = np.atleast_2d(gram.product(self._support, beta, X).T)
+        scores += self._offsets[:, np.newaxis]
+        if gram.dtype == np.float64:
+            return scores, 0.0
+        vectors, rows = gram.scales[self._support], gram.scales[X]
+        reach = np.abs(self._coefficients) @ np.column_stack([vectors.noise, vectors.sizes])
+        return scores, reach @ np.stack([rows.sizes, rows.noise])
+
+
+class FoldSVC(SoftMarginSVC):
+    """A model of some rows of a Gram. In place of X it takes positions in that Gram."""
+
+    _gram: Gram
+    _train: Indices
+
+    def _expanded(self) -> Expansion:
+        support = self._train[self.support_]
+        return GramExpansion(self._gram, support, self.dual_coef_, self.intercept_)
+
+    def _new_rows(self, X: Any) -> Rows:
+        return X
