@@ -35,6 +35,7 @@ class Expansion(ABC):
 
     intercepts: Floats
     _block_rows = 8192
+    _fewest_block_rows = TILE_SIDE
 
     @abstractmethod
     def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
@@ -54,7 +55,7 @@ class Expansion(ABC):
                 raise ValueError(OVERFLOW)
             return decoder(scores, error)
 
-        shared_evenly = max(TILE_SIDE, -(-X.shape[0] // _FEWEST_BLOCKS))
+        shared_evenly = max(self._fewest_block_rows, -(-X.shape[0] // _FEWEST_BLOCKS))
         longest = min(self._block_rows, shared_evenly, _BLOCK_SCORES // len(self.intercepts))
         return np.concatenate(parallel_map(decode_block, spans(X.shape[0], longest)))
 

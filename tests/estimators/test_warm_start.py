@@ -104,6 +104,11 @@ def test_a_start_that_is_far_off(first, second):
     assert_optimal(model.set_params(**second).fit(X, Y == 0), X, Y == 0)
 
 
+def test_sparse_rows_that_turn_dense_start_warm():
+    model = SoftMarginSVC(tol=1e-4, warm_start=True).fit(sparse.csr_array(X), Y)
+    assert model.set_params(tol=1e-3).fit(X, Y).n_iter_.sum() == 0
+
+
 def test_a_precomputed_kernel_that_has_changed():
     model = SoftMarginSVC(kernel="precomputed", warm_start=True).fit(Gaussian(3)(X), Y)
     K = 100 * Gaussian(1)(X[::-1])

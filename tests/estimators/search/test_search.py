@@ -249,9 +249,10 @@ def test_a_search_stays_within_the_cache():
     assert peak_megabytes(10) < 40 < 61 < peak_megabytes(70) < 100  # A Gram takes 61.
 
 
-def test_one_warning_tells_of_all_fits_that_fell_short():
+@pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-9}])
+def test_one_warning_tells_of_all_fits_that_fell_short(limit):
     with pytest.warns(ConvergenceWarning, match="4 of the search's 4 fits.*refit") as caught:
-        SoftMarginSVCCV(**SMALL, max_iter=2).fit(X, Y)
+        SoftMarginSVCCV(**SMALL, **limit).fit(X, Y)
     assert [warning.filename for warning in caught] == [__file__]
 
 
