@@ -1,11 +1,9 @@
 """The soft-margin classifier that chooses its own C and kernel."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from skl_svm._runtime.arrays import Rows
@@ -14,14 +12,12 @@ from skl_svm.estimators.callbacks import Stage, observed
 from skl_svm.estimators.inputs import Targets, checked_targets
 from skl_svm.estimators.kernel_choice import KernelChoice
 from skl_svm.estimators.progress import Monitor
-from skl_svm.estimators.search import rounds
-from skl_svm.estimators.search.grid import Grid, first_grid, with_setting
-from skl_svm.estimators.search.paths import Study, is_frame
-from skl_svm.estimators.search.scoreboard import Scoreboard
-from skl_svm.estimators.search.scoring import Validation, router
 from skl_svm.estimators.soft_margin import SoftMarginSVC
 from skl_svm.estimators.svc import BaseSVC
 from skl_svm.kernels import Gaussian
+
+if TYPE_CHECKING:  # The search loads with the first fit, which keeps `import skl_svm` short.
+    from skl_svm.estimators.search.rounds import Findings
 
 _OF_THE_SEARCH = ("Cs", "sigmas", "kernel_grid", "cv", "scoring", "n_jobs", "verbose")
 
@@ -156,49 +152,36 @@ class SoftMarginSVCCV(BaseSVC):
         -------
         self
         """
+        from skl_svm.estimators.search import rounds
+
         self._check_parameters()
         stage = Stage.root(self, X, y, sample_weight)
         with self._blank_draft() as model:
             rows = model._training_rows(X)
             targets = checked_targets(y, sample_weight, self.class_weight, rows.shape[0])
-            is_table = isinstance(X, np.ndarray) or sparse.issparse(X) or is_frame(X)
             metadata = {"sample_weight": sample_weight, **params}
-            grid, board = model._search(X if is_table else rows, rows, targets, metadata, stage)
-            shortfall = model._refit(rows, targets, stage.part("refit"), not board.is_stopped)
-            reports.warn(board.shortfall(grid), shortfall and f"The refit fell short. {shortfall}")
+            found = rounds.search(self, X, rows, targets, metadata, stage)
+            shortfall = model._refit(found, rows, targets, stage.part("refit"))
+            reports.warn(found.shortfall, shortfall and f"The refit fell short. {shortfall}")
         stage.end(dict)
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routes of `fit`'s metadata: to the fits, the splitter and the scorer."""
+        from skl_svm.estimators.search.scoring import router
+
         return router(self)
 
-    def _search(
-        self, X: Any, rows: Rows, targets: Targets, metadata: dict[str, Any], stage: Stage
-    ) -> tuple[Grid, Scoreboard]:
-        """Score the candidates, and set the attributes that tell the outcome."""
-        model, weights = self._unfitted(), targets.sample_weight
-        grid = first_grid(model, self.Cs, self.sigmas, self.kernel_grid, rows, weights)
-        validation = Validation.of(self, X, targets, metadata)
-        layout = np.zeros(len(weights), np.int32)
-        for fold in validation.folds:
-            layout[fold.test] = fold.number
-        study = Study(model, weights, validation.scorer, layout)
-        board = Scoreboard(len(validation.folds), self._printer())
-        grid = rounds.search(study, X, grid, validation.folds, self.n_jobs, board, stage)
-
-        best = grid.simplest(board.winners(grid))
-        self.cv_results_, self.n_splits_ = board.table(grid), len(validation.folds)
-        self.best_index_ = list(filter(board.is_scored, grid.candidates)).index(best)
-        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        self.best_params_, self.C_ = grid.parameters(best), best.C
-        return grid, board
-
-    def _refit(self, X: Rows, targets: Targets, stage: Stage, may_stop: bool) -> str:
-        choice = with_setting(self._unfitted(), self.best_params_)._kernel_choice
-        self.kernel_ = choice.resolve(X, targets.sample_weight)
-        self.sigma_ = self.kernel_.sigma if isinstance(self.kernel_, Gaussian) else choice.sigma
-        shortfall = self._fit(X, targets, self._budget(), Monitor(stage, may_stop=may_stop))
+    def _refit(self, found: "Findings", X: Rows, targets: Targets, stage: Stage) -> str:
+        """Record the search, and fit its best candidate. Return what fell short in that fit."""
+        self.cv_results_, self.n_splits_ = found.table, found.n_splits
+        self.best_index_, self.C_ = found.best_index, found.best.C
+        self.best_params_ = found.table["params"][found.best_index]
+        self.best_score_ = float(found.table["mean_test_score"][found.best_index])
+        self.kernel_ = found.best._kernel_choice.resolve(X, targets.sample_weight)
+        self.sigma_ = self.kernel_.sigma if isinstance(self.kernel_, Gaussian) else found.best.sigma
+        monitor = Monitor(stage, may_stop=not found.is_stopped)
+        shortfall = self._fit(X, targets, self._budget(), monitor)
         stage.end()
         return shortfall
 

@@ -1,24 +1,68 @@
 """A search from start to end: its rounds, and their jobs on threads or on joblib's workers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from joblib import effective_n_jobs
+from scipy import sparse
 
-from skl_svm._runtime.arrays import spans
+from skl_svm._runtime.arrays import Rows, spans
 from skl_svm.estimators.callbacks import Stage
-from skl_svm.estimators.search.grid import Candidate, Grid, with_setting
-from skl_svm.estimators.search.paths import Job, Paths, Study, scales_with_rows
+from skl_svm.estimators.inputs import Targets
+from skl_svm.estimators.search.grid import Candidate, Grid, first_grid, with_setting
+from skl_svm.estimators.search.paths import Job, Paths, Study, is_frame, scales_with_rows
 from skl_svm.estimators.search.scoreboard import Scoreboard
-from skl_svm.estimators.search.scoring import Fold
+from skl_svm.estimators.search.scoring import Fold, Validation
 from skl_svm.estimators.search.workers import Workers
+from skl_svm.estimators.soft_margin import SoftMarginSVC
 
 _MOST_EXTENSIONS = 2
 # More jobs for each worker even out their loads, but each job computes its own Gram.
 _JOBS_PER_WORKER = 3
 
 
+@dataclass(frozen=True)
+class Findings:
+    """How a search ended."""
+
+    table: dict[str, Any]
+    n_splits: int
+    best_index: int
+    best: SoftMarginSVC
+    """The best candidate, not yet fitted."""
+    shortfall: str
+    is_stopped: bool
+
+
 def search(
+    estimator: Any, X: Any, rows: Rows, targets: Targets, metadata: dict[str, Any], stage: Stage
+) -> Findings:
+    """Run a `SoftMarginSVCCV`'s search. `rows` is the user's `X` once checked."""
+    model, weights = estimator._unfitted(), targets.sample_weight
+    grid = first_grid(model, estimator.Cs, estimator.sigmas, estimator.kernel_grid, rows, weights)
+    X = X if isinstance(X, np.ndarray) or sparse.issparse(X) or is_frame(X) else rows
+    validation = Validation.of(estimator, X, targets, metadata)
+    folds, layout = validation.folds, np.zeros(len(weights), np.int32)
+    for fold in folds:
+        layout[fold.test] = fold.number
+    study = Study(model, weights, validation.scorer, layout)
+    board = Scoreboard(len(folds), estimator._printer())
+    grid = _run_rounds(study, X, grid, folds, estimator.n_jobs, board, stage)
+
+    best = grid.simplest(board.winners(grid))
+    return Findings(
+        table=board.table(grid),
+        n_splits=len(folds),
+        best_index=list(filter(board.is_scored, grid.candidates)).index(best),
+        best=with_setting(model, grid.parameters(best)),
+        shortfall=board.shortfall(grid),
+        is_stopped=board.is_stopped,
+    )
+
+
+def _run_rounds(
     study: Study,
     X: Any,
     grid: Grid,
