@@ -99,8 +99,10 @@ def test_a_search_sends_the_rows_to_each_worker_once(client, search):
             self.count += finish == "memory" and np.array_equal(self.data.get(key), X)
 
     client.register_plugin(Arrivals(), name="arrivals")
+    client.amm.stop()  # It may delete a briefly idle copy, which is then fetched again.
     with joblib.parallel_config(backend="dask"):
         search()
+    client.amm.start()
     counts = client.run(lambda dask_worker: dask_worker.plugins["arrivals"].count)
     client.unregister_worker_plugin("arrivals")
     assert list(counts.values()) == [1, 1]
