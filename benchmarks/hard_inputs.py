@@ -1,4 +1,4 @@
-"""Time fits and refusals on inputs that stall other SVMs, with default settings."""
+"""Time fits on inputs that stall other SVMs, with default settings."""
 
 import bz2
 import csv
@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from benchmarks.datasets import Data, libsvm
 from benchmarks.measuring import command_line, print_header, print_row, timed
-from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
+from skl_svm import SoftMarginSVC, certify
 from skl_svm.kernels import Kernel
 
 
@@ -43,18 +43,6 @@ def large_C(folder: Path) -> None:
         print_fit(f"scaled, Gaussian, C = 1e{power}", SoftMarginSVC(C=10.0**power), data.scaled())
 
 
-def refusals(folder: Path) -> None:
-    print_header("Linear hard margin", "Refused after, s", "Rows of evidence", "Margin bound")
-    for name in ("a9a", "ijcnn1"):
-        data, start = libsvm(folder, name), time.perf_counter()
-        try:
-            HardMarginSVC(kernel="linear").fit(data.X, data.y)
-        except NotSeparableError as error:
-            print_row(name, time.perf_counter() - start, len(error.rows), error.margin_bound)
-        else:
-            print_row(name, "fitted", "", "")
-
-
 def strings(folder: Path) -> None:
     with bz2.open(folder / "splice-strings.csv.bz2", "rt") as lines:
         labels, sequences = zip(*list(csv.reader(lines))[1:], strict=True)
@@ -66,7 +54,7 @@ def strings(folder: Path) -> None:
     print_row(model.kernel, time.perf_counter() - start, accuracy, largest_class)
 
 
-PARTS = {"large-C": large_C, "refusals": refusals, "strings": strings}
+PARTS = {"large-C": large_C, "strings": strings}
 
 if __name__ == "__main__":
     options = command_line(__doc__, PARTS).parse_args()

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from skl_svm._runtime.arrays import EPSILON, Floats
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices
 from skl_svm._runtime.threads import check_cancelled
 from skl_svm.gram import Gram
 from skl_svm.solvers.problem import Problem
@@ -33,12 +33,8 @@ def finish(gram: Gram, problem: Problem, solution: Solution) -> Solution:
     for _ in range(_MOST_ROUNDS):
         if problem.violation(beta, gradient, -error) == 0 or idle_rounds == _MOST_IDLE_ROUNDS:
             break
-        free = problem.is_free(beta)
-        urge = np.where(free, np.inf, problem.urge_to_move(beta, gradient))
-        n_free = int(free.sum())
-        rows = np.argsort(-urge, kind="stable")[: n_free + max(_FEWEST_FREED, n_free // 2)]
-        rows = rows[urge[rows] > 0]
-
+        # A wide face can be too ill-conditioned to give any gain, where the worst pair still does.
+        rows = (_narrow_face if idle_rounds else _wide_face)(problem, beta, gradient)
         beta = beta.copy()
         beta[rows] = _ascend_face(
             gram.square(rows),
@@ -56,6 +52,21 @@ def finish(gram: Gram, problem: Problem, solution: Solution) -> Solution:
             best = replace(solution, beta=beta, gradient=gradient, error=error)
             least_violation = violation
     return best
+
+
+def _wide_face(problem: Problem, beta: Floats, gradient: Floats) -> Indices:
+    """Return the free rows and the worst violators."""
+    free = problem.is_free(beta)
+    urge, n_free = np.where(free, np.inf, problem.urge_to_move(beta, gradient)), int(free.sum())
+    rows = np.argsort(-urge, kind="stable")[: n_free + max(_FEWEST_FREED, n_free // 2)]
+    return rows[urge[rows] > 0]
+
+
+def _narrow_face(problem: Problem, beta: Floats, gradient: Floats) -> Indices:
+    """Return the free rows and the worst violator of each end."""
+    rising = np.where(beta < problem.upper, gradient, -np.inf).argmax()
+    falling = np.where(beta > problem.lower, gradient, np.inf).argmin()
+    return np.union1d(np.flatnonzero(problem.is_free(beta)), [rising, falling])
 
 
 def _ascend_face(

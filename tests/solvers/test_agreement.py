@@ -102,6 +102,19 @@ def test_cvxopt_is_exact(C):
     assert violation(model, X, y, C) < 1e-8
 
 
+def test_cvxopt_is_exact_where_the_diagonal_spans_many_orders():
+    X = np.array([
+        144.1943733735221, 72.09171612932214, -39.752648700507784, -11.628011499002847,
+        -39.256266030807794, -95.72748737401169, -11.062779786644478, 20.50827332187455,
+        326.91710669231463, 60.24313433095924, 51.44072015101583, -37.308496989891665,
+        -169.32591648597668,
+    ])[:, None]  # fmt: skip
+    y, weights = [1, 1, 0, 0, 1, 0, 0, 0, 1, 1, 1, 1, 0], [1, 2, 1, 1, 2, 1, 2, 2, 1, 1, 1, 3, 3]
+    kernel = Polynomial(degree=2, offset=0, scale=4.67837156222325e-06) ** 3
+    model = SoftMarginSVC(1e-3, kernel=kernel, solver="cvxopt").fit(X, y, weights)
+    assert model.certificate_.kkt_violation < 1e-12
+
+
 @pytest.mark.parametrize(
     ("C", "kernel", "cache_size"),
     [
