@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,12 +92,29 @@ def race(name: str, problem: Problem, data: Data, makers: dict[str, Any]) -> Tim
     )
 
 
+def draw(ratios: dict[str, Timing], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 3.2), layout="constrained")
+    ax, positions = figure.subplots(), np.arange(len(ratios))
+    for work, offset, colour in [("fit", -0.2, "#3f90da"), ("predict", 0.2, "#ffa90e")]:
+        heights = [getattr(ratio, work) for ratio in ratios.values()]
+        ax.bar_label(ax.bar(positions + offset, heights, 0.4, label=work, color=colour), fmt="%.1f")
+    ax.axhline(1, color="black", linewidth=1, linestyle="--", label="the faster peer")
+    ax.set_xticks(positions, list(ratios))
+    ax.set_ylabel("times faster")
+    ax.margins(y=0.1)
+    ax.legend()
+    figure.savefig(path)
+
+
 def main() -> None:
     parser = command_line(__doc__, PROBLEMS)
     parser.set_defaults(only=list(SPEED_SUITE))
     parser.add_argument(
         "--peers", nargs="*", choices=["SVC", "intelex"], default=["SVC", "intelex"]
     )
+    parser.add_argument("--chart", type=Path, help="draw the ratios to this file")
     options = parser.parse_args()
     makers = contestants(options.peers)
 
@@ -109,6 +127,8 @@ def main() -> None:
     for name, ratio in ratios.items():
         print_row(name, ratio.fit, ratio.predict)
     print_row("geometric mean", *gmean([[each.fit, each.predict] for each in ratios.values()]))
+    if options.chart:
+        draw(ratios, options.chart)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def search_results(scores, **parameters):
 def test_without_matplotlib_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.delitem(sys.modules, "skl_svm.plots")
-    with pytest.raises(ImportError, match=r"skl-svm\[plot\]"):
+    with pytest.raises(ImportError, match=r"\[plot\]"):
         importlib.import_module("skl_svm.plots")
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 
 FORMAT_VERSION = 1
 """The layout of a pickle. Raise it with a migration in `__setstate__` when the layout changes."""
@@ -26,6 +27,14 @@ class Estimator(BaseEstimator):
         draft.__dict__ = copy.copy(self.__dict__)
         yield draft
         self.__dict__ = draft.__dict__
+
+    @contextmanager
+    def _blank_draft(self) -> Iterator[Self]:
+        """Yield a draft that has none of the last fit's attributes."""
+        with self._draft() as draft:
+            for name in [name for name in vars(draft) if name.endswith("_")]:
+                delattr(draft, name)
+            yield draft
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "format_version": FORMAT_VERSION}
@@ -54,3 +63,11 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse a parameter that is none of `choices`."""
     if not (isinstance(value, str) and value in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def checked_random_state(value: Any) -> np.random.RandomState:
+    """Return the generator for `random_state`, or refuse it by name."""
+    try:
+        return check_random_state(value)
+    except ValueError as error:
+        raise ValueError(f"random_state is not valid: {error}") from None

@@ -4,20 +4,19 @@ import copy
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.random import sample_without_replacement
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.threads import team
-from skl_svm.estimators.base import Estimator, check_positive
-from skl_svm.estimators.inputs import numeric_rows
+from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
+from skl_svm.estimators.inputs import training_rows
 from skl_svm.estimators.kernel_choice import KernelChoice
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Frame
-from skl_svm.kernels.rows import as_objects, as_rows, canonical
+from skl_svm.kernels.rows import as_objects, canonical
 from skl_svm.lowrank.feature_map import FeatureMap
 
 # Landmarks come from a sample of this many rows per feature, and no fewer than the least.
@@ -116,12 +115,9 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         choice = KernelChoice(self.kernel, self.sigma, self.gamma, self.degree, self.coef0)
         choice.check()
         check_positive("n_components", self.n_components, whole=True)
-        try:
-            rng = check_random_state(self.random_state)
-        except ValueError as error:
-            raise ValueError(f"random_state is not valid: {error}") from None
-        with self._draft() as draft:
-            X = draft._training_rows(X, choice)
+        rng = checked_random_state(self.random_state)
+        with self._blank_draft() as draft:
+            X = training_rows(draft, X, needs_vectors=choice.needs_vectors)
             kernel = choice.resolve(X, np.ones(X.shape[0]))
             if not isinstance(kernel, Kernel):
                 raise ValueError('KernelFeatures must evaluate its kernel, so not "precomputed".')
@@ -162,15 +158,6 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
-
-    def _training_rows(self, X: Any, choice: KernelChoice) -> Rows:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        if not choice.needs_vectors:
-            rows = as_rows(X)
-            if not sparse.issparse(rows) and rows.dtype == object and len(rows):
-                return rows
-        return numeric_rows(self, X, reset=True)
 
     def _record(self, feature_map: FeatureMap) -> None:
         """Keep the map as plain arrays, which keeps private classes out of pickles."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
@@ -12,7 +13,16 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.kernels.rows import canonical
+from skl_svm.kernels.rows import as_rows, canonical
+
+
+def training_rows(estimator: BaseEstimator, X: Any, *, needs_vectors: bool) -> Rows:
+    """Return `X` as numbers, or as objects if that is what it holds and the kernel allows."""
+    if not needs_vectors:
+        rows = as_rows(X)
+        if not sparse.issparse(rows) and rows.dtype == object and len(rows):
+            return rows
+    return numeric_rows(estimator, X, reset=True)
 
 
 def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:

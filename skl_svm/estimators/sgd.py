@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.estimators import reports
-from skl_svm.estimators.base import Estimator, check_positive
+from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
 from skl_svm.estimators.callbacks import Observable, Stage, observed
 from skl_svm.estimators.epochs import Epochs
 from skl_svm.estimators.inputs import (
@@ -246,10 +246,7 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
             )
 
     def _begin(self, classes: NDArray[Any]) -> None:
-        try:
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        except ValueError as error:
-            raise ValueError(f"random_state is not valid: {error}") from None
+        seed = int(checked_random_state(self.random_state).randint(2**31 - 1))
         self.classes_ = classes
         model = np.zeros((1 if len(classes) == 2 else len(classes), 1 + self.n_features_in_))
         self._adopt(Solution(model, Progress.none(model, seed), np.empty(0)), np.empty(0))

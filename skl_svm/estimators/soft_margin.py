@@ -46,7 +46,7 @@ class SoftMarginSVC(BaseSVC):
         The largest KKT violation that counts as converged, as in LIBSVM.
     max_iter : int, default=None
         The most iterations for each machine: SMO steps, sweeps, and CVXOPT or Newton iterations.
-        None and -1 set no limit.
+        For "joint" it counts rounds of the block solver. None and -1 set no limit.
     max_time : float, default=None
         Seconds after which the fit ends with the best model so far, and a warning.
     class_weight : dict or "balanced", default=None

@@ -2,15 +2,13 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils import Tags
 
 from skl_svm._runtime.arrays import Rows
@@ -18,13 +16,12 @@ from skl_svm.estimators import reports
 from skl_svm.estimators.base import check_choice, check_positive
 from skl_svm.estimators.callbacks import Observable, Stage, observed
 from skl_svm.estimators.fitted import KernelMachines
-from skl_svm.estimators.inputs import Targets, checked_targets, numeric_rows
+from skl_svm.estimators.inputs import Targets, checked_targets, training_rows
 from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
 from skl_svm.estimators.progress import Monitor, Printer
 from skl_svm.estimators.training import Plan, Training
 from skl_svm.estimators.warm_start import Start
 from skl_svm.gram import shared
-from skl_svm.kernels.rows import as_rows
 from skl_svm.multiclass import SCHEMES
 from skl_svm.multiclass.hierarchical import Hierarchical
 from skl_svm.multiclass.machine import ClassesOverlap
@@ -97,13 +94,6 @@ class BaseSVC(Observable, KernelMachines):
         stage.end(dict)
         return self
 
-    @contextmanager
-    def _blank_draft(self) -> Iterator[Self]:
-        with self._draft() as model:
-            for name in [name for name in vars(model) if name.endswith("_")]:
-                delattr(model, name)
-            yield model
-
     def _check_parameters(self) -> None:
         self._kernel_choice.check()
         check_choice("multiclass", self.multiclass, SCHEMES)
@@ -130,11 +120,7 @@ class BaseSVC(Observable, KernelMachines):
         return Printer(type(self).__name__, self.tol) if self.verbose else None
 
     def _training_rows(self, X: Any) -> Rows:
-        if not self._kernel_choice.needs_vectors:
-            rows = as_rows(X)
-            if not sparse.issparse(rows) and rows.dtype == object:
-                return rows
-        return numeric_rows(self, X, reset=True)
+        return training_rows(self, X, needs_vectors=self._kernel_choice.needs_vectors)
 
     def _fit(
         self,
@@ -181,7 +167,8 @@ class BaseSVC(Observable, KernelMachines):
         guess = None
         if start is not None and np.array_equal(start.coding, plan.coding):
             guess = partial(start.guess, targets.weights, self._price_of_slack())
-        gram, cache_bytes = shared(task.gram, scheme.gram_uses(task.codes), budget.cache_bytes)
+        uses = scheme.gram_uses(task.codes)
+        gram, cache_bytes = shared(task.gram, uses, budget.cache_bytes, task.codes)
         task, budget = replace(task, gram=gram), replace(budget, cache_bytes=cache_bytes)
         try:
             fit = scheme.fit(task, self.solver_, budget, guess, watch)

@@ -4,7 +4,7 @@ try:
     import matplotlib  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        "skl_svm.plots needs matplotlib, from the extra 'plot': pip install 'skl-svm[plot]'"
+        "skl_svm.plots needs matplotlib, from the extra 'plot': pip install '.[plot]' in its checkout"
     ) from error
 
 from skl_svm.plots.boundary import BoundaryDisplay

@@ -61,7 +61,7 @@ def _neighbourhood(gram: Gram, urge: Floats) -> Indices | None:
     movable = np.flatnonzero(urge >= 0)
     if len(movable) <= _NEIGHBOURS:
         return None
-    likeness = gram.block(urge.argmax(keepdims=True), movable)[0] / gram.scales.sizes[movable]
+    likeness = gram.block(np.array([urge.argmax()]), movable)[0] / gram.scales.sizes[movable]
     order = np.argpartition(-likeness, _NEIGHBOURS)
     is_narrow = likeness[order[_NEIGHBOURS]] < _NARROW * likeness.max()
     return np.sort(movable[order[:_NEIGHBOURS]]) if is_narrow else None
