@@ -25,7 +25,14 @@ class Estimator(BaseEstimator):
         """
         draft = object.__new__(type(self))
         draft.__dict__ = copy.copy(self.__dict__)
-        yield draft
+        try:
+            yield draft
+        except SystemError as error:
+            # A Ctrl-C that lands as Numba hands back several arrays comes out wrapped in these.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__ is not None:
+                cause = cause.__cause__
+            raise cause from None
         self.__dict__ = draft.__dict__
 
     @contextmanager
@@ -35,6 +42,17 @@ class Estimator(BaseEstimator):
             for name in [name for name in vars(draft) if name.endswith("_")]:
                 delattr(draft, name)
             yield draft
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters, those of a kernel object among them."""
+        kernel = parameters.get("kernel", getattr(self, "kernel", None))
+        for key in parameters:
+            if key.startswith("kernel__") and isinstance(kernel, str):
+                raise ValueError(
+                    f"{key} needs a kernel object, such as Gaussian(). With kernel={kernel!r}, "
+                    "set sigma, gamma, degree or coef0."
+                )
+        return super().set_params(**parameters)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "format_version": FORMAT_VERSION}

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
-from skl_svm.estimators.inputs import training_rows
+from skl_svm.estimators.inputs import object_rows, training_rows
 from skl_svm.estimators.kernel_choice import KernelChoice
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Frame
-from skl_svm.kernels.rows import as_objects, canonical
+from skl_svm.kernels.rows import canonical
 from skl_svm.lowrank.feature_map import FeatureMap
 
 # Landmarks come from a sample of this many rows per feature, and no fewer than the least.
@@ -142,7 +142,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         """
         check_is_fitted(self)
         if self.landmarks_.dtype == object:
-            X = as_objects(X)
+            X = object_rows(self, X, reset=False)
         else:
             dtypes = [np.float64, np.float32]
             X = canonical(validate_data(self, X, reset=False, accept_sparse="csr", dtype=dtypes))

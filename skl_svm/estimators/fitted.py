@@ -12,11 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator
-from skl_svm.estimators.inputs import numeric_rows
+from skl_svm.estimators.inputs import numeric_rows, object_rows
 from skl_svm.estimators.training import Plan
 from skl_svm.gram.expansion import Expansion, KernelExpansion, LinearExpansion
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.rows import as_objects
 from skl_svm.multiclass import SCHEMES
 from skl_svm.multiclass.scheme import Fit, Scheme
 from skl_svm.solvers.certificate import without_duality, worst_of
@@ -99,7 +98,7 @@ class KernelMachines(ClassifierMixin, Estimator):
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
         if self.support_vectors_.dtype == object:
-            return as_objects(X)
+            return object_rows(self, X, reset=False)
         return numeric_rows(self, X, reset=False)
 
     @property

@@ -13,16 +13,26 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.kernels.rows import as_rows, canonical
+from skl_svm.kernels.rows import as_objects, as_rows, canonical
 
 
 def training_rows(estimator: BaseEstimator, X: Any, *, needs_vectors: bool) -> Rows:
     """Return `X` as numbers, or as objects if that is what it holds and the kernel allows."""
     if not needs_vectors:
         rows = as_rows(X)
-        if not sparse.issparse(rows) and rows.dtype == object and len(rows):
-            return rows
+        if not sparse.issparse(rows) and rows.dtype == object:
+            return object_rows(estimator, X, reset=True)
     return numeric_rows(estimator, X, reset=True)
+
+
+def object_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
+    """Return `X` as an array of objects. A table's columns are checked as numeric ones are."""
+    rows = as_objects(X)
+    if len(rows) == 0:
+        raise ValueError("X has 0 samples, and at least 1 is required.")
+    if rows.ndim == 2:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return rows
 
 
 def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
@@ -52,7 +62,10 @@ def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
     labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
     if len(labels) != n_rows:
         raise ValueError(f"X has {n_rows} rows but y has {len(labels)}: inconsistent lengths.")
-    check_classification_targets(labels)
+    try:
+        check_classification_targets(labels)
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from None
     return labels
 
 

@@ -1,5 +1,6 @@
 """The soft-margin classifier."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -165,7 +166,7 @@ class SoftMarginSVC(BaseSVC):
         return Start(self.dual_coef_, self.support_, self.coding_, self._fitted_C)
 
     def _check_parameters(self) -> None:
-        if float("inf") == self.C:
+        if isinstance(self.C, float) and math.isinf(self.C):
             raise ValueError("C must be finite. For an infinite C, use HardMarginSVC.")
         check_positive("C", self.C)
         if not isinstance(self.warm_start, bool | np.bool_):

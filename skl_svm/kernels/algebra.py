@@ -1,7 +1,6 @@
 """The constructions that give a valid kernel from valid kernels."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,12 @@ class Sum(Composite):
         return values
 
     def _amplification(self, points: Points, exact: bool) -> Any:
-        return reduce(np.maximum, (each._amplification(points, exact) for each in self.operands))
+        # Each term's error counts in proportion to its size.
+        sizes = np.abs([each._on_tile(DiagonalTile(points)) for each in self.operands])
+        totals = sizes.sum(axis=0)
+        shares = sizes / np.maximum(totals, np.median(totals) or totals.max() or 1.0)
+        terms = zip(self.operands, shares, strict=True)
+        return np.sqrt(1 + sum(share * k._amplification(points, exact) ** 2 for k, share in terms))
 
     def __repr__(self) -> str:
         return self._written("+", *self.operands)

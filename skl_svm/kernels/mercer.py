@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from skl_svm._runtime.arrays import EPSILON32, Floats
+from skl_svm._runtime.arrays import EPSILON, EPSILON32, Floats
 from skl_svm.kernels.algebra import as_kernel
+
+# Rounding is never taken to move an eigenvalue by more than this share of the centred matrix.
+_LARGEST_EXCUSE = 1e-3
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 @dataclass(frozen=True)
@@ -78,10 +82,14 @@ def is_semidefinite_when_centred(matrix: Floats) -> bool:
     """Tell whether βᵀKβ ≥ 0 wherever Σβ = 0, which is all that makes an SVM's dual concave."""
     means = matrix.mean(axis=0)
     centred = matrix - means - (means - means.mean())[:, np.newaxis]
-    centred.flat[:: len(matrix) + 1] += _eigenvalue_rounding(matrix)
+    rounding = _eigenvalue_rounding(matrix)
+    # A large constant in a float64 kernel must not excuse a fault of the size of the signal.
+    least = rounding * EPSILON / EPSILON32 + _TINY
+    allowed = np.clip(_LARGEST_EXCUSE * np.linalg.norm(centred), least, rounding + _TINY)
+    centred.flat[:: len(matrix) + 1] += allowed
     return linalg.lapack.dpotrf(centred.T, overwrite_a=True)[1] == 0
 
 
 def _eigenvalue_rounding(matrix: Floats) -> float:
     """Bound how far a few float32 roundings of each entry can move an eigenvalue."""
-    return 4 * EPSILON32 * float(np.linalg.norm(matrix)) + float(np.finfo(np.float64).tiny)
+    return 4 * EPSILON32 * float(np.linalg.norm(matrix))

@@ -135,6 +135,7 @@ def spoiled(value):
         ((X[:, 0], Y), "2D array"),
         ((X, Y[1:]), "45 rows but y has 44"),
         ((X, X[:, 0] / 7), "continuous"),
+        ((X[:3], ["a", None, "b"]), "missing labels"),
         (([["a"], ["b"]], [0, 1]), "string"),
     ],
 )
@@ -147,6 +148,7 @@ def test_bad_data(estimator, arguments, cause):
     ("parameters", "cause"),
     [
         ({"C": 0}, "C must"),
+        ({"C": np.ones(2)}, "C must"),
         ({"C": np.inf}, "HardMarginSVC"),
         ({"tol": "small"}, "tol must"),
         ({"max_iter": 1.5}, "max_iter must"),
@@ -178,3 +180,31 @@ def test_bad_parameters(parameters, cause):
 def test_a_kernel_that_overflows_only_on_new_rows():
     with pytest.raises(ValueError, match="overflows"):
         SoftMarginSVC(kernel="poly").fit(X, Y).predict(1e150 * X)
+
+
+def test_a_table_of_objects_has_its_columns_checked():
+    table = pd.DataFrame({"colour": ["red", "red", "blue"], "shape": ["round", "flat", "flat"]})
+    model = SoftMarginSVC(kernel=lambda X, Z: (X[:, None] == Z).sum(axis=2)).fit(table, [0, 0, 1])
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(table[["shape", "colour"]])
+    with pytest.raises(ValueError, match="0 samples"):
+        model.predict(table[:0])
+
+
+def test_a_nested_parameter_needs_a_kernel_object():
+    with pytest.raises(ValueError, match="kernel__sigma needs a kernel object"):
+        SoftMarginSVC().set_params(kernel__sigma=2)
+    assert SoftMarginSVC().set_params(kernel=Gaussian(), kernel__sigma=2).kernel == Gaussian(2)
+
+
+def test_a_large_constant_does_not_hide_an_invalid_kernel():
+    centred = (X - X.mean(axis=0)) / X.std()
+    K = np.tanh(centred @ centred.T - 1) + 1e6
+    with pytest.raises(ValueError, match="not positive semidefinite"):
+        SoftMarginSVC(kernel="precomputed", solver="cvxopt").fit(K, Y)
+
+
+def test_a_sum_of_kernels_converges_on_a_column_of_incomes():
+    rows, y = make_blobs(300, centers=2, cluster_std=4, random_state=0)
+    rows = rows * [1, 5000] + [0, 50_000]
+    assert certify(SoftMarginSVC(kernel=Gaussian() + Linear()).fit(rows, y), rows, y).converged

@@ -56,6 +56,18 @@ def test_ctrl_c_stops_the_work_and_leaves_nothing_behind(action, monkeypatch):
     assert_array_equal(model.decision_function(X), scores)
 
 
+@pytest.mark.parametrize("multiclass", ["ovo", "joint"])
+def test_ctrl_c_inside_compiled_code_is_a_keyboard_interrupt(multiclass):
+    model = SoftMarginSVC(multiclass=multiclass).fit(X[:600], Y[:600])  # This compiles.
+    for delay in (0.03, 0.05, 0.08, 0.11):
+        timer = threading.Timer(delay, _thread.interrupt_main)
+        with threadpool_limits(1), pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            timer.start()
+            for _ in range(100):
+                model.set_params(C=1e3).fit(X[:600], Y[:600])
+        timer.join()
+
+
 def test_a_failed_first_fit_leaves_no_model():
     model = SoftMarginSVC()
     with pytest.raises(ValueError, match="one class"):

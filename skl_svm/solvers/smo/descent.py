@@ -27,6 +27,8 @@ _FIRM_SHARE, _FIRM_DISTANCE = 0.25, 0.4
 _SHRUNK_ROWS = 2048
 # Rows set aside come back after the violation falls by this factor, in case they were wanted.
 _REVISIT = 1000.0
+# What a round costs beside its steps, each of which costs 1 for each row of its block.
+_ROUND_WORK = 200_000
 # float32 gives way once its typical error in g reaches this.
 _COARSE = 0.1
 
@@ -93,7 +95,7 @@ class Descent:
                 gram.square(chosen.rows), chosen.rows, *state, goal, int(most_steps)
             )
             self.n_steps += n_steps
-            self._pair_work += n_steps * len(chosen.rows)
+            self._pair_work += n_steps * len(chosen.rows) + _ROUND_WORK
             gram.retain(last_free)
             gradient -= gram.product(moved, changes)
             if len(moved) == 0:

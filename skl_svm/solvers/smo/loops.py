@@ -159,7 +159,9 @@ def solve_by_pairs(
             rise_barrier[t] = 0.0 if beta[t] < upper[t] else np.inf
             fall_barrier[t] = 0.0 if beta[t] > lower[t] else np.inf
 
-        K_j, length, floor = K[j], real(step), g_i - real(4 * violation)
+        # Heights are measured from below the new gᵢ, since a step can shift every g a long way.
+        K_j, length = K[j], real(step)
+        floor = g_i - length * (K_ii - K_j[i]) - real(4 * violation)
         best = np.int32(0)
         for t in range(n):
             g[t] -= length * (K_i[t] - K_j[t])
