@@ -13,18 +13,16 @@ from skl_svm.multiclass.one_vs_one import OneVsOne
 from skl_svm.multiclass.one_vs_rest import OneVsRest
 from skl_svm.multiclass.scheme import Classes, Fit, Starts, Watch
 from skl_svm.solvers import chunking, qp
-from skl_svm.solvers.joint import costs, exact, solve_by_blocks, with_weights
+from skl_svm.solvers.joint import costs, exact, refined, solve_by_blocks
 from skl_svm.solvers.joint.curvature import Curvature
 from skl_svm.solvers.joint.forms import KernelForm, LinearForm
+from skl_svm.solvers.joint.overlap import evidence
 from skl_svm.solvers.joint.problem import JointProblem
 from skl_svm.solvers.joint.weights import LinearCurvature
-from skl_svm.solvers.overlap import Overlap
 from skl_svm.solvers.solution import Budget, Solution, Status
 
 # Up to this many variables, CVXOPT is done sooner than Numba loads.
 _SMALL_VARIABLES = 3 * SMALL_ROWS
-# Variables with less than this share of the largest α are left out of the evidence of overlap.
-_BYSTANDER = 1e-6
 
 
 class Joint(OneVsRest):
@@ -76,7 +74,9 @@ class Joint(OneVsRest):
             pairs = OneVsOne.plan(task, Classes(len(self.coding), np.ones(len(task.codes))))
             pairs.fit(task, solver, budget)
 
-        Q = Curvature(task.gram, rivalries)
+        Q = (LinearCurvature if isinstance(task.gram, LinearGram) else Curvature)(
+            task.gram, rivalries
+        )
         if solver == "cvxopt":
             solution = exact.solve_whole(Q, problem, budget)
         else:
@@ -87,29 +87,26 @@ class Joint(OneVsRest):
                 start = problem.feasible(guess, np.where(guess > 0, 0.0, -1.0))
             form = LinearForm if solver == "cd" else KernelForm
             solution = solve_by_blocks(form, Q, problem, budget, start)
+        if isinstance(Q, LinearCurvature):
+            solution = refined(Q, problem, budget, solution)
         if solution.status is Status.OVERLAP:
-            raise ClassesOverlap(_evidence(Q, problem, solution.beta))
-        if not isinstance(task.gram, LinearGram):
-            return _fitted(task, problem, solution, None, budget.tol)
-        linear = LinearCurvature(task.gram, rivalries)
-        solution = with_weights(linear, problem, budget, solution)
-        return _fitted(task, problem, solution, linear.weights(solution), budget.tol)
+            raise ClassesOverlap(evidence(Q, problem, solution.beta))
+        return _fitted(Q, problem, solution, budget.tol)
 
 
-def _fitted(
-    task: Task, problem: JointProblem, solution: Solution, W: Floats | None, tol: float
-) -> Fit:
-    gram, alpha, gradient = task.gram, solution.beta, solution.gradient
-    B = problem.rivalries.coefficients(alpha, len(gram))
-    if isinstance(gram, LinearGram) and W is not None:
-        shifts, weights = W @ gram.origin, [gram.to_columns(w) for w in W]
-        distances = squareform(pdist(W))
+def _fitted(Q: Curvature, problem: JointProblem, solution: Solution, tol: float) -> Fit:
+    shifts = Q.intercept_shifts(solution)
+    b = problem.intercepts(solution.beta, solution.gradient, shifts, tol)
+    # A fit that stopped short may be worse than no model. Scaled down, it predicts the same.
+    is_short = problem.violation(solution.beta, solution.gradient, solution.error) > tol
+    if is_short and (scale := problem.best_scale(solution, b)) < 1:
+        solution, b, shifts = Q.scaled(solution, scale), scale * b, scale * shifts
+    B = problem.rivalries.coefficients(solution.beta, len(Q.gram))
+    if isinstance(Q, LinearCurvature):
+        W = Q.weights(solution)
+        weights, distances = [Q.gram.to_columns(w) for w in W], squareform(pdist(W))
     else:
-        support = np.flatnonzero(B.any(axis=1))
-        shifts, weights = np.zeros(B.shape[1]) + gram.intercept_shift(support, B[support]), None
-        distances = _distances(problem, B, gradient)
-    shifts -= shifts.mean()
-    b = problem.intercepts(alpha, gradient, shifts, tol)
+        weights, distances = None, _distances(problem, B, solution.gradient)
     certificate = problem.certificate(solution, b, tol)
 
     def machine(c: int) -> Machine:
@@ -137,18 +134,3 @@ def _distances(problem: JointProblem, B: Floats, gradient: Floats) -> Floats:
     inner = B.T @ scores
     squared = inner.diagonal() + inner.diagonal()[:, np.newaxis] - inner - inner.T
     return np.sqrt(np.maximum((squared + squared.T) / 2, 0.0))
-
-
-def _evidence(Q: Curvature, problem: JointProblem, alpha: Floats) -> Overlap:
-    """Return B/Σα on the rows that matter. No 1/‖W‖ of a hard margin exceeds ‖Σ Bᵢφ(xᵢ)ᵀ‖."""
-    matters = alpha > _BYSTANDER * alpha.max()
-    fewer = problem.feasible(alpha * matters, np.where(matters, 0.0, -np.inf))
-    candidates = [each / each.sum() for each in (fewer, alpha) if each.any()]
-    bounds = [
-        math.sqrt(max(each @ Q.times(each), 0.0) + each @ Q.scales.product_error(each))
-        for each in candidates
-    ]
-    chosen = 0 if bounds[0] <= 100 * bounds[-1] else -1
-    B = problem.rivalries.coefficients(candidates[chosen], len(Q.gram))
-    rows = np.flatnonzero(B.any(axis=1))
-    return Overlap(rows, B[np.ix_(rows, B.any(axis=0))], bounds[chosen])

@@ -2,7 +2,7 @@
 
 float32 is a speed-up, never a result: each pass of the block solver ends with all scores computed
 anew in float64. Where float32 is too coarse the passes go on in float64, and where they are too
-slow exact solves take over.
+slow exact solves take over. A linear machine that is still short goes on in the primal.
 """
 
 from dataclasses import replace
@@ -11,12 +11,12 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats
 from skl_svm.gram import SMALL_ROWS
-from skl_svm.solvers import chunking
-from skl_svm.solvers.joint import exact
+from skl_svm.solvers.joint import exact, newton
 from skl_svm.solvers.joint.blocks import Ascent, Outcome
 from skl_svm.solvers.joint.curvature import Curvature
 from skl_svm.solvers.joint.finish import finish
 from skl_svm.solvers.joint.forms import Form
+from skl_svm.solvers.joint.overlap import hulls_meet
 from skl_svm.solvers.joint.problem import JointProblem
 from skl_svm.solvers.joint.weights import LinearCurvature
 from skl_svm.solvers.solution import Budget, Solution, Status
@@ -38,6 +38,7 @@ def solve_by_blocks(
     scores = Q.scores(B)
     b = problem.central_intercepts(alpha, 1 - rivalries.margins(scores))
 
+    best: Solution | None = None
     rough, goal = gram.rough(), _TOL_SHARE * budget.tol
     for working in (gram,) if rough is gram else (rough, gram):
         for _ in range(_PASSES):
@@ -55,8 +56,9 @@ def solve_by_blocks(
                 n_free = np.count_nonzero(problem.box.is_free(alpha))
                 is_small = len(gram) <= SMALL_ROWS and n_free <= _MOST_FINISHED
                 return finish(Q, problem, solution) if is_small else solution
+            best = problem.better(solution, best or solution, budget.tol)
             if status is not Status.DONE:
-                return solution
+                return replace(best, n_iter=ascent.n_rounds, status=status)
             b = problem.central_intercepts(alpha, gradient)
             if outcome is not Outcome.REACHED:
                 break
@@ -64,20 +66,19 @@ def solve_by_blocks(
         if outcome is Outcome.SLOW:
             break
     last = exact.solve(Q, problem, budget.after(ascent.n_rounds), alpha)
-    # An interior point that was cut short may be behind the blocks.
-    is_behind = problem.box.objective(last.beta, last.gradient) < problem.box.objective(
-        alpha, gradient
-    )
-    best = solution if is_behind and last.status not in (Status.DONE, Status.OVERLAP) else last
+    if best is None or last.status is Status.OVERLAP:
+        best = last
+    best = problem.better(last, best, budget.tol)
     return replace(best, n_iter=ascent.n_rounds + last.n_iter, status=last.status)
 
 
-def with_weights(
-    Q: LinearCurvature, problem: JointProblem, budget: Budget, solution: Solution
-) -> Solution:
-    """Give a linear solution its W, and go on with that where α alone has run out of digits."""
-    solution = Q.with_weights(solution)
-    is_short = problem.violation(solution.beta, solution.gradient, solution.error) > budget.tol
-    fits = np.count_nonzero(problem.box.is_free(solution.beta)) <= chunking.largest_chunk(budget)
-    can_go_on = solution.status is Status.DONE and fits
-    return finish(Q, problem, solution) if is_short and can_go_on else solution
+def refined(Q: LinearCurvature, problem: JointProblem, budget: Budget, dual: Solution) -> Solution:
+    """Give a linear solution its W, and go on in the primal where α has run out of digits."""
+    if dual.status is Status.OVERLAP and hulls_meet(Q.gram, problem, dual.beta):
+        return dual
+    solution = Q.with_weights(dual)
+    if dual.status not in (Status.DONE, Status.OVERLAP):
+        return solution
+    if problem.violation(solution.beta, solution.gradient, solution.error) <= budget.tol:
+        return replace(solution, status=Status.DONE)
+    return newton.solve(Q, problem, budget, solution)

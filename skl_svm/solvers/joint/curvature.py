@@ -59,11 +59,17 @@ class Curvature(Gram):
         gradient = problem.box.targets - self.times(alpha)
         return Solution(alpha, gradient, self.scales.product_error(alpha), n_iter, status)
 
-    def after_step(
-        self, problem: JointProblem, solution: Solution, alpha: Floats, change: Floats
-    ) -> Solution:
-        """Return the solution at `alpha`, which is `change` away from the last."""
-        return self.solution_at(problem, alpha, solution.n_iter, solution.status)
+    def scaled(self, solution: Solution, scale: float) -> Solution:
+        """Scale a whole problem's model by a factor of at most 1, which keeps α feasible."""
+        alpha, gradient = scale * solution.beta, 1 - scale * (1 - solution.gradient)
+        return replace(solution, beta=alpha, gradient=gradient, error=scale * solution.error)
+
+    def intercept_shifts(self, solution: Solution) -> Floats:
+        """Return what the Gram's centring adds to each intercept, less the mean of that."""
+        B = self.rivalries.coefficients(solution.beta, len(self.gram))
+        support = np.flatnonzero(B.any(axis=1))
+        shifts = np.zeros(B.shape[1]) + self.gram.intercept_shift(support, B[support])
+        return shifts - shifts.mean()
 
     def _at(self, variables: Indices | None) -> Rivalries:
         return self.rivalries if variables is None else self.rivalries[variables]

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.gram import LinearGram
 from skl_svm.solvers import chunking
 from skl_svm.solvers.joint.costs import NEW_VARIABLES, Costs, has_few_columns
 from skl_svm.solvers.joint.curvature import Curvature
@@ -52,6 +53,8 @@ def _through_features(
     most_free = max(2 * problem.rivalries.n_classes * Z.shape[1], NEW_VARIABLES)
     if solution.status is Status.DONE and problem.box.is_free(solution.beta).sum() <= most_free:
         solution = finish(Q, problem, solution)
+    if isinstance(Q.gram, LinearGram):
+        return solution  # If it is short, `newton` goes on, with the digits that α cannot hold.
     free = np.flatnonzero(problem.box.is_free(solution.beta))
     return _by_chunks(Q, problem, budget, solution, free[:most_free])
 
@@ -66,8 +69,10 @@ def _by_chunks(
         alpha, gradient, error = solution.beta, solution.gradient, solution.error
         violation = problem.violation(alpha, gradient, error)
         idle_rounds = 0 if gained or violation < least_violation else idle_rounds + 1
-        if violation < least_violation:
-            best, least_violation = solution, violation
+        best, least_violation = (
+            problem.better(solution, best, budget.tol),
+            min(violation, least_violation),
+        )
         is_done = violation <= budget.tol or problem.violation(alpha, gradient, -error) <= 0
         if is_done or idle_rounds == _MOST_IDLE_ROUNDS:
             break

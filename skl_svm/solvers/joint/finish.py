@@ -45,7 +45,7 @@ def finish(Q: Curvature, problem: JointProblem, solution: Solution) -> Solution:
         moved[chosen], change[chosen] = _ascend_face(
             Q.subset(chosen), alpha[chosen], gradient[chosen], problem.box.upper[chosen]
         )
-        solution = Q.after_step(problem, solution, moved, change)
+        solution = Q.solution_at(problem, moved, solution.n_iter, solution.status)
 
         gain = change @ (gradient + solution.gradient) / 2
         violation = problem.violation(solution.beta, solution.gradient, solution.error)

@@ -19,6 +19,7 @@ from scipy import linalg
 from scipy.sparse.csgraph import connected_components
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask
+from skl_svm.losses import hinge
 from skl_svm.solvers.certificate import Certificate, certificate_of, linear_certificate
 from skl_svm.solvers.joint import class_graph
 from skl_svm.solvers.problem import Problem
@@ -198,3 +199,31 @@ class JointProblem:
             return certificate_of(self.box, alpha, residual, solution.error + error, 0.0, tol)
         primal = replace(solution.primal, gradient=residual, error=solution.primal.error + error)
         return linear_certificate(self.box, alpha, primal, 0.0, tol)
+
+    def better(self, one: Solution, other: Solution, tol: float) -> Solution:
+        """Choose by the violation where either meets `tol`, and otherwise by the primal."""
+
+        def rank(solution: Solution) -> tuple[float, float]:
+            alpha, gradient = solution.beta, solution.gradient
+            violation = self.violation(alpha, gradient, solution.error)
+            if violation <= tol:
+                return -np.inf, violation
+            b = self.intercepts(alpha, gradient, np.zeros(self.rivalries.n_classes), tol)
+            return self.certificate(solution, b, tol).primal, violation
+
+        return min(one, other, key=rank)
+
+    def best_scale(self, solution: Solution, b: Floats) -> float:
+        """Return 1, or the best power of ½ to scale a model by if it is worse than all zeros."""
+        if self.box.is_hard:
+            return 1.0
+        w = None if solution.primal is None else solution.primal.w
+        squared_norm = solution.beta @ (1 - solution.gradient) if w is None else w @ w
+        margins = 1 - solution.gradient + self.rivalries.leads(b)
+
+        def objective(scale: float) -> float:
+            return float(scale**2 * squared_norm / 2 + self.box.upper @ hinge(scale * margins))
+
+        if objective(1.0) <= objective(0.0):
+            return 1.0
+        return float(min(np.append(0.5 ** np.arange(1, 64), 0.0), key=objective))
