@@ -36,7 +36,12 @@ class Epochs:
         return is_late or self._is_stopped
 
     def shortfall(self, solution: Solution) -> str:
-        """Say why the fit ended before its objective levelled off, or nothing."""
+        """Say why the fit ended before it came near the optimum, or nothing."""
+        if solution.held_back and self._tol is not None:
+            return (
+                "SGDHinge may have ended far from the optimum, because outliers in X kept its "
+                "steps short. Clip or impute them, or use SoftMarginSVC(kernel='linear')."
+            )
         is_late = solution.stopped_by == "report" and not self._is_stopped
         if solution.stopped_by == "tol" or (self._tol is None and not is_late):
             return ""

@@ -52,6 +52,8 @@ class Batch:
     """The mean square about `centre`, by position, with earlier batches counted in."""
     density: Floats
     moments: Moments
+    trust: Floats
+    """The factor on each row's weight in the statistics above."""
     axes: Floats | None = None
     """The rotation that the block's columns have been through, if any."""
 
@@ -119,15 +121,23 @@ def distinct_rows(X: Rows, codes: Indices, weights: Floats) -> DistinctRows:
 
 @np.errstate(over="ignore", invalid="ignore")
 def lay_out(
-    source: DistinctRows, past: Moments, share: float, *, in_use: Any, fit_intercept: bool
+    source: DistinctRows,
+    past: Moments,
+    share: float,
+    *,
+    in_use: Any,
+    fit_intercept: bool,
+    trust: Floats | None = None,
 ) -> Batch:
     """Pack rows that make up `share` of what is known about the columns; `past` is the rest.
 
-    Columns marked `in_use` get a position even if these rows leave them empty.
+    Columns marked `in_use` get a position even if these rows leave them empty. In the columns'
+    statistics, the weights are multiplied by `trust`.
     """
     from skl_svm.solvers.sgd.batch_loops import pack, survey
 
-    rows, weights = source.rows, source.weights
+    trust = np.ones(len(source.rows)) if trust is None else trust / (trust @ source.weights)
+    rows, weights = source.rows, source.weights * trust
     counts, mass, first, excess = np.zeros((4, len(in_use)))
     for piece in source.pieces:
         survey(*source.arrays, rows[piece], weights[piece], counts, mass, first, excess)
@@ -163,7 +173,9 @@ def lay_out(
     moments.density[columns], moments.mean[columns] = density, mean
     moments.variance[columns] = np.maximum(spread - (mean - centre[1:]) ** 2, 0)
     spread, density = np.append(1, spread), np.append(1, density)
-    return Batch(packed, source.codes, weights, columns, centre, spread, density, moments)
+    return Batch(
+        packed, source.codes, source.weights, columns, centre, spread, density, moments, trust
+    )
 
 
 def _blend(old: Floats, new: Floats, share: float) -> Floats:

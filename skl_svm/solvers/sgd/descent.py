@@ -49,6 +49,7 @@ class Settings:
 class _Schedule(NamedTuple):
     ticks: Floats
     """How far a visit to each row moves the clock, and so the weight of its step."""
+    trust: Floats
     scale: Floats
     penalty: Floats
     delta: float
@@ -67,6 +68,7 @@ class Descent:
         self.batch, self.settings = batch, settings
         self.clock = self.noise = 0.0
         self.model = self.lead = np.zeros((0, len(batch.spread)))
+        self._pulled, self._elapsed, self._duration = np.zeros(len(batch.codes)), 0.0, duration
 
         # A heavy row comes up often instead of stepping far. No ratio of whole weights sits on
         # the irrational threshold, so rounding cannot tell a weight from its repeats.
@@ -77,7 +79,9 @@ class Descent:
         scale = batch.spread / np.sqrt(np.where(batch.density > 0, batch.density, 1)) + penalty
         round_length = max(SHORTEST_ROUND, int(ROUND_WORK * len(scale) / batch.entries_per_row))
         ticks = duration * batch.weights / counts
-        self._schedule = _Schedule(ticks, scale, penalty, settings.delta, round_length, FORGETTING)
+        self._schedule = _Schedule(
+            ticks, batch.trust, scale, penalty, settings.delta, round_length, FORGETTING
+        )
 
     def restart(self) -> None:
         self.clock = self.noise = 0.0
@@ -92,8 +96,9 @@ class Descent:
         for piece in spans(len(visits), max(self._rows_per_call, schedule.round_length)):
             check_cancelled()
             self.clock, self.noise = descend(
-                rows, codes, visits[piece], schedule, W, lead, self.clock, self.noise
+                rows, codes, visits[piece], schedule, W, lead, self._pulled, self.clock, self.noise
             )
+        self._elapsed += self._duration
         self.lead = lead if self.settings.average else np.zeros_like(lead)
         self.model = W - self.lead
 
@@ -111,6 +116,11 @@ class Descent:
                 losses = multiclass_hinge(scores, codes, self.settings.delta)
             total += np.sum(losses * self.batch.weights[piece])
         return float(total)
+
+    @property
+    def pulls(self) -> Floats:
+        """Each row's steps so far, as a share of a full step at every visit."""
+        return self._pulled / np.maximum(self._elapsed * self.batch.weights, np.finfo(float).tiny)
 
     @property
     def objective_at_zero(self) -> float:

@@ -92,10 +92,11 @@ def descend(
     schedule: Any,
     W: Floats,
     lead: Floats,
+    pulled: Floats,
     clock: float,
     noise: float,
 ) -> tuple[float, float]:
-    """Take a step for each of `visits`, and return the new clock and noise."""
+    """Take a step for each of `visits`, add its size to `pulled`; return the clock and noise."""
     ticks, forgetting = schedule.ticks, schedule.forgetting
     end = clock
     for i in visits:
@@ -131,7 +132,7 @@ def descend(
 
             length, reach = _squared_lengths(rows, i, inverse_scale, steps)
             movers = 1 if len(W) == 1 else rivals + 1
-            squares += tick * length * rivals * movers
+            squares += tick * schedule.trust[i] * length * rivals * movers
             behind = (clock / end) ** forgetting
             total = 0.0
             for c in range(len(W)):
@@ -140,6 +141,7 @@ def descend(
                     total += pull
                     if len(W) > 1:
                         _move(rows, i, -pull, steps, W, lead, c, behind)
+            pulled[i] += total
             if len(W) == 1:
                 _move(rows, i, (2 * y - 1) * total, steps, W, lead, 0, behind)
             else:

@@ -27,26 +27,36 @@ _ROWS_PER_PRODUCT = 2048
 _ROUNDING = 1e-13
 
 
-def decorrelated(batch: Batch) -> Batch:
-    """Return the batch, with its block rotated in place if that pays."""
+def decorrelated(batch: Batch, *, has_outliers: bool = False) -> Batch:
+    """Return the batch, with its block rotated in place if that pays.
+
+    With outliers it always does, and all rows are read, since one of them can make an axis.
+    """
     block = batch.rows.block[:, 1:]
     width = block.shape[1]
     if not 2 <= width <= WIDEST:
         return batch
-    # The rows are in the order of their hashes, so the first are a random sample.
-    size = max(FEWEST_ROWS, ROWS_PER_COLUMN * width)
-    sample = block[:size] * np.sqrt(batch.weights[:size, np.newaxis])
-    products = sample.T @ sample
-    if _variance_inflation(products) < LEAST_INFLATION + INFLATION_PER_COLUMN * width:
-        return batch
+    weights, pieces = batch.weights * batch.trust, spans(len(block), _ROWS_PER_PRODUCT)
+
+    def multiply(piece: slice) -> Floats:
+        sample = block[piece] * np.sqrt(weights[piece, np.newaxis])
+        return sample.T @ sample
+
+    if has_outliers:
+        products = sum(map(multiply, pieces), np.zeros((width, width)))
+    else:
+        # The rows are in the order of their hashes, so the first are a random sample.
+        products = multiply(slice(max(FEWEST_ROWS, ROWS_PER_COLUMN * width)))
+        if _variance_inflation(products) < LEAST_INFLATION + INFLATION_PER_COLUMN * width:
+            return batch
     axes = np.linalg.eigh(products).eigenvectors
 
     def rotate(piece: slice) -> Floats:
         block[piece] = rotated = block[piece] @ axes
-        return batch.weights[piece] @ rotated**2
+        return weights[piece] @ rotated**2
 
     spread, density = batch.spread.copy(), batch.density.copy()
-    spread[1 : 1 + width] = sum(parallel_map(rotate, spans(len(block), _ROWS_PER_PRODUCT)))
+    spread[1 : 1 + width] = sum(parallel_map(rotate, pieces))
     density[1 : 1 + width] = 1
     return replace(batch, spread=spread, density=density, axes=axes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import exp, frexp, isclose
 from typing import Literal, Self, TypeAlias
 
@@ -9,8 +10,9 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.threads import team
-from skl_svm.solvers.sgd.batch import Moments, distinct_rows, lay_out
+from skl_svm.solvers.sgd.batch import Batch, Moments, distinct_rows, lay_out
 from skl_svm.solvers.sgd.descent import Descent, Settings
+from skl_svm.solvers.sgd.outliers import find_outliers
 from skl_svm.solvers.sgd.rotation import ROWS_PER_COLUMN, decorrelated
 
 SHORTEST_EPOCH = 8192
@@ -18,6 +20,13 @@ SHORTEST_EPOCH = 8192
 
 FEWEST_EPOCHS = 4
 """Fewer are too short a curve to call level."""
+
+FEWEST_EPOCHS_WITH_OUTLIERS = 16
+"""Their trust is revised whenever the epochs double, and takes a few revisions to settle."""
+
+RETRIES = 3
+"""Further passes over a streamed batch that has outliers. Each starts from the same model and
+revises their trust, and the best is kept."""
 
 NEGLIGIBLE = 0.01
 """`tol` is relative to at least this share of a constant model's loss. On separable rows the
@@ -68,6 +77,8 @@ class Solution:
     stopped_by: Literal["tol", "max_iter", "report"] = "max_iter"
     change: float = np.inf
     """The figure that `tol` bounds."""
+    held_back: bool = False
+    """Whether outliers kept the steps so short that a level objective says nothing."""
 
 
 Report: TypeAlias = Callable[[int, float, Callable[[], Solution]], bool]
@@ -92,15 +103,20 @@ def solve(
     The excess over the optimum falls about as 1 / epochs, so that change estimates what is left.
     """
     with team():
-        batch = lay_out(
+        layout = partial(
+            lay_out,
             distinct_rows(X, codes, weights),
             Progress.none(model, progress.seed),
             share=1.0,
             in_use=model[:, 1:].any(axis=0),
             fit_intercept=settings.fit_intercept,
         )
+        batch = layout()
+        if outliers := find_outliers(batch):
+            batch = layout(trust=outliers.least_trust)
         n_steps = max(SHORTEST_EPOCH, len(batch.codes))
-        descent = Descent(decorrelated(batch), settings, n_steps, n_steps)
+        batch = decorrelated(batch, has_outliers=bool(outliers))
+        descent = Descent(batch, settings, n_steps, n_steps)
         history = _warm_start(descent, model, progress, n_steps)
         progress = replace(
             progress, rows_seen=int(np.count_nonzero(weights)), weight_seen=float(weights.sum())
@@ -111,14 +127,25 @@ def solve(
 
         def current() -> Solution:
             solution = _solution(descent, replace(progress, history=np.array(history)))
-            change = _recent_change(history, floor)
-            return replace(solution, objectives=np.array(history[earlier:]), change=change)
+            held_back = outliers is not None and outliers.hold_back(descent.batch.trust)
+            objectives = np.array(history[earlier:])
+            return replace(solution, objectives=objectives, change=change(), held_back=held_back)
+
+        def change() -> float:
+            is_early = outliers and len(history) - earlier < FEWEST_EPOCHS_WITH_OUTLIERS
+            return np.inf if is_early else _recent_change(history, floor)
 
         for epoch in range(1, max_iter + 1):
+            if outliers and (epoch - 1).bit_count() == 1:
+                so_far = _solution(descent, progress)
+                trust = outliers.revised(descent.batch.trust, descent.pulls)
+                batch = decorrelated(layout(trust=trust), has_outliers=True)
+                descent = Descent(batch, settings, n_steps, n_steps)
+                _resume(descent, so_far.model, so_far.progress)
             progress = _run_epoch(descent, progress)
             history.append(descent.objective())
             asked_to_stop = report is not None and report(epoch, history[-1], current)
-            if tol is not None and _recent_change(history, floor) <= tol:
+            if tol is not None and change() <= tol:
                 return replace(current(), stopped_by="tol")
             if asked_to_stop:
                 return replace(current(), stopped_by="report")
@@ -143,7 +170,8 @@ def advance(
     later = progress.clock + duration
     past = progress.clock / later
     with team():
-        batch = lay_out(
+        layout = partial(
+            lay_out,
             distinct_rows(X, codes, weights),
             progress,
             share=1 - max(past**MOMENT_FORGETTING, past * exp(-duration / MOMENT_MEMORY)),
@@ -152,14 +180,29 @@ def advance(
         )
         # A stream that has not needed a rotation is looked at again whenever its age doubles.
         is_due = progress.rotated or frexp(later)[1] > frexp(progress.clock)[1]
-        if is_due and len(batch.codes) >= ROWS_PER_COLUMN * batch.rows.block.shape[1]:
-            batch = decorrelated(batch)
-        descent = Descent(batch, settings, n_rows, duration)
-        _resume(descent, model, progress)
-        if share >= YOUNG_STREAM and share * descent.objective() > 2 * descent.objective_at_zero:
-            descent.restart()  # The rows so far have taught a model that is far worse than none.
-        solution = _solution(descent, _run_epoch(descent, progress))
-        return replace(solution, objectives=np.array([descent.objective()]))
+        batch = layout()
+        outliers = find_outliers(batch)
+        may_rotate = is_due or outliers is not None
+
+        def attempt(batch: Batch) -> tuple[Solution, Floats]:
+            if may_rotate and len(batch.codes) >= ROWS_PER_COLUMN * batch.rows.block.shape[1]:
+                batch = decorrelated(batch, has_outliers=outliers is not None)
+            descent = Descent(batch, settings, n_rows, duration)
+            _resume(descent, model, progress)
+            limit = 2 * descent.objective_at_zero
+            if share >= YOUNG_STREAM and share * descent.objective() > limit:
+                descent.restart()  # The rows so far have taught a model far worse than none.
+            solution = _solution(descent, _run_epoch(descent, progress))
+            return replace(solution, objectives=np.array([descent.objective()])), descent.pulls
+
+        best, _ = attempt(batch)
+        if outliers:
+            trust = outliers.least_trust
+            for _ in range(RETRIES):
+                solution, pulls = attempt(layout(trust=trust))
+                best = min(best, solution, key=lambda candidate: candidate.objectives[0])
+                trust = outliers.revised(trust, pulls)
+        return best
 
 
 def _resume(descent: Descent, model: Floats, progress: Progress) -> None:
