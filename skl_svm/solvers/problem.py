@@ -16,6 +16,9 @@ import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask
 
+# Each step of a solver can add one to the error of Σβ.
+_ROUNDINGS_OF_A_SUM = 64
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -96,4 +99,7 @@ class Problem:
         magnitudes = np.abs(beta)
         dust = 2 * EPSILON * np.minimum(magnitudes.sum(), magnitudes @ sizes / sizes)
         nearest = np.where(beta - self.lower < self.upper - beta, self.lower, self.upper)
-        return np.where(np.abs(beta - nearest) <= dust, nearest, beta)
+        distances = np.abs(beta - nearest)
+        if np.count_nonzero(distances > dust) == 1:  # Σβ alone sets a lone free row.
+            dust = _ROUNDINGS_OF_A_SUM * EPSILON * magnitudes.sum()
+        return np.where(distances <= dust, nearest, beta)

@@ -40,7 +40,9 @@ def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = N
             outcome = descent.run(level, _TOL_SHARE * budget.tol)
             if outcome in (Outcome.SLOW, Outcome.COARSE):
                 break
-            beta = problem.snapped(beta, gram.scales.sizes)
+            beta, unsnapped = problem.snapped(beta, gram.scales.sizes), beta
+            if not np.array_equal(beta, unsnapped):
+                gradient -= working.times(beta - unsnapped)
             error = recheck(gram, working, problem, beta, gradient, error, budget.tol)
             status = outcome if isinstance(outcome, Status) else Status.DONE
             solution = Solution(beta, gradient, error, descent.n_steps, status)
