@@ -164,6 +164,20 @@ def test_chunks_reach_the_optimum(monkeypatch):
     assert proof.dual == pytest.approx(expected.dual, rel=1e-6)
 
 
+@pytest.mark.parametrize("C", [10, 1e4])
+def test_newton_on_a_kernel_reaches_the_optimum(monkeypatch, C):
+    X, y = blobs(90)
+    weights = np.random.default_rng(0).uniform(0.2, 3, 90)
+    expected = joint(C, kernel="rbf", solver="cvxopt").fit(X, y, weights).certificate_
+    monkeypatch.setattr(Costs, "newton", lambda *counts: 0.0)
+    monkeypatch.setattr(Costs, "are_below", lambda *counts: True)
+    monkeypatch.setattr(exact, "_by_chunks", lambda Q, problem, budget, solution, kept: solution)
+    model = joint(C, kernel="rbf", solver="smo", tol=1e-6).fit(X, y, weights)
+    proof = certify(model, X, y, weights)
+    assert proof.converged
+    assert proof.dual == pytest.approx(expected.dual, rel=1e-7)
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-9}])
 def test_a_fit_cut_short_says_so_and_keeps_true_bounds(solver, limit):

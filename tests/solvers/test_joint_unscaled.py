@@ -68,7 +68,7 @@ def test_wide_sparse_rows_with_a_timestamp():
 
 def test_newton_returns_the_best_primal_that_it_saw(monkeypatch):
     X, y = blobs(45)
-    X, seen, solution_of = X * [1e9, 1, 1], [], newton._Run.solution
+    X, seen, solution_of = X * [1e9, 1, 1], [], newton._LinearRun.solution
 
     def recorded(run):
         solution, problem = solution_of(run), run._problem
@@ -77,7 +77,7 @@ def test_newton_returns_the_best_primal_that_it_saw(monkeypatch):
         return solution
 
     n_iter = SoftMarginSVC(**JOINT).fit(X, y).n_iter_[0]
-    monkeypatch.setattr(newton._Run, "solution", recorded)
+    monkeypatch.setattr(newton._LinearRun, "solution", recorded)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         model = SoftMarginSVC(max_iter=int(n_iter) - 20, **JOINT).fit(X, y)
     assert objective(model, X, y) <= min(seen) * (1 + 1e-9)

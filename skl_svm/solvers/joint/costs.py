@@ -25,6 +25,10 @@ _RANK_ROWS, _RANK_GROWTH = 512, 1.5
 _FLAT = 1e-3
 # With this many α above 0, each class has about one free variable for each direction that curves.
 _FREE_SUPPORT = 6000
+# About this share of that estimate is free in a Newton step.
+_USUALLY_FREE = 0.75
+# A Newton step's work for each entry of K, with its share of the dearer first steps.
+_STEP_WORK_PER_ENTRY = 200
 
 
 def has_few_columns(gram: Gram, n_classes: int) -> bool:
@@ -108,8 +112,19 @@ class Costs:
         n_rounds = 6 + 4 * n_support / min(n_new, chunk)
         return n_rounds * (_WORK_PER_CUBE * chunk**3 + _WORK_PER_CALL + update)
 
+    def newton(self, n_support: int, n_free: int) -> float:
+        """Estimate Newton's method on a kernel. Its steps grow with the free variables."""
+        largest = chunking.largest_chunk(self._budget)
+        side = min(n_free, _USUALLY_FREE * self._most_free(n_support))
+        if isinstance(self._gram, LinearGram) or np.isinf(self._limits[0]) or 2 * side > largest:
+            return math.inf
+        entries = min(len(self._gram), largest) ** 2
+        step = side**3 + 2 * _WORK_PER_PASS * side**2 + _STEP_WORK_PER_ENTRY * entries
+        return 4 * _WORK_PER_CALL + (20 + side / 10) * step
+
     def are_below(self, work: float, n_support: int, n_free: int) -> bool:
         """Tell whether some method takes less than this work."""
         if work < 4 * _WORK_PER_CALL:  # Only a dense solve can, so spare the look at the rank.
             return self.dense() < work
-        return min(self.dense(), self.low_rank(), self.chunked(n_support, n_free)) < work
+        iterative = self.chunked(n_support, n_free), self.newton(n_support, n_free)
+        return min(self.dense(), self.low_rank(), *iterative) < work

@@ -1,4 +1,4 @@
-"""Exact solves of the joint dual: whole, or as a run of chunks where it is large.
+"""Exact solves of the joint dual: whole, or by `newton` or a run of chunks where it is large.
 
 An interior point's iterations do not grow with C or with bad scaling. A chunk holds the variables
 that the last chunk left free and the worst violators, while the rest stay still.
@@ -12,6 +12,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import LinearGram
 from skl_svm.solvers import chunking
+from skl_svm.solvers.joint import newton
 from skl_svm.solvers.joint.costs import NEW_VARIABLES, Costs, has_few_columns
 from skl_svm.solvers.joint.curvature import Curvature
 from skl_svm.solvers.joint.finish import finish
@@ -27,8 +28,12 @@ _USUAL_ROUNDING = 1e-3
 
 def solve(Q: Curvature, problem: JointProblem, budget: Budget, start: Floats) -> Solution:
     """Solve by whichever method looks cheapest from the feasible α `start`."""
-    costs, n_free = Costs(Q.gram, problem, budget), np.count_nonzero(problem.box.is_free(start))
-    chunked = costs.chunked(int(np.count_nonzero(start)), int(n_free))
+    costs = Costs(Q.gram, problem, budget)
+    counts = int(np.count_nonzero(start)), int(np.count_nonzero(problem.box.is_free(start)))
+    chunked = costs.chunked(*counts)
+    if costs.newton(*counts) < min(costs.dense(), costs.low_rank(), chunked):
+        solution = newton.solve(Q, problem, budget, Q.solution_at(problem, start, 0, Status.DONE))
+        return _by_chunks(Q, problem, budget, solution, np.empty(0, np.intp))
     if costs.dense() <= min(costs.low_rank(), chunked):
         return solve_dense(Q, problem, budget, np.zeros(len(problem)))
     if costs.low_rank() <= chunked:

@@ -37,7 +37,7 @@ def bytes_per_variable(Z: Features, n_classes: int) -> float:
     return 32 * n_classes * (Z.row_entries + 1)
 
 
-class JointStage(Stage):
+class LinearStage(Stage):
     """The step from `centre` on some variables, while the others stay still."""
 
     def __init__(
