@@ -22,7 +22,7 @@ SCORE_ROUNDING = 2e-4
 # A linear machine carries w itself, and resolves a margin down to this share of a column's scale.
 _LINEAR_RESOLUTION = 1e-10
 # Rows with less than this share of the largest weight are left out of the evidence.
-_BYSTANDER = 1e-6
+BYSTANDER = 1e-6
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def within_resolution(gram: Gram, problem: Problem) -> Problem:
 
 def evidence(gram: Gram, beta: Floats) -> Overlap:
     """Turn a β that proves overlap into evidence, on as few rows as still prove it."""
-    for least in (_BYSTANDER * np.abs(beta).max(), 0.0):
+    for least in (BYSTANDER * np.abs(beta).max(), 0.0):
         kept = _hull_weights(np.where(np.abs(beta) > least, beta, 0.0))
         if isinstance(gram, LinearGram):
             difference, magnitudes = pull(gram.features, kept)

@@ -70,3 +70,12 @@ def test_sparse_input_needs_a_chosen_kernel_or_width():
 def test_a_row_without_weight_does_not_block_the_margin():
     model = HardMarginSVC(kernel="linear").fit([[0], [2], [2]], [0, 1, 0], [1, 5, 0])
     assert model.margin_ == pytest.approx(1)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("scale", [1e6, 1e7, 1e9])
+def test_a_huge_column_that_does_not_help(solver, scale):
+    X, y = [[2, scale], [3, 0], [4, 0], [5, scale]], [0, 0, 1, 1]
+    model = HardMarginSVC(kernel="linear", solver=solver).fit(X, y)
+    assert model.margin_ == pytest.approx(0.5)
+    assert certify(model, X, y).converged

@@ -32,7 +32,7 @@ def evidence(Q: Curvature, problem: JointProblem, alpha: Floats) -> overlap.Over
 
 def _candidates(problem: JointProblem, alpha: Floats) -> list[Floats]:
     """Return α without its bystanders and with them, each scaled to a sum of 1."""
-    matters = alpha > overlap._BYSTANDER * alpha.max()
+    matters = alpha > overlap.BYSTANDER * alpha.max()
     fewer = problem.feasible(alpha * matters, np.where(matters, 0.0, -np.inf))
     return [each / each.sum() for each in (fewer, alpha) if each.any()]
 

@@ -12,6 +12,8 @@ from skl_svm.solvers.solution import Solution, Status
 
 # A violation of tol on many free rows adds up, so the relative gap is held to this share of tol.
 _GAP_SHARE = 0.1
+# From this error in a score on, Zᵀβ is worth a pass as a rival to the carried w.
+_NOTABLE_DRIFT = 1e-7
 
 
 def shortfall(
@@ -47,8 +49,16 @@ def solution_at(
     # Snapping frees b only if no free row is left. Elsewhere, a tiny β may carry a huge column.
     if not problem.is_free(snapped).any():
         beta = snapped
-    primal = Primal.of(gram, problem.targets, beta, w)
-    return Solution(beta, primal.gradient, primal.error + primal.drift, n_iter, status, primal)
+
+    def judged(w: Floats | None) -> Solution:
+        primal = Primal.of(gram, problem.targets, beta, w)
+        return Solution(beta, primal.gradient, primal.error + primal.drift, n_iter, status, primal)
+
+    solution = judged(w)
+    if w is None or status is not Status.DONE or solution.error.max() < _NOTABLE_DRIFT:
+        return solution
+    # The objective barely holds a huge column's weight, so there w can stray where Zᵀβ does not.
+    return min(solution, judged(None), key=lambda each: worst_violation(problem, each))
 
 
 def worst_violation(problem: Problem, solution: Solution) -> float:
