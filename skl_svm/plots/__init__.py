@@ -4,7 +4,7 @@ try:
     import matplotlib  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        "skl_svm.plots needs matplotlib, from the extra 'plot': pip install '.[plot]' in its checkout"
+        "skl_svm.plots needs matplotlib: install it, or skl-svm with its extra [plot]."
     ) from error
 
 from skl_svm.plots.boundary import BoundaryDisplay
