@@ -63,7 +63,7 @@ def fit_machine(
         start = problem.feasible(start[rows], problem.targets)
     solution = solver(gram, problem, budget, start)
     beta, gradient = solution.beta, solution.gradient
-    if solution.status is Status.OVERLAP or ends_unresolved(problem, solution, budget.tol):
+    if solution.status is Status.OVERLAP or ends_unresolved(gram, problem, solution, budget.tol):
         overlap = evidence(gram, beta)
         raise ClassesOverlap(Overlap(rows[overlap.rows], overlap.weights, overlap.margin_bound))
 

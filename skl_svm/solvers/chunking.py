@@ -60,7 +60,8 @@ def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = N
         moved_error = gram.scales.product_error(moved)
         gain = problem.objective(moved, moved_gradient) - problem.objective(beta, gradient)
         rounding = np.abs(beta) @ error + np.abs(moved) @ moved_error
-        if gain > -rounding:  # A QP that was cut short may be worse than what we had.
+        # A QP that was cut short may be worse than what we had. A proof of overlap is kept.
+        if gain > -rounding or step.status is Status.OVERLAP:
             beta, gradient, error = moved, moved_gradient, moved_error
 
         violation = problem.violation(beta, gradient, error)

@@ -14,7 +14,7 @@ from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram, LinearGram
 from skl_svm.solvers.primal import pull, sum_rounding
 from skl_svm.solvers.problem import Problem
-from skl_svm.solvers.solution import Solution
+from skl_svm.solvers.solution import Solution, Status
 
 # A margin is too thin where rounding would move its scores by this much, and so would put the
 # default tol out of reach. That is about 1e-6 of the data's radius in feature space.
@@ -41,16 +41,18 @@ def proves_overlap(gram: Gram, beta: Floats, scores: Floats) -> bool:
     return bool(rounding > 0 and SCORE_ROUNDING * (beta @ scores) <= rounding)
 
 
-def ends_unresolved(problem: Problem, solution: Solution, tol: float) -> bool:
-    """Tell whether a hard margin's optimum was reached, but rounding hides it at any usual tol.
+def ends_unresolved(gram: Gram, problem: Problem, solution: Solution, tol: float) -> bool:
+    """Tell whether a hard-margin solver stalled, on a margin too thin for the largest row.
 
     `proves_overlap` weighs the support vectors' rounding. This catches the worst row's.
     """
-    if not problem.is_hard or solution.primal is not None:
+    if not problem.is_hard or solution.primal is not None or solution.status is not Status.DONE:
         return False
-    state = solution.beta, solution.gradient
-    is_hidden = problem.violation(*state, solution.error) > max(tol, 5 * SCORE_ROUNDING)
-    return is_hidden and problem.violation(*state, -solution.error) == 0
+    beta, gradient = solution.beta, solution.gradient
+    if problem.violation(beta, gradient, solution.error) <= max(tol, 5 * SCORE_ROUNDING):
+        return False
+    rounding = np.abs(beta).sum() ** 2 * gram.scales.noise.max() * gram.scales.sizes.max()
+    return bool(SCORE_ROUNDING * (beta @ (problem.targets - gradient)) < rounding)
 
 
 def hulls_meet(gram: LinearGram, beta: Floats) -> bool:

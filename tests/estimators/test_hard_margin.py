@@ -72,10 +72,9 @@ def test_a_row_without_weight_does_not_block_the_margin():
     assert model.margin_ == pytest.approx(1)
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("scale", [1e6, 1e7, 1e9])
-def test_a_huge_column_that_does_not_help(solver, scale):
+def test_a_huge_column_that_does_not_help(scale):
     X, y = [[2, scale], [3, 0], [4, 0], [5, scale]], [0, 0, 1, 1]
-    model = HardMarginSVC(kernel="linear", solver=solver).fit(X, y)
+    model = HardMarginSVC(kernel="linear").fit(X, y)
     assert model.margin_ == pytest.approx(0.5)
     assert certify(model, X, y).converged

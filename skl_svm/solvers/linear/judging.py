@@ -14,6 +14,8 @@ from skl_svm.solvers.solution import Solution, Status
 _GAP_SHARE = 0.1
 # From this error in a score on, Zᵀβ is worth a pass as a rival to the carried w.
 _NOTABLE_DRIFT = 1e-7
+# Past this violation Zᵀβ is mostly rounding, and the carried w is the better model.
+_CREDIBLE = 1e-3
 
 
 def shortfall(
@@ -58,7 +60,9 @@ def solution_at(
     if w is None or status is not Status.DONE or solution.error.max() < _NOTABLE_DRIFT:
         return solution
     # The objective barely holds a huge column's weight, so there w can stray where Zᵀβ does not.
-    return min(solution, judged(None), key=lambda each: worst_violation(problem, each))
+    rival = judged(None)
+    is_better = worst_violation(problem, rival) < min(worst_violation(problem, solution), _CREDIBLE)
+    return rival if is_better else solution
 
 
 def worst_violation(problem: Problem, solution: Solution) -> float:
