@@ -24,7 +24,7 @@ class _Team:
     def __init__(self, size: int) -> None:
         self.size = size
         self.failure: BaseException | None = None
-        self.pool: ThreadPoolExecutor | None = None
+        self.pool = ThreadPoolExecutor(2 * size, "skl_svm", blas.limit_this_thread)
         self._idle_cores = size - 1
         self._lock = threading.Lock()
 
@@ -52,8 +52,6 @@ class _Team:
             finally:
                 self._free_cores(1)
 
-        if self.pool is None:  # Only the team's owner can be first here.
-            self.pool = ThreadPoolExecutor(2 * self.size, "skl_svm", blas.limit_this_thread)
         helpers = [
             self.pool.submit(copy_context().run, work)
             for _ in range(self._claim_cores(len(items) - 1))
@@ -89,8 +87,7 @@ def team(*, parallel: bool = True) -> Iterator[None]:
         finally:
             members.failure = CancelledError()
             _current.reset(token)
-            if members.pool is not None:
-                members.pool.shutdown()
+            members.pool.shutdown()
 
 
 def team_size() -> int:

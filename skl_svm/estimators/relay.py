@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from skl_svm._runtime import blas
-from skl_svm._runtime.threads import check_cancelled, parallel_map, team, team_size
+from skl_svm._runtime.threads import check_cancelled, team, team_size
 
 Result = TypeVar("Result")
 
@@ -32,7 +32,6 @@ class Relay:
         ):
             if team_size() == 1:
                 return work()
-            parallel_map(bool, range(2))  # Only a team's owner may start its pool.
             outcome = pool.submit(copy_context().run, work)
             outcome.add_done_callback(lambda _: self._calls.put(None))
             with team(parallel=False):

@@ -10,7 +10,7 @@ from skl_svm.solvers.problem import Problem
 # which are at least this many rows of each kind: any, support vectors, and the heaviest of those.
 _SAFETY = 6.0
 _SAMPLE = 16
-# So is every row whose error could widen the violation by more than this share of tol.
+# A row is also checked if its error could widen the violation by more than this share of tol.
 _NEGLIGIBLE = 0.1
 
 
