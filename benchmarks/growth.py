@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.kernel_suites import PROBLEMS, SPEED_SUITE
 from benchmarks.measuring import command_line, print_header, print_row, timed
 from skl_svm import SoftMarginSVC
-from skl_svm.kernels.tile import Tile
+from skl_svm.tiling.fused import FusedTiling
 
 RUNS = {name: [None] for name in SPEED_SUITE} | {"covtype-116k": [11_620, 36_746, 116_203]}
 CACHE_MB = 2000
@@ -40,13 +40,17 @@ def measure(folder: Path, name: str, n_rows: int | None) -> tuple[Any, ...]:
     data = problem.load(folder).first(n_rows)
     model = SoftMarginSVC(problem.C, gamma=problem.gamma, cache_size=CACHE_MB)
     model.fit(data.X[::10], data.y[::10])  # Warms up.
-    tiles, make_tile = [], Tile.__init__
+    tiles, evaluate = [], FusedTiling._evaluate
 
-    def counting(tile: Tile, left: Any, right: Any, **options: Any) -> None:
-        tiles.append((left.dense.dtype, len(left) * len(right)))
-        make_tile(tile, left, right, **options)
+    def counting(tiling: FusedTiling, left: Any, right: Any, *output: Any) -> None:
+        *_, slots, first_column, is_mirrored = output
+        count = len(left) * len(right)
+        if is_mirrored:  # Only the pairs on and above the diagonal are computed.
+            count = int((first_column + len(right) - slots).clip(0, len(right)).sum())
+        tiles.append((left.source.dtype, count))
+        evaluate(tiling, left, right, *output)
 
-    with patch.object(Tile, "__init__", counting):
+    with patch.object(FusedTiling, "_evaluate", counting):
         start = time.perf_counter()
         model.fit(data.X, data.y)
         seconds = time.perf_counter() - start

@@ -13,6 +13,7 @@ LAYERS = [
     "_runtime",
     "exceptions",
     "kernels",
+    "tiling",
     "gram",
     "lowrank",
     "losses",

@@ -1,4 +1,4 @@
-"""The one decorator that compiles a loop.
+"""The decorators that compile loops.
 
 Loading Numba takes about a second, so only modules named ``*loops`` import this one, and they
 are imported where they are first needed. A compiled function calls only functions of its own
@@ -13,6 +13,11 @@ import numba
 
 # These let sums vectorise. The other fast-math flags assume that nothing is infinite.
 _REORDERINGS = {"contract", "reassoc", "nsz"}
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` as a part of each compiled function that calls it."""
+    return numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

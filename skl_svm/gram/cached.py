@@ -8,8 +8,8 @@ from skl_svm.gram.linear import LinearGram
 from skl_svm.gram.stored import READ_COST, StoredGram, copy_block, read_product, stored
 
 # Entries that cost less than this are computed again rather than picked out of a longer row, and
-# their row is stored only when it is asked for a second time.
-_CHEAP = 4 * READ_COST
+# their row is stored only once it has been asked for so often, since fresh memory is slow to write.
+_CHEAP, _CHEAP_REQUESTS = 4 * READ_COST, 6
 # Up to this much work, one pass over the whole matrix beats fetching rows in many small calls.
 _WHOLE_COST = 2**27
 # Rows of a stored matrix are copied out only if they are few enough to be solved as one block.
@@ -26,11 +26,13 @@ class RowCache:
         self._row_in = np.full(n_slots, -1)
         self._last_retained = np.zeros(n_slots, np.intp)
         self._clock = self._n_used = 0
-        self._is_due = np.full(len(gram), gram.entry_cost > _CHEAP)
+        self._requests_to_go = np.full(
+            len(gram), 1 if gram.entry_cost > _CHEAP else _CHEAP_REQUESTS
+        )
 
     def retain(self, rows: Indices) -> None:
-        due = rows[self._is_due[rows]][: len(self.slots)]
-        self._is_due[rows] = True
+        self._requests_to_go[rows] -= 1
+        due = rows[self._requests_to_go[rows] <= 0][: len(self.slots)]
         self._clock += 1
         held = self.slot_of[due]
         self._last_retained[held[held >= 0]] = self._clock

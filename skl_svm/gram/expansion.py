@@ -11,18 +11,27 @@ import numpy as np
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
-from skl_svm._runtime.threads import check_cancelled, parallel_map
+from skl_svm._runtime.threads import parallel_map
 from skl_svm.gram.base import SMALL_ROWS, Scales
-from skl_svm.gram.computed import TILE_ENTRIES, TILE_SIDE, single_precision_error
 from skl_svm.kernels.base import OVERFLOW, Kernel
 from skl_svm.kernels.points import Points
 from skl_svm.kernels.reduction import linear_slope, reduced
 from skl_svm.kernels.tile import DiagonalTile, Tile
+from skl_svm.tiling import (
+    TILE_ENTRIES,
+    TILE_SIDE,
+    Batch,
+    Tiling,
+    single_precision_error,
+    tiling_for,
+)
 
 # Numba is loaded for jobs of this many kernel entries, and sooner for a model whose fit needed it.
 _COMPILED_ENTRIES, _COMPILED_ENTRIES_IF_LARGE = 2**23, 2**18
 # The scores of one block of rows, for all machines, stay under this many numbers.
 _BLOCK_SCORES = 2**21
+# A block's rows hold about this many values, unless they are very wide.
+_BLOCK_VALUES = 2**18
 # Long blocks save Python calls, but a short job must still spread over the threads.
 _FEWEST_BLOCKS = 8
 
@@ -77,18 +86,16 @@ class LinearExpansion(Expansion):
 
 
 @dataclass(frozen=True)
-class _Piece:
-    """Some support vectors, the machines that use them, and their coefficients there."""
+class _Run:
+    """Some support vectors, the machines that use them, and a column of β for each machine."""
 
-    points: Points
-    machines: Indices | slice
-    coefficients: Any
+    span: tuple[int, int]
+    machines: Indices
+    coefficients: Floats
 
 
 class KernelExpansion(Expansion):
     """Scores through kernel tiles. Each support vector is evaluated once, for all its machines."""
-
-    _block_rows = 4 * TILE_SIDE
 
     def __init__(
         self, kernel: Kernel, vectors: Rows, coefficients: Any, intercepts: Floats, counts: Indices
@@ -100,6 +107,8 @@ class KernelExpansion(Expansion):
         self._single_machines: dict[int, Expansion] = {}
         self._frame = self._kernel._frame(vectors)
         self._points = self._kernel._place(vectors, self._frame)
+        self._block_rows = max(4 * TILE_SIDE, _BLOCK_VALUES // (self._points.dense.shape[1] + 32))
+        self._tilings: dict[tuple[bool, bool], tuple[Tiling, Batch]] = {}
         self._offsets = intercepts
         if self._frame is not None and (slope := linear_slope(kernel)):
             shift = slope * (coefficients @ self._points.dense) @ self._frame.origin
@@ -126,38 +135,41 @@ class KernelExpansion(Expansion):
         least = _COMPILED_ENTRIES_IF_LARGE if is_large else _COMPILED_ENTRIES
         compiled = n_rows * len(self._points) > least
         error = self._single_error(points) if rough and compiled else None
-        if error is not None:
-            points, pieces = points.in_single_precision(), self._single_pieces
-        elif 0 < len(points) * len(self._points) <= TILE_ENTRIES:
-            pieces = [_Piece(self._points, slice(None), self._coefficients)]
-        else:
-            pieces = self._pieces
-
         scores = np.repeat(self._offsets[:, np.newaxis], len(points), axis=1)
-        for piece in pieces:
-            check_cancelled()
-            values = self._kernel._on_tile(Tile(points, piece.points, compiled=compiled))
-            scores[piece.machines] += piece.coefficients @ values.T
+        if not compiled and 0 < len(points) * len(self._points) <= TILE_ENTRIES:
+            values = self._kernel._on_tile(Tile(points, self._points))
+            return scores + self._coefficients @ values.T, 0.0
+
+        tiling, vectors = self._tiled(compiled, is_single=error is not None)
+        source = tiling.source(points)
+        rows = Batch(source if error is None else source.in_single_precision())
+        for run in self._runs:
+            scores[run.machines] += tiling.product(
+                vectors.part(*run.span), run.coefficients, rows
+            ).T
         return scores, 0.0 if error is None else error
 
-    @cached_property
-    def _pieces(self) -> list[_Piece]:
-        pieces = []
-        by_column = sparse.csc_array(self._coefficients)
-        for first, last in pairwise([0, *np.cumsum(self._counts)]):
-            run = by_column[:, first:last]
-            machines = np.unique(run.indices)
-            coefficients, points = run[machines].toarray(), self._points[first:last]
-            for span in spans(last - first, TILE_SIDE):
-                pieces.append(_Piece(points[span], machines, coefficients[:, span].copy()))
-        return pieces
+    def _tiled(self, compiled: bool, *, is_single: bool) -> tuple[Tiling, Batch]:
+        """Return the tiling and the support vectors for it, which are prepared once."""
+        if (compiled, is_single) not in self._tilings:
+            if is_single:
+                tiling, vectors = self._tiled(compiled, is_single=False)
+                source = vectors.source.in_single_precision()
+            else:
+                tiling = tiling_for(self._kernel, self._points, compiled=compiled)
+                source = tiling.source(self._points)
+            self._tilings[compiled, is_single] = tiling, Batch(source)
+        return self._tilings[compiled, is_single]
 
     @cached_property
-    def _single_pieces(self) -> list[_Piece]:
-        return [
-            _Piece(each.points.in_single_precision(), each.machines, each.coefficients.astype("f4"))
-            for each in self._pieces
-        ]
+    def _runs(self) -> list[_Run]:
+        runs = []
+        for first, last in pairwise([0, *np.cumsum(self._counts).tolist()]):
+            columns = self._coefficients[:, first:last]
+            machines = np.flatnonzero(abs(columns).sum(axis=1))
+            beta = _dense(columns[machines])
+            runs.append(_Run((first, last), machines, beta[0] if len(beta) == 1 else beta.T.copy()))
+        return runs
 
     def _single_scales(self, points: Points) -> Scales | None:
         if points.rows is not None:

@@ -118,6 +118,7 @@ class LinearGram(ComputedGram):
     """The kernel (xL)·(zL). The rows of Z are the features xL, centred."""
 
     frame: Frame
+    _is_tiled_often = False
 
     def __init__(self, kernel: Kernel, X: Rows) -> None:
         self._map = linear_map(kernel, X.shape[1])
@@ -135,15 +136,12 @@ class LinearGram(ComputedGram):
         if self.frame.sparse_columns is not None and len(self.frame.origin):
             self._columns = np.concatenate([self.frame.dense_columns, self.frame.sparse_columns])
 
-    def _in_single_precision(self, diagonal: Floats) -> None:
-        return None
-
     @property
     def features(self) -> Features:
         return Features(self.points.dense, self.points.sparse)
 
     def _features_at(self, rows: Indices | None) -> Features:
-        points = self.points if rows is None else self._points_at(rows)
+        points = self._batch[rows].points
         return Features(points.dense, points.sparse)
 
     def product(

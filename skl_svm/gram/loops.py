@@ -76,14 +76,3 @@ def add_gathered_rows(
         row, weight = matrix[rows[i]], weights[i]
         for j in range(len(result)):
             result[j] += weight * row[np.uintp(columns[j])]
-
-
-@compiled
-def write_transposed(values: Floats, result: Floats, top: int, left: int) -> None:
-    """Set result[top + j, left + i] = values[i, j], in bands that keep both sides in cache."""
-    for first in range(0, values.shape[0], _BAND):
-        band = values[first : first + _BAND]
-        for j in range(values.shape[1]):
-            row = result[top + j][left + first :]
-            for i in range(len(band)):
-                row[i] = band[i, j]

@@ -56,7 +56,7 @@ class Kernel(BaseEstimator):
         with np.errstate(over="ignore", invalid="ignore"):
             left = self._place(X, frame)
             right = left if Z is X else self._place(Z, frame)
-            values = self._on_tile(Tile(left, right, compiled=False))
+            values = self._on_tile(Tile(left, right))
         if not np.isfinite(values).all():
             raise ValueError(OVERFLOW)
         return values

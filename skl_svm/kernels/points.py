@@ -1,12 +1,11 @@
-"""Rows made ready for matrix products: centred, in one precision, with their norms.
+"""Rows made ready for matrix products: centred, and with their norms.
 
 A distance taken as ‖x‖² + ‖z‖² − 2x·z loses the digits that an offset occupies, so rows are
 first moved to an origin m among them. Sparse input is split: its frequent columns become a dense
-part, which is centred and goes to BLAS, and the rest stay sparse.
+part, which is centred, and the rest stay sparse.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from skl_svm._runtime.arrays import Floats, Indices, Rows
 
 # The origin is the median of this many rows: no outlier moves it, and it costs next to nothing.
 ORIGIN_SAMPLE = 65
-# From this share of non-zeros on, BLAS beats a sparse product, while the copy stays this small.
+# From this share of non-zeros on, a dense column beats a sparse one, while the copy stays this small.
 FREQUENT_SHARE = 1 / 16
 FREQUENT_ENTRIES = 2**23
 
@@ -47,19 +46,6 @@ class Points:
             None if self.rows is None else self.rows[index],
         )
 
-    def in_single_precision(self) -> "Points":
-        return Points(
-            self.dense.astype(np.float32),
-            None if self.sparse is None else self.sparse.astype(np.float32),
-            self.norms.astype(np.float32),
-            self.shifts.astype(np.float32),
-            self.rows,
-        )
-
-    @cached_property
-    def sparse_by_column(self) -> Any:
-        return self.sparse.tocsc()
-
 
 @dataclass(frozen=True)
 class Frame:
@@ -86,7 +72,7 @@ class Frame:
         return cls(origin, dense_columns, np.flatnonzero(~is_dense))
 
     def place(self, X: Rows, *, keep_rows: bool = False) -> Points:
-        """Return `X`, dense or sparse, as float64 points."""
+        """Return `X`, dense or sparse, as points."""
         dense = X if self.dense_columns is None else X[:, self.dense_columns]
         dense = np.subtract(
             dense.toarray() if sparse.issparse(dense) else dense, self.origin, order="C"

@@ -153,7 +153,7 @@ class Bilinear(BuiltInKernel):
 def whole_power(values: Floats, exponent: int) -> Floats:
     """Raise `values` to a power by squaring, which vectorises where `pow` does not."""
     if exponent < 2:
-        return values if exponent else np.ones_like(values)
+        return values if exponent else 0 * values + 1
     result = whole_power(values * values, exponent // 2)
     if exponent % 2:
         result *= values

@@ -4,7 +4,6 @@ One matrix product per tile serves all the leaves of a composite kernel. Each me
 new array, which its caller may overwrite.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -24,50 +23,22 @@ _NEGLIGIBLE_EXPONENT = -40.0
 _DIFFERENCES_AT_ONCE = 2**20
 # A user's kernel gives its diagonal in squares of this side: few calls, and little waste.
 _DIAGONAL_SIDE = 32
-_LOG2_E = math.log2(math.e)
 
 
 class Tile:
     """Every pair of a row x on the left and a row z on the right."""
 
-    def __init__(self, left: Points, right: Points, *, compiled: bool) -> None:
+    def __init__(self, left: Points, right: Points) -> None:
         self._left, self._right = left, right
-        self._dtype = left.norms.dtype
         self._products: Floats | None = None
-        self._loops: Any = None
-        if compiled:
-            from skl_svm.kernels import tile_loops
-
-            self._loops = tile_loops
 
     def _shared_products(self) -> Floats:
         if self._products is None:
             left, right = self._left, self._right
             self._products = left.dense @ right.dense.T
-            if left.sparse is not None and self._loops:
-                columns, rows = left.sparse_by_column, right.sparse
-                self._loops.add_sparse_products(
-                    self._products,
-                    *(columns.indptr, columns.indices, columns.data),
-                    *(rows.indptr, rows.indices, rows.data),
-                )
-            elif left.sparse is not None:
+            if left.sparse is not None:
                 self._products += (right.sparse @ left.sparse.T).toarray().T
         return self._products
-
-    def _affine(self, values: Floats, scale: float, by_row: Floats, by_column: Floats) -> Floats:
-        if self._loops:
-            return self._loops.affine(values, self._dtype.type(scale), by_row, by_column)
-        return scale * values + by_row[:, np.newaxis] + by_column
-
-    def _exp_affine(
-        self, values: Floats, scale: float, by_row: Floats, by_column: Floats
-    ) -> Floats:
-        if not self._loops:
-            return np.exp(self._affine(values, scale, by_row, by_column))
-        single = self._dtype == np.float32
-        loop = self._loops.exp2_affine_single if single else self._loops.exp2_affine_double
-        return loop(values, scale * _LOG2_E, by_row, by_column)
 
     def centred_products(self) -> Floats:
         """(x − m)·(z − m)"""
@@ -76,13 +47,13 @@ class Tile:
     def products(self, scale: float = 1.0, offset: float = 0.0) -> Floats:
         """scale x·z + offset"""
         by_row, by_column = scale * self._left.shifts + offset, scale * self._right.shifts
-        return self._affine(self._shared_products(), scale, by_row, by_column)
+        return scale * self._shared_products() + by_row[:, np.newaxis] + by_column
 
     def exp_of_squared_distances(self, scale: float) -> Floats:
         """exp(scale ‖x − z‖²), for a negative scale"""
         by_row, by_column = scale * self._left.norms, scale * self._right.norms
-        values = self._exp_affine(self._shared_products(), -2 * scale, by_row, by_column)
-        if self._dtype == np.float64 and max(by_row.min(), by_column.min()) < -FAR_FROM_ORIGIN:
+        values = np.exp(-2 * scale * self._shared_products() + by_row[:, np.newaxis] + by_column)
+        if max(by_row.min(), by_column.min()) < -FAR_FROM_ORIGIN:
             self._redo_far_pairs(values, scale, by_row, by_column)
         return values
 
@@ -105,12 +76,11 @@ class Tile:
 
     def exp(self, values: Floats) -> Floats:
         """exp(values)"""
-        no_terms = (np.zeros(length, self._dtype) for length in values.shape)
-        return self._exp_affine(values, 1.0, *no_terms)
+        return np.exp(values)
 
     def of_rows(self, function: BlockFunction) -> Floats:
         """function(X, Z), on the rows as they were given"""
-        return checked_block(function, self._left.rows, self._right.rows, self._dtype)
+        return checked_block(function, self._left.rows, self._right.rows)
 
 
 class DiagonalTile:
@@ -135,17 +105,17 @@ class DiagonalTile:
         diagonal = np.empty(len(self._points))
         for span in spans(len(diagonal), _DIAGONAL_SIDE):
             rows = self._points.rows[span]
-            diagonal[span] = checked_block(function, rows, rows, np.float64).diagonal()
+            diagonal[span] = checked_block(function, rows, rows).diagonal()
         return diagonal
 
 
 AnyTile = Tile | DiagonalTile
 
 
-def checked_block(function: BlockFunction, X: Rows, Z: Rows, dtype: Any) -> Floats:
+def checked_block(function: BlockFunction, X: Rows, Z: Rows) -> Floats:
     """Call a user's kernel on copies, which it may spoil, and return a copy of its answer."""
     block = function(X.copy(), Z.copy())
-    block = np.array(block.toarray() if sparse.issparse(block) else block, dtype, order="C")
+    block = np.array(block.toarray() if sparse.issparse(block) else block, float, order="C")
     if block.shape != (X.shape[0], Z.shape[0]):
         raise ValueError(
             f"A kernel takes two blocks of rows and returns their matrix. For {X.shape[0]} and "

@@ -14,14 +14,14 @@ from scipy import sparse
 from skl_svm._runtime.arrays import EPSILON, EPSILON32, Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import check_cancelled, parallel_map
 from skl_svm.gram.base import Scales
-from skl_svm.gram.computed import TILE_SIDE, single_precision_error
 from skl_svm.kernels import Kernel, check_mercer
 from skl_svm.kernels.base import OVERFLOW
 from skl_svm.kernels.points import Frame, Points
 from skl_svm.kernels.reduction import reduced
-from skl_svm.kernels.tile import DiagonalTile, Tile
+from skl_svm.kernels.tile import DiagonalTile
 from skl_svm.lowrank.cholesky import pivoted_cholesky
 from skl_svm.lowrank.offset import along_offset, large_offset
+from skl_svm.tiling import Batch, Tiling, single_precision_error, tiling_for
 
 # A pivot must be this many times its rounding. Less finds false features, and more loses true ones.
 _PIVOT_MARGIN = 16
@@ -67,9 +67,12 @@ class FeatureMap:
         if offset:
             diagonal = rest._on_tile(DiagonalTile(points))
         compiled = len(points) * min(most, len(points)) > _COMPILED_ENTRIES
+        tiling = tiling_for(rest, points, compiled=compiled)
+        batch = Batch(tiling.source(points))
 
         def block(rows: Indices | slice, columns: Indices) -> Floats:
-            values = _tile(rest, points[rows], points[columns], compiled)
+            left = batch.part(rows.start, rows.stop) if isinstance(rows, slice) else batch[rows]
+            values = tiling.block(left, batch[columns])
             return values - np.outer(h[rows], h[columns]) if offset else values
 
         rounding = _rounding(rest, points, diagonal)
@@ -87,10 +90,16 @@ class FeatureMap:
         dtype = np.float32 if X.dtype == np.float32 else np.float64
         features = np.empty((X.shape[0], len(self.projection)), dtype)
         compiled = features.size > _COMPILED_ENTRIES
+        tiling = tiling_for(self._rest, self._points, compiled=compiled)
+        exact = Batch(tiling.source(self._points))
+        may_be_single = compiled and dtype == np.float32 and self._single_reach is not None
+        single = Batch(exact.source.in_single_precision()) if may_be_single else None
 
         def fill(span: slice) -> None:
             with np.errstate(over="ignore", invalid="ignore"):
-                self._write(self._placed(X[span]), features[span], compiled)
+                points = self._placed(X[span])
+                landmarks = single if single is not None and self._suits_single(points) else exact
+                self._write(tiling, landmarks, points, features[span])
             if not np.isfinite(features[span]).all():
                 raise ValueError(OVERFLOW)
 
@@ -109,16 +118,14 @@ class FeatureMap:
             X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
         return self.kernel._place(X.astype(self.landmarks.dtype, copy=False), self.frame)
 
-    def _write(self, points: Points, features: Floats, compiled: bool) -> None:
-        is_single = features.dtype == np.float32 and compiled and self._suits_single(points)
-        pieces, projection = self._single if is_single else (self._pieces, self.projection)
+    def _write(self, tiling: Tiling, landmarks: Batch, points: Points, features: Floats) -> None:
+        source, projection = tiling.source(points), self.projection
+        if landmarks.source.dtype == np.float32:
+            source, projection = source.in_single_precision(), self._single_projection
         values = np.empty((len(projection), len(points)), projection.dtype)
         if self.offset:
             values[0] = h = along_offset(self.kernel, self.frame, points, self.offset)
-        by_landmark = values[bool(self.offset) :]
-        points = points.in_single_precision() if is_single else points
-        for span, landmarks in pieces:
-            by_landmark[span] = _tile(self._rest, landmarks, points, compiled)
+        tiling.write(landmarks, Batch(source), values, np.arange(bool(self.offset), len(values)))
         for panel in spans(len(projection), _PANEL_WIDTH):
             check_cancelled()
             used = slice(panel.stop)
@@ -135,16 +142,10 @@ class FeatureMap:
         return self.kernel._place(self.landmarks, self.frame)
 
     @cached_property
-    def _pieces(self) -> list[tuple[slice, Points]]:
-        return [(span, self._points[span]) for span in spans(len(self._points), TILE_SIDE)]
-
-    @cached_property
-    def _single(self) -> tuple[list[tuple[slice, Points]], Floats]:
+    def _single_projection(self) -> Floats:
         # Entries far below rounding become 0, since arithmetic on subnormal numbers is very slow.
         negligible = EPSILON32**2 * self.projection.diagonal().min()
-        projection = np.where(np.abs(self.projection) > negligible, self.projection, 0)
-        pieces = [(span, points.in_single_precision()) for span, points in self._pieces]
-        return pieces, projection.astype(np.float32)
+        return np.where(np.abs(self.projection) > negligible, self.projection, 0).astype(np.float32)
 
     def _single_scales(self, points: Points) -> Scales | None:
         if points.rows is not None or len(points) == 0:
@@ -167,12 +168,6 @@ class FeatureMap:
             return False
         error = self._single_reach @ [1, (scales.noise / scales.sizes).max()] / 2
         return bool(error < _SINGLE_ERROR)
-
-
-def _tile(kernel: Kernel, left: Points, right: Points, compiled: bool) -> Floats:
-    check_cancelled()
-    with np.errstate(over="ignore"):  # Only in far pairs, which the tile then does again.
-        return kernel._on_tile(Tile(left, right, compiled=compiled))
 
 
 def _rounding(kernel: Kernel, points: Points, diagonal: Floats) -> Floats:

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import skl_svm
 from skl_svm import SoftMarginSVC, certify
-from skl_svm.kernels.tile import Tile
+from skl_svm.tiling import plain
 
 X, Y = make_classification(2400, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
 
@@ -38,15 +38,15 @@ def fitted_scores(X=X, y=Y):
 def test_ctrl_c_stops_the_work_and_leaves_nothing_behind(action, monkeypatch):
     model = SoftMarginSVC().fit(X, Y)
     scores, limits, threads = model.decision_function(X), blas_threads(), threading.enumerate()
-    rows, n_tiles, make_tile = np.tile(X, (20, 1)), [], Tile.__init__
+    rows, n_tiles, before_tile = np.tile(X, (20, 1)), [], plain.check_cancelled
 
-    def interrupting(*arguments, **keywords):
+    def interrupting():
         n_tiles.append(1)
         if len(n_tiles) == 20:
             _thread.interrupt_main()
-        make_tile(*arguments, **keywords)
+        before_tile()
 
-    monkeypatch.setattr(Tile, "__init__", interrupting)
+    monkeypatch.setattr(plain, "check_cancelled", interrupting)
     arguments = (rows[:, :5], np.tile(Y, 20)) if action == "fit" else (rows,)
     with pytest.raises(KeyboardInterrupt):
         getattr(model, action)(*arguments)

@@ -27,8 +27,8 @@ from skl_svm import SoftMarginSVC, SoftMarginSVCCV, certify
 from skl_svm.estimators.search.held_out import GramExpansion
 from skl_svm.gram import gram_of, shared
 from skl_svm.kernels import Gaussian, Linear
-from skl_svm.kernels.tile import Tile
 from skl_svm.multiclass import OneVsOne
+from skl_svm.tiling import plain
 
 X, Y = make_classification(450, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 WEIGHTS = np.random.default_rng(0).integers(0, 4, len(Y)).astype(float)
@@ -260,16 +260,16 @@ def test_one_warning_tells_of_all_fits_that_fell_short(limit):
 def test_an_interrupt_or_a_failing_scorer_leaves_the_last_model_and_no_thread(fault, monkeypatch):
     model = SoftMarginSVCCV(**SMALL).fit(X, Y)
     before = dict(vars(model)), threading.enumerate(), threadpool_info()
-    make_tile, n_tiles = Tile.__init__, []
+    before_tile, n_tiles = plain.check_cancelled, []
 
-    def interrupting(*arguments, **keywords):
+    def interrupting():
         n_tiles.append(1)
         if len(n_tiles) == 10:
             _thread.interrupt_main()
-        make_tile(*arguments, **keywords)
+        before_tile()
 
     if fault is KeyboardInterrupt:
-        monkeypatch.setattr(Tile, "__init__", interrupting)
+        monkeypatch.setattr(plain, "check_cancelled", interrupting)
     else:
         model.scoring = lambda *_: 1 / 0
     with pytest.raises(fault):

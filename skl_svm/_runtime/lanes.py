@@ -1,0 +1,179 @@
+"""A short vector that compiled loops hold in registers, with arithmetic as on a number.
+
+Numba's own vectoriser takes every intermediate array through memory. LLVM splits these vectors
+into whatever registers the processor has. Numba's cache does not notice a change in this file,
+so each operation must keep its meaning: add another rather than change one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANE_BYTES = 128
+"""A quarter of AVX2's registers. Two sums of this width hide a multiply-add's latency."""
+CACHE_LINE = 64
+
+
+class Lanes(types.Type):
+    """As many floats of one precision as fill `LANE_BYTES`."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, 8 * LANE_BYTES // dtype.bitwidth
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.count))
+
+
+def _spread(context: Any, builder: Any, value: Any, given: Any, kind: Lanes) -> Any:
+    """Return lanes as they are, and a number in every lane."""
+    if given == kind:
+        return value
+    number, zeros = (
+        context.cast(builder, value, given, kind.dtype),
+        context.get_value_type(kind)(None),
+    )
+    first = builder.insert_element(zeros, number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, zeros, ir.VectorType(ir.IntType(32), kind.count)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
+    """Point at `count` entries of a C-ordered matrix, for arguments that begin (matrix, i, j)."""
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    width = builder.extract_value(matrix.shape, 1)
+    start = builder.gep(matrix.data, [builder.add(builder.mul(arguments[1], width), arguments[2])])
+    element = context.get_value_type(signature.args[0].dtype)
+    return builder.bitcast(start, ir.VectorType(element, count).as_pointer())
+
+
+@intrinsic
+def load(_: Any, matrix: Any, i: Any, j: Any) -> Any:
+    """Return the lanes that begin at matrix[i, j]."""
+    kind = Lanes(matrix.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, kind.count), align=1)
+
+    return kind(matrix.copy(layout="C"), types.intp, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
+    """Write lanes from matrix[i, j] on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(
+            arguments[3], _address(context, builder, signature, arguments, lanes.count), 1
+        )
+
+    return types.void(matrix.copy(layout="C"), types.intp, types.intp, Lanes(matrix.dtype)), emit
+
+
+@intrinsic
+def add_to(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
+    """Add lanes to a float64 matrix, from [i, j] on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, lanes.count)
+        totals, terms = builder.load(address, align=1), arguments[3]
+        terms = terms if terms.type == totals.type else builder.fpext(terms, totals.type)
+        builder.store(builder.fadd(totals, terms), address, 1)
+
+    return types.void(types.float64[:, ::1], types.intp, types.intp, lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, i: Any, j: Any) -> Any:
+    """Ask for the lanes at matrix[i, j] to be brought into the cache. They need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        start = builder.bitcast(_address(context, builder, signature, arguments, 1), pointer)
+        to_read_as_near_data = [number(0), number(3), number(1)]
+        for offset in range(0, LANE_BYTES, CACHE_LINE):
+            builder.call(function, [builder.gep(start, [number(offset)]), *to_read_as_near_data])
+
+    return types.void(matrix.copy(layout="C"), types.intp, types.intp), emit
+
+
+@intrinsic
+def count(_: Any, array: Any) -> Any:
+    """Return the number of lanes in an array's precision, as a constant."""
+    n_lanes = Lanes(array.dtype).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, n_lanes)
+
+
+@intrinsic
+def zeros_like(_: Any, array: Any) -> Any:
+    """Return lanes of zeros, in an array's precision."""
+    kind = Lanes(array.dtype)
+    return kind(array), lambda context, *_: context.get_value_type(kind)(None)
+
+
+def _lanewise(operation: Callable[[Any, Any, Any], Any], function: Any = None) -> Any:
+    """Define a function of two lanes, of which either may be given as a number."""
+    function = function or operation
+
+    @type_callable(function)
+    def type_of(_: Any) -> Any:
+        return lambda x, y: next((each for each in (x, y) if isinstance(each, Lanes)), None)
+
+    @lower_builtin(function, Lanes, Lanes)
+    @lower_builtin(function, Lanes, types.Number)
+    @lower_builtin(function, types.Number, Lanes)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands, kind = zip(arguments, signature.args, strict=True), signature.return_type
+        return operation(builder, *(_spread(context, builder, *each, kind) for each in operands))
+
+    return function
+
+
+# A product and a sum may fuse. Nothing is reordered.
+for _operator in (operator.add, operator.iadd):
+    _lanewise(lambda builder, x, y: builder.fadd(x, y, flags=["contract"]), _operator)
+_lanewise(lambda builder, x, y: builder.fsub(x, y, flags=["contract"]), operator.sub)
+_lanewise(lambda builder, x, y: builder.fmul(x, y, flags=["contract"]), operator.mul)
+
+
+@_lanewise
+def minimum(builder: Any, x: Any, y: Any) -> Any:
+    """Return x where it is less than y, and else y."""
+    return builder.select(builder.fcmp_ordered("<", x, y), x, y)
+
+
+@_lanewise
+def where_positive(builder: Any, test: Any, x: Any) -> Any:
+    """Return x where `test` is positive, and else 0."""
+    return builder.select(builder.fcmp_ordered(">", test, x.type(None)), x, x.type(None))
+
+
+@intrinsic
+def rint(_: Any, lanes: Any) -> Any:
+    """Round to the nearest integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, name = arguments[0].type, f"llvm.rint.v{lanes.count}f{lanes.dtype.bitwidth}"
+        function = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(vector, [vector]))
+        return builder.call(function, arguments)
+
+    return lanes(lanes), emit
+
+
+@_lanewise
+def ldexp(builder: Any, x: Any, n: Any) -> Any:
+    """Return x · 2ⁿ by adding to x's exponent bits, for a whole n that leaves them in range."""
+    width, fraction = (32, 23) if x.type.element == ir.FloatType() else (64, 52)
+    bits = ir.VectorType(ir.IntType(width), x.type.count)
+    in_last_bits = builder.fadd(n, n.type([1.5 * 2**fraction] * bits.count))
+    exponent = builder.shl(builder.bitcast(in_last_bits, bits), bits([fraction] * bits.count))
+    return builder.bitcast(builder.add(builder.bitcast(x, bits), exponent), x.type)

@@ -1,0 +1,262 @@
+"""A kernel's formula on many pairs of rows, from their non-zeros to the result in one pass.
+
+A few dozen rows of the right side are laid out by column, as a panel. A left row's products with
+them are then a sum of the panel's rows, one for each of its non-zeros. The formula's steps run on
+a block of a few left rows, so no value leaves the fastest cache before it is final.
+
+Indices are unsigned where that spares Numba's check for negative ones.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skl_svm._runtime import lanes
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.jit import compiled, inlined
+
+AFFINE, EXP2, ADD, MULTIPLY = range(4)
+# The left rows of a block, and those whose weighted sum is taken before it moves to float64.
+_DEPTH, _SUMMED = 16, 8
+
+
+class Table(NamedTuple):
+    """Points, with the non-zeros of their dense part in CSR form."""
+
+    starts: Indices
+    columns: Indices
+    values: Floats
+    width: int
+    norms: Floats
+    shifts: Floats
+
+
+@compiled
+def nonzeros(dense: Floats) -> tuple[Indices, Indices, Floats]:
+    """Return a matrix in CSR form."""
+    room = 1
+    for i in range(len(dense)):
+        for column in range(dense.shape[1]):
+            room += dense[i, column] != 0
+    starts = np.empty(len(dense) + 1, np.intp)
+    columns, values = np.empty(room, np.uint32), np.empty(room)
+    starts[0] = entry = 0
+    for i in range(len(dense)):
+        for column in range(dense.shape[1]):
+            columns[np.uintp(entry)], values[np.uintp(entry)] = column, dense[i, column]
+            entry += dense[i, column] != 0
+        starts[i + 1] = entry
+    return starts, columns, values
+
+
+@inlined
+def _rows_of_lanes(n_rows: int, like: Floats) -> Floats:
+    """Return room for so many lanes, of which no register straddles two lines of the cache."""
+    width = lanes.count(like)
+    room = np.empty((n_rows + 1) * width, like.dtype)
+    first = -np.intp(room.ctypes.data) % lanes.CACHE_LINE // room.itemsize
+    room = room[first : first + n_rows * width].reshape(n_rows, width)
+    _clear(room)
+    return room
+
+
+@inlined
+def _clear(matrix: Floats) -> None:
+    for i in range(len(matrix)):
+        lanes.store(matrix, i, 0, lanes.zeros_like(matrix))
+
+
+@inlined
+def _write_terms(steps: Any, table: Table, rows: Indices, terms: Floats) -> None:
+    """Write each row's half of what each step adds to its scaled block."""
+    for s in range(len(steps)):
+        by_norms, by_shifts, offset = steps[s].by_norms, steps[s].by_shifts, steps[s].offset / 2
+        for i in range(len(rows)):
+            terms[s, i] = (
+                by_norms * table.norms[rows[i]] + by_shifts * table.shifts[rows[i]] + offset
+            )
+
+
+@compiled
+def in_pairs(
+    steps: Any, table: Table, rows: Indices, like: Floats
+) -> tuple[Indices, Indices, Floats, Floats]:
+    """Return left rows in CSR form, two at a time, and their terms. An entry has two values."""
+    terms = np.empty((len(steps), len(rows)), like.dtype)
+    _write_terms(steps, table, rows, terms)
+    room = 1
+    for row in rows:
+        room += table.starts[row + 1] - table.starts[row]
+    starts, entry_of = np.empty(len(rows) // 2 + 2, np.intp), np.empty(table.width, np.intp)
+    columns, values = np.empty(room, np.uint32), np.empty((room, 2), like.dtype)
+    for column in range(table.width):
+        entry_of[column] = -1
+    starts[0] = count = 0
+    for i in range(len(rows)):
+        first, last = table.starts[rows[i]], table.starts[rows[i] + 1]
+        for source in range(np.uintp(first), np.uintp(last)):
+            column = table.columns[source]
+            values[np.uintp(count), 0] = values[np.uintp(count), 1] = 0
+            is_new = entry_of[column] < starts[i // 2]
+            entry_of[column] = entry = count if is_new else entry_of[column]
+            columns[np.uintp(entry)], values[np.uintp(entry), i % 2] = column, table.values[source]
+            count += is_new
+        starts[i // 2 + 1] = count
+    return starts, columns, values, terms
+
+
+@inlined
+def _multiply(pairs: Any, top: int, depth: int, panel: Floats, blocks: Floats) -> None:
+    """Write block 0: the products of the left rows from `top` on with the panel's rows."""
+    starts, columns, values, _ = pairs
+    for r in range(0, depth, 2):
+        pair = np.uintp((top + r) // 2)
+        upper = lower = lanes.zeros_like(panel)
+        for entry in range(np.uintp(starts[pair]), np.uintp(starts[pair + np.uintp(1)])):
+            column = lanes.load(panel, columns[entry], 0)
+            upper += values[entry, 0] * column
+            lower += values[entry, 1] * column
+        lanes.store(blocks, r, 0, upper)
+        lanes.store(blocks, r + 1, 0, lower)
+
+
+@inlined
+def _exp2(t: Any, constants: Any) -> Any:
+    """Return 2ᵗ = 2ʳ · 2ⁿ for the nearest integer n, with 2ʳ from a polynomial."""
+    series, least, most = constants
+    t = lanes.minimum(t, most)
+    n = lanes.rint(t)
+    power = series[0] * (t - n) + series[1]
+    for k in range(2, len(series)):
+        power = power * (t - n) + series[k]
+    return lanes.where_positive(t - least, lanes.ldexp(power, n))
+
+
+@inlined
+def _follow(
+    steps: Any, constants: Any, terms: tuple[Floats, Floats], top: int, depth: int, blocks: Floats
+) -> None:
+    """Write the block of each step. A branch inside a step's loop would spill its registers."""
+    left_terms, right_terms = terms
+    for s in range(len(steps)):
+        kind, scale, result = steps[s].kind, steps[s].scale, (s + 1) * _DEPTH
+        first, second = steps[s].first * _DEPTH, steps[s].second * _DEPTH
+        if kind == EXP2:
+            for r in range(depth):
+                t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
+                t += scale * lanes.load(blocks, first + r, 0)
+                lanes.store(blocks, result + r, 0, _exp2(t, constants))
+        elif kind == AFFINE:
+            for r in range(depth):
+                t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
+                lanes.store(blocks, result + r, 0, t + scale * lanes.load(blocks, first + r, 0))
+        elif kind == ADD:
+            for r in range(depth):
+                value = lanes.load(blocks, first + r, 0) + lanes.load(blocks, second + r, 0)
+                lanes.store(blocks, result + r, 0, value)
+        else:
+            for r in range(depth):
+                value = lanes.load(blocks, first + r, 0) * lanes.load(blocks, second + r, 0)
+                lanes.store(blocks, result + r, 0, value)
+
+
+@inlined
+def _add_weighted(
+    blocks: Floats, first: int, depth: int, weights: Floats, top: int, totals: Floats
+) -> None:
+    for part in range(0, depth, _SUMMED):
+        value = lanes.zeros_like(blocks)
+        for r in range(part, min(part + _SUMMED, depth)):
+            value += weights[np.uintp(top + r)] * lanes.load(blocks, first + r, 0)
+        lanes.add_to(totals, 0, 0, value)
+
+
+@compiled
+def evaluate(
+    steps: Any,
+    constants: Any,
+    pairs: Any,
+    right: Table,
+    right_rows: Indices,
+    products: Floats,
+    weights: Floats,
+    sums: Floats,
+    target: Floats,
+    slots: Indices,
+    first_column: int,
+    is_mirrored: bool,
+) -> None:
+    """Evaluate a formula in the precision of `target`, for each left row i and right row j.
+
+    `products` holds those of the columns that the tables lack, in rows of whole lanes, or is empty.
+    With `weights`, add weights[i] · value to sums[j]. Else set target[slots[i], first_column + j].
+    If `is_mirrored`, skip the pairs below the target's diagonal, and copy to there those above it.
+    """
+    width, result, left_terms = lanes.count(target), len(steps) * _DEPTH, pairs[3]
+    panel, blocks = _rows_of_lanes(right.width, target), _rows_of_lanes(result + _DEPTH, target)
+    right_terms, totals = _rows_of_lanes(len(steps), target), np.empty((1, width))
+
+    for strip in range(0, len(right_rows), width):
+        rows, column = right_rows[strip : strip + width], first_column + strip
+        _write_terms(steps, right, rows, right_terms)
+        _clear(panel)
+        for lane in range(len(rows)):
+            totals[0, lane] = 0
+            first, last = right.starts[rows[lane]], right.starts[rows[lane] + 1]
+            for entry in range(np.uintp(first), np.uintp(last)):
+                panel[right.columns[entry], lane] = right.values[entry]
+
+        n_left = left_terms.shape[1]
+        n_left = min(n_left, column + width - slots[0]) if is_mirrored else n_left
+        for top in range(0, n_left, _DEPTH):
+            depth = min(_DEPTH, n_left - top)
+            for r in range(0 if len(weights) else depth):
+                lanes.prefetch(target, slots[np.uintp(top + r)], column)
+            for lane in range(len(rows) if is_mirrored else 0):
+                lanes.prefetch(target, column + lane, slots[np.uintp(top)])
+            _multiply(pairs, top, depth, panel, blocks)
+            for r in range(depth if len(products) else 0):
+                lanes.prefetch(products, top + r + _DEPTH, strip)
+                value = lanes.load(blocks, r, 0) + lanes.load(products, top + r, strip)
+                lanes.store(blocks, r, 0, value)
+            _follow(steps, constants, (left_terms, right_terms), top, depth, blocks)
+
+            if len(weights):
+                _add_weighted(blocks, result, depth, weights, top, totals)
+                continue
+            for r in range(depth):
+                slot = slots[np.uintp(top + r)]
+                if len(rows) == width:
+                    lanes.store(target, slot, column, lanes.load(blocks, result + r, 0))
+                else:
+                    for lane in range(len(rows)):
+                        target[slot, column + lane] = blocks[result + r, lane]
+            if is_mirrored and slots[top] < column:
+                slot = slots[top]
+                for lane in range(len(rows)):
+                    for r in range(_DEPTH):
+                        value_at = blocks[np.uintp(result + r), lane]
+                        target[np.uintp(column + lane), np.uintp(slot + r)] = value_at
+
+        for lane in range(len(rows) if len(weights) else 0):
+            sums[strip + lane] += totals[0, lane]
+
+
+@compiled
+def add_sparse_products(
+    products: Floats,
+    left_rows: Indices,
+    row_starts: Indices,
+    left_columns: Indices,
+    left_values: Floats,
+    column_starts: Indices,
+    right_rows: Indices,
+    right_values: Floats,
+) -> None:
+    """Add left[left_rows] · rightᵀ to `products`, for left in CSR form and right in CSC form."""
+    for i in range(len(left_rows)):
+        for entry in range(row_starts[left_rows[i]], row_starts[left_rows[i] + 1]):
+            column, value = np.uintp(left_columns[entry]), products.dtype.type(left_values[entry])
+            first, last = column_starts[column], column_starts[column + np.uintp(1)]
+            for match in range(np.uintp(first), np.uintp(last)):
+                products[i, np.uintp(right_rows[match])] += value * right_values[match]
