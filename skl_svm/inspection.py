@@ -144,7 +144,7 @@ class _Contests:
             found = self.signs * scores[self.machines].T
             return found if self.own is None else found + scores[self.own, :, np.newaxis]
 
-        with model._team():
+        with model._team(X):
             return model._expansion.decode(X, signed)
 
 

@@ -66,7 +66,7 @@ def certify(
     targets = Targets(model.classes_, codes, weights, model.class_weight_)
     coefficients = sparse.csr_array(model.dual_coef_)
 
-    with model._team():
+    with model._team(X):
         training = Training.of(model.kernel_, X, targets, model._price_of_slack())
 
         def certify_machine(m: int) -> Certificate:

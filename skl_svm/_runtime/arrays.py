@@ -18,11 +18,14 @@ Rows: TypeAlias = Any
 EPSILON = float(np.finfo(np.float64).eps)
 EPSILON32 = float(np.finfo(np.float32).eps)
 
+LANE_BYTES = 128
+"""The vectors of `lanes`: a quarter of AVX2's registers. Two sums hide a multiply-add's latency."""
+
 
 def spans(length: int, longest: int) -> list[slice]:
     """Cut ``range(length)`` into the fewest near-equal slices of about `longest` at most."""
     count = -(-length // max(longest, 1))
     # Long slices are whole numbers of vectors, which spares compiled loops their scalar tails.
-    unit = 16 if longest >= 128 else 1
+    unit = LANE_BYTES // 4 if longest >= 128 else 1
     starts = [i * length // count // unit * unit for i in range(count)]
     return [slice(start, stop) for start, stop in pairwise([*starts, length])]

@@ -11,18 +11,18 @@ from typing import Any
 
 import numba
 
-# These let sums vectorise. The other fast-math flags assume that nothing is infinite.
-_REORDERINGS = {"contract", "reassoc", "nsz"}
+# These flags let sums vectorise. The other fast-math flags assume that nothing is infinite.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` as a part of each compiled function that calls it."""
-    return numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on its first call, as serial code that releases the GIL."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=_REORDERINGS)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # Where no folder is writable, each process compiles anew.
         dispatcher.enable_caching()
     return dispatcher

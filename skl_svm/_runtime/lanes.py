@@ -13,9 +13,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANE_BYTES = 128
-"""A quarter of AVX2's registers. Two sums of this width hide a multiply-add's latency."""
+from skl_svm._runtime.arrays import LANE_BYTES
+
 CACHE_LINE = 64
+_POSITIONS = 2**16
 
 
 class Lanes(types.Type):
@@ -33,16 +34,17 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(element, kind.count))
 
 
+def _splat(builder: Any, number: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
+
+
 def _spread(context: Any, builder: Any, value: Any, given: Any, kind: Lanes) -> Any:
     """Return lanes as they are, and a number in every lane."""
     if given == kind:
         return value
-    number, zeros = (
-        context.cast(builder, value, given, kind.dtype),
-        context.get_value_type(kind)(None),
-    )
-    first = builder.insert_element(zeros, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, zeros, ir.VectorType(ir.IntType(32), kind.count)(None))
+    number = context.cast(builder, value, given, kind.dtype)
+    return _splat(builder, number, context.get_value_type(kind))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
@@ -152,6 +154,12 @@ def minimum(builder: Any, x: Any, y: Any) -> Any:
 
 
 @_lanewise
+def maximum(builder: Any, x: Any, y: Any) -> Any:
+    """Return x where it is greater than y, and else y."""
+    return builder.select(builder.fcmp_ordered(">", x, y), x, y)
+
+
+@_lanewise
 def where_positive(builder: Any, test: Any, x: Any) -> Any:
     """Return x where `test` is positive, and else 0."""
     return builder.select(builder.fcmp_ordered(">", test, x.type(None)), x, x.type(None))
@@ -169,11 +177,65 @@ def rint(_: Any, lanes: Any) -> Any:
     return lanes(lanes), emit
 
 
+def _bits(builder: Any, x: Any) -> Any:
+    width = 32 if x.type.element == ir.FloatType() else 64
+    return builder.bitcast(x, ir.VectorType(ir.IntType(width), x.type.count))
+
+
 @_lanewise
 def ldexp(builder: Any, x: Any, n: Any) -> Any:
     """Return x · 2ⁿ by adding to x's exponent bits, for a whole n that leaves them in range."""
-    width, fraction = (32, 23) if x.type.element == ir.FloatType() else (64, 52)
-    bits = ir.VectorType(ir.IntType(width), x.type.count)
-    in_last_bits = builder.fadd(n, n.type([1.5 * 2**fraction] * bits.count))
-    exponent = builder.shl(builder.bitcast(in_last_bits, bits), bits([fraction] * bits.count))
-    return builder.bitcast(builder.add(builder.bitcast(x, bits), exponent), x.type)
+    fraction = 23 if x.type.element == ir.FloatType() else 52
+    in_last_bits = _bits(builder, builder.fadd(n, n.type(1.5 * 2**fraction)))
+    exponent = builder.shl(in_last_bits, in_last_bits.type(fraction))
+    return builder.bitcast(builder.add(_bits(builder, x), exponent), x.type)
+
+
+@_lanewise
+def roughly_over_root(builder: Any, x: Any, y: Any) -> Any:
+    """Return about x / √y, to within 9%, by halving the bits of a positive y."""
+    bits = _bits(builder, y)
+    one = builder.lshr(_bits(builder, y.type(1.0)), bits.type(1))
+    inverse = builder.sub(builder.mul(one, bits.type(3)), builder.lshr(bits, bits.type(1)))
+    return builder.fmul(x, builder.bitcast(inverse, y.type))
+
+
+@intrinsic
+def keep_largest(_: Any, best: Any, keys: Any, position: Any) -> Any:
+    """Return the larger of `best` and `keys`, with the keys' position in their last bits.
+
+    `best` starts as zeros, and `position` is a multiple of the lanes below 2¹⁶. An argmax
+    then costs little more than a max, and in float32 it is right to within 1% of the key.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        held, new = _bits(builder, arguments[0]), _bits(builder, arguments[1])
+        words = ir.VectorType(ir.IntType(16), LANE_BYTES // 2)
+        tags = _splat(builder, builder.trunc(arguments[2], words.element), words)
+        last_words = builder.bitcast(new.type(1), words)
+        is_last = builder.icmp_signed("!=", last_words, words(None))
+        new = builder.select(is_last, tags, builder.bitcast(new, words))
+        new = builder.bitcast(new, held.type)
+        larger = builder.select(builder.icmp_signed(">", new, held), new, held)
+        return builder.bitcast(larger, arguments[0].type)
+
+    return best(best, best, types.intp), emit
+
+
+@intrinsic
+def position_of_largest(_: Any, best: Any) -> Any:
+    """Return the position of the largest key that `best` has met, or -1 if none was positive."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        keys = _bits(builder, arguments[0])
+        keys, number = builder.or_(keys, keys.type(list(range(best.count)))), keys.type.element
+        name = f"llvm.vector.reduce.smax.v{best.count}i{number.width}"
+        function = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(number, [keys.type]))
+        key = builder.call(function, [keys])
+        is_positive = builder.icmp_signed(">=", key, number(_POSITIONS))
+        position = builder.select(
+            is_positive, builder.and_(key, number(_POSITIONS - 1)), number(-1)
+        )
+        return builder.sext(position, context.get_value_type(types.intp))
+
+    return types.intp(best), emit

@@ -24,19 +24,20 @@ class _Team:
     def __init__(self, size: int) -> None:
         self.size = size
         self.failure: BaseException | None = None
-        self.pool = ThreadPoolExecutor(2 * size, "skl_svm", blas.limit_this_thread)
-        self._idle_cores = size - 1
+        if size > 1:
+            self.pool = ThreadPoolExecutor(2 * size, "skl_svm", blas.limit_this_thread)
+        self.idle_cores = size - 1
         self._lock = threading.Lock()
 
     def _claim_cores(self, wanted: int) -> int:
         with self._lock:
-            granted = max(0, min(wanted, self._idle_cores))
-            self._idle_cores -= granted
+            granted = max(0, min(wanted, self.idle_cores))
+            self.idle_cores -= granted
         return granted
 
     def _free_cores(self, count: int) -> None:
         with self._lock:
-            self._idle_cores += count
+            self.idle_cores += count
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         results: list[Any] = [None] * len(items)
@@ -87,13 +88,20 @@ def team(*, parallel: bool = True) -> Iterator[None]:
         finally:
             members.failure = CancelledError()
             _current.reset(token)
-            members.pool.shutdown()
+            if members.size > 1:
+                members.pool.shutdown()
 
 
 def team_size() -> int:
     """Return the number of threads that may be at work at once."""
     members = _current.get()
     return 1 if members is None else members.size
+
+
+def idle_threads() -> int:
+    """Return the number of threads that a `parallel_map` could start just now."""
+    members = _current.get()
+    return 0 if members is None else max(members.idle_cores, 0)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -106,8 +106,8 @@ class KernelMachines(ClassifierMixin, Estimator):
         """A user's kernel may not be safe to call from threads."""
         return not isinstance(self.kernel_, Kernel) or self.kernel_._is_trusted
 
-    def _team(self) -> Any:
-        return team(parallel=self._may_use_threads)
+    def _team(self, X: Rows) -> Any:
+        return team(parallel=X.shape[0] > 1 and self._may_use_threads)
 
     def decision_function(self, X: Any) -> Floats:
         """Return the scores, in float64.
@@ -134,7 +134,7 @@ class KernelMachines(ClassifierMixin, Estimator):
             result[:, self._present] = present
             return result
 
-        with self._team():
+        with self._team(X):
             return self._expansion.decode(X, by_class)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -150,5 +150,5 @@ class KernelMachines(ClassifierMixin, Estimator):
         ndarray of shape (n_samples,)
         """
         X = self._new_rows(X)
-        with self._team():
+        with self._team(X):
             return self.classes_[self._present[self._scheme.predict(self._expansion, X)]]

@@ -1,6 +1,6 @@
 """The rows that take part in a fit, bound to their kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -42,6 +42,10 @@ class Training:
         classes, codes = np.unique(targets.codes[rows], return_inverse=True)
         is_trusted = isinstance(kernel, Kernel) and kernel._is_trusted
         return cls(Task(gram, codes, _limits(C, weights[rows])), rows, classes, is_trusted)
+
+    def at(self, C: float, targets: Targets) -> Self:
+        """Return the same training at another C."""
+        return replace(self, task=replace(self.task, limits=_limits(C, targets.weights[self.rows])))
 
     def described_classes(self, targets: Targets, hierarchy: Any) -> Classes:
         """Return what a scheme plans by, with the user's `hierarchy` of labels if there is one."""

@@ -1,6 +1,6 @@
 """A kernel bound to rows. Solvers see nothing else of the kernel or of the data."""
 
-from skl_svm.gram.base import SMALL_ROWS, Gram
+from skl_svm.gram.base import SMALL_ROWS, Gram, Part
 from skl_svm.gram.cached import cached
 from skl_svm.gram.computed import ComputedGram
 from skl_svm.gram.linear import LinearGram, gram_of
@@ -11,6 +11,7 @@ __all__ = [
     "ComputedGram",
     "Gram",
     "LinearGram",
+    "Part",
     "StoredGram",
     "cached",
     "gram_of",

@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, spans
+from skl_svm._runtime.arrays import LANE_BYTES, Floats, Indices, spans
 
 SMALL_ROWS = 256
 """Up to this many rows, NumPy and CVXOPT are done sooner than Numba loads."""
 
-_ENTRIES_IN_TRANSIT = 2**21
+ENTRIES_IN_TRANSIT = 2**21
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,29 @@ class Gram(ABC):
 
     def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
         """Set target[slots] = K[rows]."""
-        for span in spans(len(rows), _ENTRIES_IN_TRANSIT // len(self)):
+        for span in spans(len(rows), ENTRIES_IN_TRANSIT // len(self)):
             target[slots[span]] = self.block(rows[span])
 
+    def write_square(self, rows: Indices, target: Floats) -> None:
+        """Set the first columns of `target` to K[rows, rows]."""
+        target[:, : len(rows)] = self.block(rows, rows)
+
     def square(self, rows: Indices) -> Floats:
-        """Return K[rows, rows], which the caller must not change."""
-        return self.block(rows, rows)
+        """Return K[rows, rows] as a new array."""
+        result = np.empty((len(rows), len(rows)), self.dtype)
+        self.write_square(rows, result)
+        return result
+
+    def held(self, rows: Indices) -> tuple[Floats, Indices]:
+        """Return a matrix that holds K[rows, rows], and the places of these rows in it.
+
+        A new one is padded to rows of whole lanes, which a compiled loop can read where they are.
+        """
+        padding = -len(rows) % (LANE_BYTES // self.dtype.itemsize)
+        matrix = np.empty((len(rows), len(rows) + padding), self.dtype)
+        matrix[:, len(rows) :] = 0
+        self.write_square(rows, matrix)
+        return matrix, np.arange(len(rows))
 
     @abstractmethod
     def product(
@@ -90,13 +107,20 @@ class Gram(ABC):
         """Return the same matrix in float32 where that is faster and safe, and else this one."""
         return self
 
-    def retain(self, rows: Indices) -> None:  # noqa: B027
-        """Take the hint that these rows of K will be needed again."""
+    def retain(self, rows: Indices, part: "Part | None" = None) -> None:  # noqa: B027
+        """Take the hint that these rows of K will be needed again. `part` includes them."""
 
-    def make_room(self, budget_bytes: float) -> float:
-        """Return how much of its cache's budget this Gram leaves to a subset, until it retains."""
-        return budget_bytes / 2
+    def shrink_to(self, most_bytes: float) -> int:
+        """Forget the retained rows if they take more than this, and return the bytes in use."""
+        return 0
 
     def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
         """Return Σβⱼk(xⱼ, x) − (Kβ)ₓ, which is the same for every x."""
         return 0.0
+
+
+class Part(NamedTuple):
+    """The Gram of some of another's rows, in rising order. It may have kept entries of theirs."""
+
+    rows: Indices
+    gram: Gram

@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.gram.base import Gram
+from skl_svm._runtime.arrays import Floats, Indices, spans
+from skl_svm.gram.base import ENTRIES_IN_TRANSIT, Gram, Part
 from skl_svm.gram.linear import LinearGram
-from skl_svm.gram.stored import READ_COST, StoredGram, copy_block, read_product, stored
+from skl_svm.gram.stored import READ_COST, StoredGram, copy_block, place_block, read_product, stored
 
 # Entries that cost less than this are computed again rather than picked out of a longer row, and
 # their row is stored only once it has been asked for so often, since fresh memory is slow to write.
 _CHEAP, _CHEAP_REQUESTS = 4 * READ_COST, 6
 # Up to this much work, one pass over the whole matrix beats fetching rows in many small calls.
 _WHOLE_COST = 2**27
-# Rows of a stored matrix are copied out only if they are few enough to be solved as one block.
-_COPIED_ROWS = 1400
 
 
 class RowCache:
     """Whole rows of a Gram, in a fixed number of slots. It belongs to one solver."""
 
-    def __init__(self, gram: Gram, n_slots: int) -> None:
+    def __init__(self, gram: Gram, budget_bytes: float) -> None:
+        self._row_bytes, self._budget_bytes = len(gram) * gram.dtype.itemsize, budget_bytes
+        n_slots = min(len(gram), int(budget_bytes / self._row_bytes))
         self.slots = np.empty((n_slots, len(gram)), gram.dtype)
         self.slot_of = np.full(len(gram), -1)
         self._gram = gram
@@ -30,24 +30,43 @@ class RowCache:
             len(gram), 1 if gram.entry_cost > _CHEAP else _CHEAP_REQUESTS
         )
 
-    def retain(self, rows: Indices) -> None:
+    @property
+    def n_bytes(self) -> int:
+        return min(self._n_used, len(self.slots)) * self._row_bytes
+
+    def retain(self, rows: Indices, part: Part | None) -> None:
         self._requests_to_go[rows] -= 1
         due = rows[self._requests_to_go[rows] <= 0][: len(self.slots)]
         self._clock += 1
         held = self.slot_of[due]
         self._last_retained[held[held >= 0]] = self._clock
         missing = due[held < 0]
+        if part is not None:  # Its rows and ours share one budget.
+            part.gram.shrink_to(self._budget_bytes - self.n_bytes - len(missing) * self._row_bytes)
         if len(missing):
             slots = self._vacate(len(missing))
-            self._gram.write_rows(missing, self.slots, slots)
+            if part is None or self._gram.entry_cost <= _CHEAP:
+                self._gram.write_rows(missing, self.slots, slots)
+            else:
+                self._complete(missing, slots, part)
             self.slot_of[missing], self._row_in[slots] = slots, missing
             self._last_retained[slots] = self._clock
 
+    def _complete(self, rows: Indices, slots: Indices, part: Part) -> None:
+        """Fill slots with what a part has of these rows, and compute only their other columns."""
+        inner, others = (
+            part.rows.searchsorted(rows),
+            np.delete(np.arange(len(self._gram)), part.rows),
+        )
+        for span in spans(len(rows), ENTRIES_IN_TRANSIT // len(part.rows)):
+            place_block(part.gram.block(inner[span]), self.slots, slots[span], part.rows)
+        for span in spans(len(others), ENTRIES_IN_TRANSIT // len(rows)):
+            place_block(self._gram.block(rows, others[span]), self.slots, slots, others[span])
+
     def shrink_to(self, most_bytes: float) -> int:
         """Forget every row if they take more than this, and return the bytes still in use."""
-        n_bytes = min(self._n_used, len(self.slots)) * self.slots[0].nbytes
-        if n_bytes <= most_bytes:
-            return n_bytes
+        if self.n_bytes <= most_bytes:
+            return self.n_bytes
         self.slots, self._n_used = np.empty_like(self.slots), 0  # Untouched pages take no memory.
         self.slot_of[:] = self._row_in[:] = -1
         self._last_retained[:] = 0
@@ -75,15 +94,23 @@ class CachedGram(Gram):
     def _positions(self, rows: Indices) -> Indices:
         return rows if self._index is None else self._index[rows]
 
-    def retain(self, rows: Indices) -> None:
+    def retain(self, rows: Indices, part: Part | None = None) -> None:
         if self._index is None:
-            self._cache.retain(rows)
+            self._cache.retain(rows, part)
 
-    def make_room(self, budget_bytes: float) -> float:
-        return budget_bytes - self._cache.shrink_to(budget_bytes / 2)
+    def shrink_to(self, most_bytes: float) -> int:
+        return self._cache.shrink_to(most_bytes) if self._index is None else 0
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
-        return self._gram.block(rows, columns)
+        sources = self._cache.slot_of[self._positions(rows)]
+        held = np.flatnonzero(sources >= 0)
+        if len(held) == 0:
+            return self._gram.block(rows, columns)
+        places = self._positions(np.arange(len(self)) if columns is None else columns)
+        result = np.empty((len(rows), len(places)), self.dtype)
+        copy_block(self._cache.slots, sources[held], places, result, held)
+        result[sources < 0] = self._gram.block(rows[sources < 0], columns)
+        return result
 
     def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
         sources = self._cache.slot_of[self._positions(rows)]
@@ -92,19 +119,16 @@ class CachedGram(Gram):
         if not held.all():
             self._gram.write_rows(rows[~held], target, slots[~held])
 
-    def square(self, rows: Indices) -> Floats:
+    def write_square(self, rows: Indices, target: Floats) -> None:
         from skl_svm.gram import loops
 
-        if self.entry_cost <= _CHEAP:
-            return self._gram.square(rows)
         positions = self._positions(rows)
         slots = self._cache.slot_of[positions]
-        rest = self._gram.square(rows[slots < 0])
-        if len(rest) == len(rows):
-            return rest
-        result = np.empty((len(rows), len(rows)), self.dtype)
-        loops.gather_square(self._cache.slots, slots, positions, rest, result)
-        return result
+        if self.entry_cost <= _CHEAP or np.all(slots < 0):
+            self._gram.write_square(rows, target)
+        else:
+            rest = self._gram.square(rows[slots < 0])
+            loops.gather_square(self._cache.slots, slots, positions, rest, target)
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
@@ -113,7 +137,7 @@ class CachedGram(Gram):
         held = slots >= 0
         if not held.any():
             return self._gram.product(columns, coefficients, rows)
-        targets = self._index if rows is None else self._positions(rows)
+        targets = self._positions(np.arange(len(self)) if rows is None else rows)
         result = read_product(self._cache.slots, slots[held], coefficients[held], targets)
         if not held.all():
             result += self._gram.product(columns[~held], coefficients[~held], rows)
@@ -128,14 +152,13 @@ class CachedGram(Gram):
 
 def cached(gram: Gram, budget_bytes: float) -> Gram:
     """Return the Gram with a cache, or stored whole where that is soon done."""
-    n_slots = min(len(gram), int(budget_bytes / (len(gram) * gram.dtype.itemsize)))
-    if n_slots == 0 or isinstance(gram, LinearGram):  # Its products are cheaper than its rows.
-        return gram
-    if isinstance(gram, StoredGram) and len(gram) > _COPIED_ROWS:
+    row_bytes = len(gram) * gram.dtype.itemsize
+    # A linear Gram's products are cheaper than its rows.
+    if budget_bytes < row_bytes or isinstance(gram, LinearGram | StoredGram):
         return gram
     if (
-        2 * len(gram) ** 2 * gram.dtype.itemsize <= budget_bytes
+        2 * len(gram) * row_bytes <= budget_bytes
         and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST
     ):
         return stored(gram)
-    return CachedGram(gram, RowCache(gram, n_slots))
+    return CachedGram(gram, RowCache(gram, budget_bytes))

@@ -35,7 +35,7 @@ class ComputedGram(Gram):
         self._batch = Batch(self._tiling.source(points))
         self.dtype, self.entry_cost = np.dtype(np.float64), self._tiling.entry_cost
         if not is_trusted:  # An indefinite kernel's diagonal need not bound its rows.
-            first_row = self._tiling.block(self._batch.part(0, 1), self._batch)[0]
+            first_row = self._tiling.block(self._batch[0:1], self._batch)[0]
             diagonal = np.maximum(np.abs(diagonal), np.abs(first_row))
         self.scales = Scales.of(diagonal, EPSILON * kernel._amplification(points, exact=True))
         error = single_precision_error(kernel, points, diagonal) if is_fused else None
@@ -54,7 +54,8 @@ class ComputedGram(Gram):
 
     def subset(self, rows: Indices) -> Gram:
         subset = copy.copy(self)
-        subset._batch, subset.scales = self._batch[rows], self.scales[rows]
+        subset._batch = Batch(self._batch.source, self._batch.rows[rows])
+        subset.scales = self.scales[rows]
         return subset
 
     @property
@@ -68,8 +69,8 @@ class ComputedGram(Gram):
     def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
         self._tiling.write(self._batch[rows], self._batch, target, slots)
 
-    def square(self, rows: Indices) -> Floats:
-        return self._tiling.square(self._batch[rows])
+    def write_square(self, rows: Indices, target: Floats) -> None:
+        self._tiling.write_square(self._batch[rows], target)
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None

@@ -33,7 +33,7 @@ _BLOCK_SCORES = 2**21
 # A block's rows hold about this many values, unless they are very wide.
 _BLOCK_VALUES = 2**18
 # Long blocks save Python calls, but a short job must still spread over the threads.
-_FEWEST_BLOCKS = 8
+_FEWEST_BLOCKS = 4
 
 Decoder = Callable[[Floats, Floats | float], Any]
 """Takes scores, with a row per machine, and their error. Returns an entry per column."""
@@ -89,7 +89,7 @@ class LinearExpansion(Expansion):
 class _Run:
     """Some support vectors, the machines that use them, and a column of β for each machine."""
 
-    span: tuple[int, int]
+    span: slice
     machines: Indices
     coefficients: Floats
 
@@ -145,7 +145,7 @@ class KernelExpansion(Expansion):
         rows = Batch(source if error is None else source.in_single_precision())
         for run in self._runs:
             scores[run.machines] += tiling.product(
-                vectors.part(*run.span), run.coefficients, rows
+                vectors.part(run.span), run.coefficients, rows
             ).T
         return scores, 0.0 if error is None else error
 
@@ -168,7 +168,7 @@ class KernelExpansion(Expansion):
             columns = self._coefficients[:, first:last]
             machines = np.flatnonzero(abs(columns).sum(axis=1))
             beta = _dense(columns[machines])
-            runs.append(_Run((first, last), machines, beta[0] if len(beta) == 1 else beta.T.copy()))
+            runs.append(_Run(slice(first, last), machines, beta.T.copy()))
         return runs
 
     def _single_scales(self, points: Points) -> Scales | None:

@@ -6,10 +6,12 @@ Indices are cast to unsigned, which spares Numba's check for negative ones.
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled
+from skl_svm._runtime.jit import compiled, inlined
 
 # A transposed copy reads this many rows side by side: few enough for the fastest cache.
 _BAND = 32
+# From this share of a stretch of a row on, streaming all of it is faster than picking entries.
+_STREAMED_SHARE = 0.15
 
 
 @compiled
@@ -19,6 +21,15 @@ def gather(matrix: Floats, rows: Indices, columns: Indices, target: Floats, slot
         source, row = matrix[rows[i]], target[slots[i]]
         for j in range(len(columns)):
             row[j] = source[np.uintp(columns[j])]
+
+
+@compiled
+def scatter(block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
+    """Set target[slots[i], columns[j]] = block[i, j]."""
+    for i in range(len(slots)):
+        source, row = block[i], target[slots[i]]
+        for j in range(len(columns)):
+            row[np.uintp(columns[j])] = source[j]
 
 
 @compiled
@@ -50,8 +61,8 @@ def gather_square(
             result[missing[a], missing[b]] = rest[a, b]
 
 
-@compiled
-def add_rows(matrix: Floats, rows: Indices, weights: Floats, first: int, result: Floats) -> None:
+@inlined
+def _add_rows(matrix: Floats, rows: Indices, weights: Floats, first: int, result: Floats) -> None:
     """Add weights[i] · matrix[rows[i], first + j] to the float64 result[j], for every i.
 
     Four terms at a time are summed in the matrix's precision: fast, and too few to lose digits.
@@ -68,11 +79,20 @@ def add_rows(matrix: Floats, rows: Indices, weights: Floats, first: int, result:
 
 
 @compiled
-def add_gathered_rows(
-    matrix: Floats, rows: Indices, weights: Floats, columns: Indices, result: Floats
-) -> None:
-    """Add weights[i] · matrix[rows[i], columns[j]] to result[j], for every i."""
+def weighted_rows(matrix: Floats, rows: Indices, weights: Floats, columns: Indices) -> Floats:
+    """Return Σ weights[i] · matrix[rows[i], columns], in float64."""
+    first, last = matrix.shape[1], 0
+    for column in columns:
+        first, last = min(first, column), max(last, column + 1)
+    result = np.zeros(len(columns))
+    if len(columns) > _STREAMED_SHARE * abs(last - first):
+        stretch = np.zeros(last - first)
+        _add_rows(matrix, rows, weights, first, stretch)
+        for j in range(len(columns)):
+            result[j] = stretch[np.uintp(columns[j] - first)]
+        return result
     for i in range(len(rows)):
         row, weight = matrix[rows[i]], weights[i]
-        for j in range(len(result)):
+        for j in range(len(columns)):
             result[j] += weight * row[np.uintp(columns[j])]
+    return result

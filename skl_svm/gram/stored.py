@@ -1,7 +1,5 @@
 """Grams that are held whole in memory."""
 
-import copy
-
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
@@ -12,8 +10,6 @@ READ_COST = 16
 """Reading an entry back from memory, in the units of `Gram.entry_cost`."""
 # One thread's share of a read: a few milliseconds.
 _READS_AT_ONCE = 2**21
-# From this share of a stretch of a row on, streaming all of it is faster than picking entries.
-_STREAMED_SHARE = 0.3
 
 
 def copy_block(
@@ -28,6 +24,16 @@ def copy_block(
     )
 
 
+def place_block(block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
+    """Set target[slots, columns] = block."""
+    from skl_svm.gram import loops
+
+    parallel_map(
+        lambda span: loops.scatter(block[span], target, slots[span], columns),
+        spans(len(slots), _READS_AT_ONCE // (4 * len(columns) + 1)),
+    )
+
+
 def read_block(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     """Return matrix[rows, columns]."""
     result = np.empty((len(rows), len(columns)), matrix.dtype)
@@ -35,34 +41,23 @@ def read_block(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     return result
 
 
-def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indices | None) -> Floats:
-    """Return matrix[rows, columns]ᵀ @ weights, in float64. None is all columns."""
+def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indices) -> Floats:
+    """Return matrix[rows, columns]ᵀ @ weights, in float64."""
     from skl_svm.gram import loops
 
-    if weights.ndim > 1:
-        result = np.zeros((matrix.shape[1] if columns is None else len(columns), weights.shape[1]))
-        for span in spans(len(rows), _READS_AT_ONCE // (8 * len(result) + 1)):
-            block = (
-                matrix[rows[span]] if columns is None else read_block(matrix, rows[span], columns)
-            )
-            result += block.T @ weights[span].astype(matrix.dtype)
-        return result
+    def part(span: slice) -> Floats:
+        if weights.ndim == 1:
+            return loops.weighted_rows(matrix, rows[span], weights[span].copy(), columns)
+        return read_block(matrix, rows[span], columns).T @ weights[span].astype(matrix.dtype)
 
-    weights = np.ascontiguousarray(weights)
-    first, last = 0, matrix.shape[1]
-    if columns is not None and len(columns):
-        first, last = int(columns.min()), int(columns.max()) + 1
-    is_streamed = columns is None or len(columns) > _STREAMED_SHARE * (last - first)
-    result = np.zeros(last - first if columns is None or is_streamed else len(columns))
-
-    def fill(span: slice) -> None:
-        if columns is None or is_streamed:
-            loops.add_rows(matrix, rows, weights, first + span.start, result[span])
-        else:
-            loops.add_gathered_rows(matrix, rows, weights, columns[span], result[span])
-
-    parallel_map(fill, spans(len(result), max(1024, _READS_AT_ONCE // (len(rows) + 1))))
-    return result[columns - first] if columns is not None and is_streamed else result
+    if weights.ndim == 1 and len(rows) * len(columns) <= _READS_AT_ONCE:
+        return part(slice(None))
+    result = np.zeros((len(columns), *weights.shape[1:]))
+    if weights.ndim == 1:
+        return sum(
+            parallel_map(part, spans(len(rows), max(_READS_AT_ONCE // len(columns), 256))), result
+        )
+    return sum(map(part, spans(len(rows), _READS_AT_ONCE // (8 * len(columns) + 1))), result)
 
 
 class StoredGram(Gram):
@@ -84,12 +79,10 @@ class StoredGram(Gram):
         self.scales = scales
         self.compiled = compiled
         self.dtype = matrix.dtype
-        self._index, self._source = index, source
+        self._index, self._source = np.arange(len(scales.sizes)) if index is None else index, source
 
     def _positions(self, rows: Indices | None) -> Indices:
-        if rows is None:
-            return np.arange(len(self)) if self._index is None else self._index
-        return rows if self._index is None else self._index[rows]
+        return self._index if rows is None else self._index[rows]
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         rows, columns = self._positions(rows), self._positions(columns)
@@ -97,9 +90,15 @@ class StoredGram(Gram):
             return read_block(self.matrix, rows, columns)
         return self.matrix.take(rows, axis=0).take(columns, axis=1)
 
-    def square(self, rows: Indices) -> Floats:
-        is_whole = np.array_equal(self._positions(rows), np.arange(len(self.matrix)))
-        return self.matrix if is_whole else self.block(rows, rows)
+    def write_square(self, rows: Indices, target: Floats) -> None:
+        if self.compiled:
+            places = self._positions(rows)
+            copy_block(self.matrix, places, places, target, np.arange(len(rows)))
+        else:
+            super().write_square(rows, target)
+
+    def held(self, rows: Indices) -> tuple[Floats, Indices]:
+        return self.matrix, self._positions(rows)
 
     def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
         copy_block(self.matrix, self._positions(rows), self._positions(None), target, slots)
@@ -109,13 +108,13 @@ class StoredGram(Gram):
     ) -> Floats:
         if not self.compiled:
             return self.block(columns, rows).T @ coefficients
-        targets = self._index if rows is None else self._positions(rows)
-        return read_product(self.matrix, self._positions(columns), coefficients, targets)
+        return read_product(self.matrix, self._index[columns], coefficients, self._positions(rows))
 
     def subset(self, rows: Indices) -> Gram:
-        subset = copy.copy(self)
-        subset._index, subset.scales = self._positions(rows), self.scales[rows]
-        return subset
+        index, scales = self._index[rows], self.scales[rows]
+        return StoredGram(
+            self.matrix, scales, compiled=self.compiled, index=index, source=self._source
+        )
 
     def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
         if self._source is None:
@@ -134,8 +133,8 @@ class SharedGram(Gram):
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         return self._exact.block(rows, columns)
 
-    def square(self, rows: Indices) -> Floats:
-        return self._exact.square(rows)
+    def write_square(self, rows: Indices, target: Floats) -> None:
+        self._exact.write_square(rows, target)
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
@@ -161,7 +160,8 @@ def precomputed(matrix: Floats) -> Gram:
 
 def stored(gram: Gram) -> StoredGram:
     """Compute every entry of a Gram."""
-    return StoredGram(gram.square(np.arange(len(gram))), gram.scales, compiled=gram.compiled)
+    matrix = Gram.held(gram, np.arange(len(gram)))[0]
+    return StoredGram(matrix, gram.scales, compiled=gram.compiled)
 
 
 def shared(

@@ -71,8 +71,7 @@ class FeatureMap:
         batch = Batch(tiling.source(points))
 
         def block(rows: Indices | slice, columns: Indices) -> Floats:
-            left = batch.part(rows.start, rows.stop) if isinstance(rows, slice) else batch[rows]
-            values = tiling.block(left, batch[columns])
+            values = tiling.block(batch[rows], batch[columns])
             return values - np.outer(h[rows], h[columns]) if offset else values
 
         rounding = _rounding(rest, points, diagonal)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm.multiclass.machine import Task
-from skl_svm.multiclass.scheme import Classes, Scheme
+from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme
 
 
 class OneVsOne(Scheme):
@@ -28,10 +28,16 @@ class OneVsOne(Scheme):
         return sparse.csr_array(self.coding.T).astype(np.float64)
 
     def class_scores(self, scores: Floats) -> Floats:
-        n_opponents = self.coding.shape[1] - 1
-        votes = (n_opponents + self._sides @ np.sign(scores)) / 2
-        totals = self._sides @ scores
+        n_rows, n_opponents = scores.shape[1], self.coding.shape[1] - 1
+        sums = self._sides @ np.concatenate([np.sign(scores), scores], axis=1)
+        votes, totals = (n_opponents + sums[:, :n_rows]) / 2, sums[:, n_rows:]
         return votes + totals / (3 * (np.abs(totals) + 1))  # Under a third of a vote, as in SVC.
+
+    def _winners(self, scores: Floats, error: Floats | float) -> Indices:
+        if len(scores) > 1:
+            return super()._winners(scores, error)
+        is_doubtful = np.abs(scores[0]) <= error[0] if isinstance(error, np.ndarray) else False
+        return np.where(is_doubtful, UNSETTLED, scores[0] > 0)  # One vote needs no count.
 
     def is_settled(self, scores: Floats, error: Floats, winners: Indices) -> Mask:
         sides, n_classes = self._sides, self.coding.shape[1]

@@ -28,27 +28,33 @@ class Source:
 
 
 class Batch:
-    """Rows of a source. It keeps its copies and its slices, for the next tile and the next call."""
+    """Rows of a source. It keeps the copies that tiles make of it, for the next tile."""
 
     def __init__(self, source: Source, rows: Indices | None = None) -> None:
         self.source = source
         self.rows = np.arange(len(source.points)) if rows is None else rows
+        self.is_lasting = True
+        """Whether it serves more than one call, so that its parts are worth keeping."""
         self._first: int | None = 0 if rows is None else None  # Of a run, which needs no copy.
         self._kept: dict[Any, Any] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Indices | None) -> "Batch":
-        return self if index is None else Batch(self.source, self.rows[index])
+    def __getitem__(self, index: Indices | slice | None) -> "Batch":
+        """Return some rows for one call. None is all."""
+        if index is None or (isinstance(index, slice) and index == slice(0, len(self.rows))):
+            return self
+        batch = Batch(self.source, self.rows[index])
+        batch.is_lasting = False
+        if isinstance(index, slice) and self._first is not None:
+            batch._first = self._first + index.start
+        return batch
 
-    def part(self, start: int, stop: int) -> "Batch":
-        def make() -> Batch:
-            part = Batch(self.source, self.rows[start:stop])
-            part._first = None if self._first is None else self._first + start
-            return part
-
-        return self if stop - start == len(self) else self.keep((start, stop), make)
+    def part(self, span: slice) -> "Batch":
+        """Return a run of rows, and the same object when it is asked for again."""
+        is_all = span == slice(0, len(self.rows))  # A batch that kept itself would linger.
+        return self if is_all else self.keep((span.start, span.stop), lambda: self[span])
 
     def keep(self, key: Any, make: Callable[[], Any]) -> Any:
         """Return what `make` gives, which is called only once for each key."""

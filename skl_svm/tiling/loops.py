@@ -16,12 +16,12 @@ from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.jit import compiled, inlined
 
 AFFINE, EXP2, ADD, MULTIPLY = range(4)
-# The left rows of a block, and those whose weighted sum is taken before it moves to float64.
-_DEPTH, _SUMMED = 16, 8
+# The left rows of a block. Their weighted sum is taken in float32, so more would lose digits.
+_DEPTH = 16
 
 
 class Table(NamedTuple):
-    """Points, with the non-zeros of their dense part in CSR form."""
+    """Points, with the columns that the loop multiplies in CSR form."""
 
     starts: Indices
     columns: Indices
@@ -32,19 +32,24 @@ class Table(NamedTuple):
 
 
 @compiled
-def nonzeros(dense: Floats) -> tuple[Indices, Indices, Floats]:
-    """Return a matrix in CSR form."""
-    room = 1
+def nonzeros(
+    dense: Floats, rare_starts: Indices, rare_columns: Indices, rare_values: Floats
+) -> tuple[Indices, Indices, Floats]:
+    """Return in CSR form a dense matrix, with a CSR one to its right."""
+    room = len(rare_values) + 1
     for i in range(len(dense)):
         for column in range(dense.shape[1]):
             room += dense[i, column] != 0
     starts = np.empty(len(dense) + 1, np.intp)
     columns, values = np.empty(room, np.uint32), np.empty(room)
-    starts[0] = entry = 0
+    starts[0], entry = 0, np.uintp(0)
     for i in range(len(dense)):
         for column in range(dense.shape[1]):
-            columns[np.uintp(entry)], values[np.uintp(entry)] = column, dense[i, column]
-            entry += dense[i, column] != 0
+            columns[entry], values[entry] = column, dense[i, column]
+            entry += np.uintp(dense[i, column] != 0)
+        for rare in range(rare_starts[i], rare_starts[i + 1]):
+            columns[entry], values[entry] = dense.shape[1] + rare_columns[rare], rare_values[rare]
+            entry += np.uintp(1)
         starts[i + 1] = entry
     return starts, columns, values
 
@@ -82,23 +87,20 @@ def in_pairs(
     steps: Any, table: Table, rows: Indices, like: Floats
 ) -> tuple[Indices, Indices, Floats, Floats]:
     """Return left rows in CSR form, two at a time, and their terms. An entry has two values."""
-    terms = np.empty((len(steps), len(rows)), like.dtype)
+    terms, room = np.empty((len(steps), len(rows)), like.dtype), 1
     _write_terms(steps, table, rows, terms)
-    room = 1
     for row in rows:
         room += table.starts[row + 1] - table.starts[row]
     starts, entry_of = np.empty(len(rows) // 2 + 2, np.intp), np.empty(table.width, np.intp)
     columns, values = np.empty(room, np.uint32), np.empty((room, 2), like.dtype)
-    for column in range(table.width):
-        entry_of[column] = -1
-    starts[0] = count = 0
+    entry_of[:], starts[0], count = -1, 0, 0
     for i in range(len(rows)):
-        first, last = table.starts[rows[i]], table.starts[rows[i] + 1]
+        first, last, pair_start = table.starts[rows[i]], table.starts[rows[i] + 1], starts[i // 2]
         for source in range(np.uintp(first), np.uintp(last)):
             column = table.columns[source]
-            values[np.uintp(count), 0] = values[np.uintp(count), 1] = 0
-            is_new = entry_of[column] < starts[i // 2]
+            is_new = entry_of[column] < pair_start
             entry_of[column] = entry = count if is_new else entry_of[column]
+            values[np.uintp(count), 0] = values[np.uintp(count), 1] = 0
             columns[np.uintp(entry)], values[np.uintp(entry), i % 2] = column, table.values[source]
             count += is_new
         starts[i // 2 + 1] = count
@@ -164,11 +166,15 @@ def _follow(
 def _add_weighted(
     blocks: Floats, first: int, depth: int, weights: Floats, top: int, totals: Floats
 ) -> None:
-    for part in range(0, depth, _SUMMED):
-        value = lanes.zeros_like(blocks)
-        for r in range(part, min(part + _SUMMED, depth)):
-            value += weights[np.uintp(top + r)] * lanes.load(blocks, first + r, 0)
-        lanes.add_to(totals, 0, 0, value)
+    """Add a block's weighted rows to the float64 totals. Two short sums lose fewer digits."""
+    for m in range(len(weights)):
+        even = odd = lanes.zeros_like(blocks)
+        for r in range(0, depth - 1, 2):
+            even += weights[m, np.uintp(top + r)] * lanes.load(blocks, first + r, 0)
+            odd += weights[m, np.uintp(top + r + 1)] * lanes.load(blocks, first + r + 1, 0)
+        if depth % 2:
+            even += weights[m, top + depth - 1] * lanes.load(blocks, first + depth - 1, 0)
+        lanes.add_to(totals, m, 0, even + odd)
 
 
 @compiled
@@ -189,19 +195,19 @@ def evaluate(
     """Evaluate a formula in the precision of `target`, for each left row i and right row j.
 
     `products` holds those of the columns that the tables lack, in rows of whole lanes, or is empty.
-    With `weights`, add weights[i] · value to sums[j]. Else set target[slots[i], first_column + j].
+    With `weights`, add weights[m, i] · value to sums[j, m]. Else set target[slots[i], first_column + j].
     If `is_mirrored`, skip the pairs below the target's diagonal, and copy to there those above it.
     """
     width, result, left_terms = lanes.count(target), len(steps) * _DEPTH, pairs[3]
     panel, blocks = _rows_of_lanes(right.width, target), _rows_of_lanes(result + _DEPTH, target)
-    right_terms, totals = _rows_of_lanes(len(steps), target), np.empty((1, width))
+    right_terms, totals = _rows_of_lanes(len(steps), target), np.empty((len(weights), width))
 
     for strip in range(0, len(right_rows), width):
         rows, column = right_rows[strip : strip + width], first_column + strip
         _write_terms(steps, right, rows, right_terms)
         _clear(panel)
+        totals[:] = 0
         for lane in range(len(rows)):
-            totals[0, lane] = 0
             first, last = right.starts[rows[lane]], right.starts[rows[lane] + 1]
             for entry in range(np.uintp(first), np.uintp(last)):
                 panel[right.columns[entry], lane] = right.values[entry]
@@ -238,8 +244,9 @@ def evaluate(
                         value_at = blocks[np.uintp(result + r), lane]
                         target[np.uintp(column + lane), np.uintp(slot + r)] = value_at
 
-        for lane in range(len(rows) if len(weights) else 0):
-            sums[strip + lane] += totals[0, lane]
+        for m in range(len(weights)):
+            for lane in range(len(rows)):
+                sums[strip + lane, m] += totals[m, lane]
 
 
 @compiled

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.arrays import Floats, Indices, spans
 from skl_svm._runtime.threads import check_cancelled, parallel_map
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Points
@@ -14,17 +14,18 @@ from skl_svm.tiling.batch import Batch, Source
 TILE_SIDE = 256
 TILE_ENTRIES = 2**17
 """A tile should stay in the processor's cache, and still outweigh its Python calls."""
-# The sides of a tile are whole vectors.
-_UNIT = 64
 # What an entry costs beside its products, and what a user's kernel is taken to cost.
 PASS_COST, RARE_COST, _USER_COST = 24, 100, 10_000
 
+Cuts = tuple[list[slice], list[slice]]
 TileWork = Callable[[slice, Batch, slice, Batch], None]
 """Takes a tile's rows of the left batch, then those of the right, each as a slice and a batch."""
 
 
 class Tiling:
     """Evaluates any kernel in NumPy. Every result is the same whatever the number of threads."""
+
+    _copies_rows, _strip_rows = True, TILE_ENTRIES // TILE_SIDE
 
     def __init__(self, kernel: Kernel, typical: Points) -> None:
         self._kernel = kernel
@@ -47,44 +48,53 @@ class Tiling:
         """Set target[slots] = k(left, right)."""
 
         def fill(down: slice, rows: Batch, across: slice, columns: Batch) -> None:
-            self._write_tile(rows, columns, target, slots[down], across.start, is_mirrored=False)
+            self._write_tile(rows, columns, target, slots[down], across.start, False)
 
-        _cover(left, right, fill, *self._tile_shape(len(left), is_held=False))
+        self._cover(left, right, fill, self._cuts(len(left), len(right)))
 
-    def square(self, batch: Batch) -> Floats:
-        """Return k(batch, batch), from the tiles on and above its diagonal."""
-        result, slots = (
-            np.empty((len(batch), len(batch)), batch.source.dtype),
-            np.arange(len(batch)),
-        )
+    def write_square(self, batch: Batch, target: Floats) -> None:
+        """Write k(batch, batch), from the tiles on and above its diagonal."""
+        slots = np.arange(len(batch))
 
         def fill(down: slice, rows: Batch, across: slice, columns: Batch) -> None:
-            if down.start <= across.start:
-                self._write_tile(rows, columns, result, slots[down], across.start, is_mirrored=True)
+            if down.start < across.stop:
+                self._write_tile(rows, columns, target, slots[down], across.start, True)
 
-        height, width = self._tile_shape(len(batch), is_held=False)
-        if height < len(batch):
-            height = width = _even_side(len(batch), height)
-        _cover(batch, batch, fill, height, 2 * width if height >= len(batch) else width)
-        return result
+        self._cover(batch, batch, fill, self._square_cuts(len(batch)))
 
     def product(self, left: Batch, weights: Floats, right: Batch) -> Floats:
         """Return k(right, left) @ weights, a vector or a matrix in float64."""
-        result = np.zeros((len(right), *weights.shape[1:]))
+        matrix = weights[:, np.newaxis] if weights.ndim == 1 else weights
+        result = np.zeros((len(right), matrix.shape[1]))
 
         def add(down: slice, rows: Batch, across: slice, columns: Batch) -> None:
-            self._add_tile(rows, weights[down], columns, result[across])
+            self._add_tile(rows, matrix[down], columns, result[across])
 
-        is_held = self._holds_tiles(left, weights, right)
-        _cover(left, right, add, *self._tile_shape(len(left), is_held=is_held))
-        return result
+        self._cover(left, right, add, self._cuts(len(left), len(right), matrix.shape[1]))
+        return result[:, 0] if weights.ndim == 1 else result
 
-    def _tile_shape(self, n_left: int, *, is_held: bool) -> tuple[int, int]:
-        """Return a tile's most rows and columns. `is_held` tells that it must exist whole."""
-        return TILE_SIDE, TILE_ENTRIES // TILE_SIDE
+    def _cover(self, left: Batch, right: Batch, work: TileWork, cuts: Cuts) -> None:
+        """Work on every tile. A thread takes a strip of the right side, from top to bottom."""
+        downs, strips = cuts
+        keeps_strips = self._copies_rows and (right.is_lasting or right is left)
 
-    def _holds_tiles(self, left: Batch, weights: Floats, right: Batch) -> bool:
-        return True
+        def cover_strip(across: slice) -> None:
+            columns = right.part(across) if keeps_strips else right[across]
+            for down in downs:
+                check_cancelled()
+                work(down, left.part(down), across, columns)
+
+        parallel_map(cover_strip, strips[::-1])  # A symmetric block's last strips are its longest.
+
+    def _cuts(self, n_left: int, n_right: int, n_sums: int = 0) -> Cuts:
+        """Cut both sides into tiles, which may go into so many weighted sums."""
+        if n_left * n_right <= TILE_ENTRIES:
+            return spans(n_left, n_left), spans(n_right, n_right)
+        return spans(n_left, TILE_SIDE), spans(n_right, self._strip_rows)
+
+    def _square_cuts(self, n_rows: int) -> Cuts:
+        cuts = spans(n_rows, n_rows if n_rows**2 <= TILE_ENTRIES else TILE_SIDE)
+        return cuts, cuts
 
     def _tile(self, left: Batch, right: Batch) -> Floats:
         with np.errstate(over="ignore"):  # Only in far pairs, which the tile then does again.
@@ -108,28 +118,3 @@ class Tiling:
         result += self._tile(left, right).T @ weights
 
 
-def _cover(left: Batch, right: Batch, work: TileWork, height: int, width: int) -> None:
-    """Work on every tile. A thread takes a strip of the right side, from top to bottom."""
-    n_left, n_right = len(left), len(right)
-    if n_left * n_right == 0:
-        return
-    if n_left * n_right <= TILE_ENTRIES:
-        height, width = n_left, n_right
-    height = _even_side(n_left, height)
-
-    def cover_strip(first: int) -> None:
-        last = min(first + width, n_right)
-        for top in range(0, n_left, height):
-            check_cancelled()
-            bottom = min(top + height, n_left)
-            rows, columns = left.part(top, bottom), right.part(first, last)
-            work(slice(top, bottom), rows, slice(first, last), columns)
-
-    # From the right, where a symmetric block's strips are longest.
-    parallel_map(cover_strip, range(0, n_right, width)[::-1])
-
-
-def _even_side(length: int, longest: int) -> int:
-    """Return a side of about `longest` at most that cuts `length` into near-equal parts."""
-    count = max(1, -(-length // longest))
-    return max(1, -(-length // (count * _UNIT))) * _UNIT

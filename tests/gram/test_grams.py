@@ -19,7 +19,7 @@ K = np.exp(-cdist(X, X, "sqeuclidean") / 16) + np.exp(X @ X.T / 50) * (0.1 * X @
 
 
 def with_evictions(gram):
-    cache = CachedGram(gram, RowCache(gram, n_slots=150))
+    cache = CachedGram(gram, RowCache(gram, 150 * len(gram) * gram.dtype.itemsize))
     for first in (0, 0, 100, 100, 200, 200):
         cache.retain(np.arange(first, first + 120))
     return cache

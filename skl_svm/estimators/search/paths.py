@@ -136,14 +136,18 @@ class Paths:
         own = gram.subset(fold.train[targets.weights > 0])
         own, cache_bytes = shared(own, _USES_PER_FIT * len(job.candidates), cache_bytes)
         model = self._on_fold(model, gram, fold)
-        plan, start = None, None
+        plan, start, training = (
+            None,
+            None,
+            Training.on(own, model.kernel_, targets, job.candidates[0].C),
+        )
         wait_for_score: Callable[[], Any] = bool
         for candidate in job.candidates:
             if not self._listener.wants(candidate):
                 break
             model, began = _twin(model), time.perf_counter()
             model.C = candidate.C
-            training = Training.on(own, model.kernel_, targets, candidate.C)
+            training = training.at(candidate.C, targets)
             budget = replace(model._budget(), cache_bytes=cache_bytes)
             plan = replace(plan or model._plan(X, targets, training, budget), training=training)
             shortfall = model._solve(plan, budget, start)

@@ -6,11 +6,11 @@ from enum import Enum, auto
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.gram import Gram, cached
+from skl_svm.gram import Gram, Part, cached
 from skl_svm.solvers import chunking
 from skl_svm.solvers.overlap import proves_overlap
 from skl_svm.solvers.problem import Problem
-from skl_svm.solvers.smo.working_set import working_set
+from skl_svm.solvers.smo.working_set import MOST_ROWS, WorkingSet, working_set
 from skl_svm.solvers.solution import Budget, Status
 
 # A round ends after this many steps per row, which keeps Ctrl-C prompt.
@@ -27,6 +27,8 @@ _FIRM_SHARE, _FIRM_DISTANCE = 0.25, 0.4
 _SHRUNK_ROWS = 2048
 # Rows set aside come back after the violation falls by this factor, in case they were wanted.
 _REVISIT = 1000.0
+# Where a whole row of K costs less than this, they come back sooner, and after a single round.
+_CHEAP_ROW, _CHEAP_REVISIT = 2**17, 30.0
 # What a round costs beside its steps, each of which costs 1 for each row of its block.
 _ROUND_WORK = 200_000
 # float32 gives way once its typical error in g reaches this.
@@ -65,34 +67,38 @@ class Descent:
         """Improve β until the violation is at most `tol`."""
         from skl_svm.solvers.smo import loops
 
-        level = replace(level, gram=cached(level.gram, level.cache_bytes))
         gram, problem, beta, gradient = level.gram, level.problem, level.beta, level.gradient
         state = beta, gradient, problem.lower, problem.upper
         outcome: Outcome | Status = Outcome.REACHED
         if len(problem) >= _SAMPLED_ROWS and not beta.any():
             outcome = self._run_on(level, np.arange(0, len(problem), _SAMPLE_STRIDE), _SAMPLE_TOL)
 
-        last_free = np.empty(0, np.intp)
+        last_free, smallest = np.empty(0, np.intp), gram.scales.sizes.min()
         while outcome is Outcome.REACHED:
             if problem.is_hard and beta.any() and not _rescale(level):
                 return Outcome.COARSE
-            violation, free, active = loops.survey(*state, _FIRM_SHARE, _FIRM_DISTANCE)
+            violation, rounding, free, active = loops.survey(
+                *state, gram.scales.noise, _FIRM_SHARE, _FIRM_DISTANCE
+            )
             if violation <= tol:
                 break
-            if reason := self._reason_to_stop(level, violation, len(free)):
+            if reason := self._reason_to_stop(gram, violation, rounding * smallest, len(free)):
                 return reason
-            if len(problem) >= max(_SHRUNK_ROWS, 2 * len(active)):
+            if len(problem) < max(_SHRUNK_ROWS, 2 * len(active)):
+                chosen = working_set(gram, problem, beta, gradient, free, last_free)
+            elif len(active) <= MOST_ROWS and len(problem) * gram.entry_cost <= _CHEAP_ROW:
+                chosen = WorkingSet(active, 1 / _CHEAP_REVISIT)
+            else:
                 goal = violation / _REVISIT
                 outcome = self._run_on(level, active, goal if goal > 3 * tol else tol)
                 continue
 
-            chosen = working_set(gram, problem, beta, gradient, free, last_free)
             goal = max(_ROUND_TOL * tol, chosen.share * violation)
             most_steps = min(
                 _STEPS_PER_ROW * len(chosen.rows), self._budget.max_iter - self.n_steps
             )
             moved, changes, last_free, n_steps = loops.solve_by_pairs(
-                gram.square(chosen.rows), chosen.rows, *state, goal, int(most_steps)
+                *gram.held(chosen.rows), chosen.rows, *state, goal, int(most_steps)
             )
             self.n_steps += n_steps
             self._pair_work += n_steps * len(chosen.rows) + _ROUND_WORK
@@ -107,8 +113,8 @@ class Descent:
         problem, beta, gradient = level.problem, level.beta, level.gradient
         # The rounds read the targets only for the hard margin, where the other rows have β = 0.
         part = replace(problem.on_rows(rows, beta, problem.targets[rows]), is_hard=problem.is_hard)
-        room = level.gram.make_room(level.cache_bytes)
-        below = Level(level.gram.subset(rows), part, beta[rows], gradient[rows], room)
+        room = level.cache_bytes - level.gram.shrink_to(level.cache_bytes / 2)
+        below = Level(cached(level.gram.subset(rows), room), part, beta[rows], gradient[rows], room)
         outcome = self.run(below, tol)
 
         change = np.zeros(len(problem))
@@ -116,18 +122,16 @@ class Descent:
         beta[rows], gradient[rows] = below.beta, below.gradient
         if outcome not in (Outcome.SLOW, Outcome.COARSE):  # Those start afresh from β.
             others = np.delete(np.arange(len(problem)), rows)
-            level.gram.retain(rows[part.is_free(below.beta)])
+            level.gram.retain(rows[part.is_free(below.beta)], Part(rows, below.gram))
             gradient[others] -= level.gram.times(change, others)
         return outcome
 
     def _reason_to_stop(
-        self, level: Level, violation: float, n_free: int
+        self, gram: Gram, violation: float, rounding: float, n_free: int
     ) -> Outcome | Status | None:
         if status := self._budget.spent(self.n_steps, violation):
             return status
-        scales = level.gram.scales
-        rounding = np.linalg.norm(level.beta * scales.noise) * scales.sizes.min()
-        if not rounding < (_COARSE if level.gram.dtype == np.float32 else violation / 8):
+        if not rounding < (_COARSE if gram.dtype == np.float32 else violation / 8):
             return Outcome.COARSE
         if self._pair_work > chunking.expected_work(self._n_rows, n_free, self._budget):
             return Outcome.SLOW

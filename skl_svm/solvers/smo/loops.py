@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled
+from skl_svm._runtime.jit import compiled, inlined
 
-# An argmax does not vectorise, but an integer max does. So a float32's bits serve as the key, with
-# the row's position in place of the last eleven.
-MOST_ROWS = 2**11
-_POSITION_BITS = MOST_ROWS - 1
+# Each step goes this far past the best point on its line, which saves about a tenth of them.
+_OVERSHOOT = 1.25
+# The rows of a block's state: g, half of K's diagonal, and two barriers. Adding a barrier, which
+# is 0 or ∞, hides the rows that cannot rise or fall without a branch.
+_G, _HALF_DIAGONAL, _NO_RISE, _NO_FALL = range(4)
 
 
 @compiled
@@ -35,9 +37,15 @@ def _mark_largest(keys: Floats, count: int, chosen: Floats) -> None:
 
 @compiled
 def survey(
-    beta: Floats, gradient: Floats, lower: Floats, upper: Floats, firmness: float, farthest: float
-) -> tuple[float, Indices, Indices]:
-    """Return the violation, the free rows, and the rows that are not firmly on a bound.
+    beta: Floats,
+    gradient: Floats,
+    lower: Floats,
+    upper: Floats,
+    noise: Floats,
+    firmness: float,
+    farthest: float,
+) -> tuple[float, float, Indices, Indices]:
+    """Return the violation, ‖β · noise‖, the free rows, and the rows not firmly on a bound.
 
     A bound is firm where g is on its side of b by `firmness` times the violation, or by `farthest`.
     """
@@ -49,6 +57,9 @@ def survey(
         lowest = min(lowest, gradient[i] if can_fall else np.inf)
         free[n_free] = i
         n_free += can_rise & can_fall
+    rounding = 0.0
+    for i in range(len(beta)):
+        rounding += (beta[i] * noise[i]) ** 2
     for i in free[:n_free]:
         total += gradient[i]
 
@@ -59,7 +70,7 @@ def survey(
         may_fall = (beta[i] > lower[i]) & (gradient[i] <= intercept + reach)
         active[n_active] = i
         n_active += may_rise | may_fall
-    return highest - lowest, free[:n_free], active[:n_active]
+    return highest - lowest, rounding**0.5, free[:n_free], active[:n_active]
 
 
 @compiled
@@ -87,16 +98,57 @@ def choose(
     return rows[:count]
 
 
-@compiled
-def _key(value: float, position: int) -> np.int32:
-    """Return an integer that orders as a non-negative value does, and carries its position."""
-    bits = np.float32(value).view(np.int32)
-    return np.int32((bits & ~_POSITION_BITS) | position)
+@inlined
+def _fetch(
+    matrix: Floats, places: Indices, t: int, K: Floats, slot_of: Indices, n_held: int
+) -> int:
+    """Copy row t of the block to the next slot of K, unless it has one. Return the slots in use."""
+    if slot_of[t] >= 0:
+        return n_held
+    slot_of[t], row = n_held, np.uintp(places[t])
+    for column in range(len(places)):
+        K[np.uintp(n_held), column] = matrix[row, np.uintp(places[column])]
+    for column in range(len(places), K.shape[1]):
+        K[n_held, column] = 0
+    return n_held + 1
+
+
+@inlined
+def _best_partner(state: Floats, K: Floats, slot: int, i: int, flat: float) -> int:
+    """Return the row j that gains most by falling as i rises: (gᵢ − gⱼ)² / curvature. Or −1."""
+    best, g_i, half_K_ii = lanes.zeros_like(K), state[_G, i], state[_HALF_DIAGONAL, i]
+    for t in range(0, K.shape[1], lanes.count(K)):
+        slope = g_i - lanes.load(state, _G, t) - lanes.load(state, _NO_FALL, t)
+        curvature = half_K_ii + lanes.load(state, _HALF_DIAGONAL, t) - lanes.load(K, slot, t)
+        root_of_gain = lanes.roughly_over_root(slope, lanes.maximum(curvature, flat))
+        best = lanes.keep_largest(best, root_of_gain, t)
+    return lanes.position_of_largest(best)
+
+
+@inlined
+def _any_falls_below(state: Floats, level: float) -> bool:
+    best = lanes.zeros_like(state)
+    for t in range(0, state.shape[1], lanes.count(state)):
+        depth = level - lanes.load(state, _G, t) - lanes.load(state, _NO_FALL, t)
+        best = lanes.keep_largest(best, depth, t)
+    return lanes.position_of_largest(best) >= 0
+
+
+@inlined
+def _move(state: Floats, K: Floats, slot_i: int, slot_j: int, step: float, floor: float) -> int:
+    """Update g for a step, and return the highest row above `floor` that can rise, or −1."""
+    best = lanes.zeros_like(K)
+    for t in range(0, K.shape[1], lanes.count(K)):
+        g = lanes.load(state, _G, t) - step * (lanes.load(K, slot_i, t) - lanes.load(K, slot_j, t))
+        lanes.store(state, _G, t, g)
+        best = lanes.keep_largest(best, g - lanes.load(state, _NO_RISE, t) - floor, t)
+    return lanes.position_of_largest(best)
 
 
 @compiled
 def solve_by_pairs(
-    K: Floats,
+    matrix: Floats,
+    places: Indices,
     rows: Indices,
     all_beta: Floats,
     all_gradient: Floats,
@@ -105,71 +157,60 @@ def solve_by_pairs(
     tol: float,
     most_steps: int,
 ) -> tuple[Indices, Floats, Indices, int]:
-    """Run SMO on the block K of `rows`, and write the new β into `all_beta`.
+    """Run SMO on `rows`, whose block is matrix[places, places], and write β into `all_beta`.
 
     Return the rows that moved, their changes, those of them that are free, and the steps taken.
     """
-    n, real = len(rows), K.dtype.type
-    beta, lower, upper = np.empty(n), np.empty(n), np.empty(n)
-    # g is held in K's precision and measured from b, where its digits matter. Adding a barrier,
-    # which is 0 or ∞, hides the rows that cannot rise or fall without a branch.
-    g, diagonal = np.empty(n, K.dtype), np.empty(n, K.dtype)
-    rise_barrier, fall_barrier = np.empty(n, K.dtype), np.empty(n, K.dtype)
+    n, width = len(rows), lanes.count(matrix)
+    beta, lower, upper, slot_of = np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.intp)
+    state = np.empty((4, -(-n // width) * width), matrix.dtype)
+    is_in_place = matrix.shape[1] == state.shape[1]
+    for t in range(n):
+        is_in_place &= places[t] == t
+    K, n_held = matrix if is_in_place else np.empty((n, state.shape[1]), matrix.dtype), 0
+    for t in range(n, state.shape[1]):
+        state[_G, t] = state[_HALF_DIAGONAL, t] = 0
+        state[_NO_RISE, t] = state[_NO_FALL, t] = np.inf
     highest, lowest, largest, i = -np.inf, np.inf, 0.0, 0
     for t in range(n):
-        row = rows[t]
+        row, slot_of[t] = rows[t], t if is_in_place else -1
         beta[t], lower[t], upper[t] = all_beta[row], all_lower[row], all_upper[row]
-        rise_barrier[t] = 0.0 if beta[t] < upper[t] else np.inf
-        fall_barrier[t] = 0.0 if beta[t] > lower[t] else np.inf
-        if all_gradient[row] - rise_barrier[t] > highest:
+        state[_NO_RISE, t] = 0.0 if beta[t] < upper[t] else np.inf
+        state[_NO_FALL, t] = 0.0 if beta[t] > lower[t] else np.inf
+        if all_gradient[row] - state[_NO_RISE, t] > highest:
             highest, i = all_gradient[row], t
-        lowest = min(lowest, all_gradient[row] + fall_barrier[t])
-        diagonal[t] = K[t, t]
-        largest = max(largest, abs(K[t, t]))
-    for t in range(n):
-        g[t] = all_gradient[rows[t]] - (highest + lowest) / 2
+        lowest = min(lowest, all_gradient[row] + state[_NO_FALL, t])
+        state[_HALF_DIAGONAL, t] = matrix[places[t], places[t]] / 2
+        largest = max(largest, abs(state[_HALF_DIAGONAL, t]))
+    for t in range(n):  # g is held in K's precision and measured from b, where its digits matter.
+        state[_G, t] = all_gradient[rows[t]] - (highest + lowest) / 2
     # Equal rows have no curvature, and an indefinite kernel's may be negative.
-    flat = real(1e-12 * largest if largest > 0 else 1e-12)
-    zero, unit = real(0), real(largest if largest > 0 else 1.0)
+    flat = 1e-12 * largest if largest > 0 else 1e-12
 
     n_steps = 0
-    while n_steps < most_steps:
-        # The partner j of the highest row i is the one that gains most: (gᵢ − gⱼ)² / curvature.
-        K_i, g_i, K_ii = K[i], g[i], diagonal[i]
-        best = widest = np.int32(0)
-        for t in range(n):
-            slope = g_i - (g[t] + fall_barrier[t])
-            slope = slope if slope > zero else zero
-            curvature = K_ii + diagonal[t] - (K_i[t] + K_i[t])
-            curvature = curvature if curvature > flat else flat
-            best = max(best, _key(slope * slope * unit / curvature, t))
-            widest = max(widest, np.float32(slope).view(np.int32))
-        violation = np.int32(widest).view(np.float32)
-        if violation <= tol or best <= _POSITION_BITS:
+    while n_steps < most_steps and i >= 0:
+        n_held = _fetch(matrix, places, i, K, slot_of, n_held)
+        j = _best_partner(state, K, slot_of[i], i, flat)
+        if j < 0:
             break
-        j = int(best & _POSITION_BITS)
+        slope = np.float64(state[_G, i] - state[_G, j])
+        if slope <= tol and not _any_falls_below(state, state[_G, i] - tol):
+            break
+        n_held = _fetch(matrix, places, j, K, slot_of, n_held)
         n_steps += 1
 
+        K_ij, K_jj = K[slot_of[i], j], 2 * state[_HALF_DIAGONAL, j]
+        curvature = 2 * max(state[_HALF_DIAGONAL, i] + state[_HALF_DIAGONAL, j] - K_ij, flat)
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        curvature = max(K_ii + diagonal[j] - (K_i[j] + K_i[j]), flat)
-        step = min(np.float64(g_i - g[j]) / curvature, room_i, room_j)
+        step = min(_OVERSHOOT * slope / curvature, room_i, room_j)
         beta[i] = upper[i] if step == room_i else beta[i] + step
         beta[j] = lower[j] if step == room_j else beta[j] - step
         for t in (i, j):
-            rise_barrier[t] = 0.0 if beta[t] < upper[t] else np.inf
-            fall_barrier[t] = 0.0 if beta[t] > lower[t] else np.inf
-
-        # Heights are measured from below the new gᵢ, since a step can shift every g a long way.
-        K_j, length = K[j], real(step)
-        floor = g_i - length * (K_ii - K_j[i]) - real(4 * violation)
-        best = np.int32(0)
-        for t in range(n):
-            g[t] -= length * (K_i[t] - K_j[t])
-            height = g[t] - rise_barrier[t] - floor
-            best = max(best, _key(height if height > zero else zero, t))
-        if best <= _POSITION_BITS:
-            break
-        i = int(best & _POSITION_BITS)
+            state[_NO_RISE, t] = 0.0 if beta[t] < upper[t] else np.inf
+            state[_NO_FALL, t] = 0.0 if beta[t] > lower[t] else np.inf
+        # Heights are measured from just below the new gⱼ, since a step can shift every g far.
+        floor = state[_G, j] - step * (K_ij - K_jj) - slope
+        i = _move(state, K, slot_of[i], slot_of[j], step, floor)
 
     moved, changes, free = np.empty(n, np.intp), np.empty(n), np.empty(n, np.intp)
     n_moved = n_free = 0

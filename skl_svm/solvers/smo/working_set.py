@@ -16,7 +16,7 @@ from skl_svm.gram import Gram
 from skl_svm.solvers.problem import Problem
 
 # Up to this many rows, one block on all of them beats several rounds.
-_WHOLE_ROWS = 1400
+_WHOLE_ROWS, MOST_ROWS = 1400, 2048
 # Up to this many free rows all stay in the set. Past it, this many of the last round's do.
 _ALL_FREE, _SOME_FREE = 1024, 512
 # The violators that join: more take fewer rounds, but more of them are computed and never move.
@@ -44,7 +44,7 @@ def working_set(
 
     n_new = max(_FEWEST_NEW, round(_NEW_PER_ROOT * math.sqrt(len(problem))), len(free) // 4)
     n_new = min(n_new, _MOST_NEW)
-    if len(problem) <= max(_WHOLE_ROWS, min(len(free) + n_new, loops.MOST_ROWS)):
+    if len(problem) <= max(_WHOLE_ROWS, min(len(free) + n_new, MOST_ROWS)):
         return WorkingSet(np.arange(len(problem)), 0.0)
     if len(free) <= _ALL_FREE:
         kept, share = free, _SHARE_WITH_ALL
