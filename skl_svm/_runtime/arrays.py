@@ -20,12 +20,18 @@ EPSILON32 = float(np.finfo(np.float32).eps)
 
 LANE_BYTES = 128
 """The vectors of `lanes`: a quarter of AVX2's registers. Two sums hide a multiply-add's latency."""
+MOST_LANES = LANE_BYTES // np.dtype(np.float32).itemsize
+
+
+def padded(length: int, dtype: np.dtype) -> int:
+    """Round a length up to whole lanes."""
+    return length + -length % (LANE_BYTES // dtype.itemsize)
 
 
 def spans(length: int, longest: int) -> list[slice]:
     """Cut ``range(length)`` into the fewest near-equal slices of about `longest` at most."""
     count = -(-length // max(longest, 1))
-    # Long slices are whole numbers of vectors, which spares compiled loops their scalar tails.
-    unit = LANE_BYTES // 4 if longest >= 128 else 1
+    # Long slices are whole numbers of lanes, which compiled loops need and are fastest on.
+    unit = MOST_LANES if longest >= 128 else 1
     starts = [i * length // count // unit * unit for i in range(count)]
     return [slice(start, stop) for start, stop in pairwise([*starts, length])]

@@ -12,7 +12,11 @@ from typing import Any
 import numba
 
 # These flags let sums vectorise. The other fast-math flags assume that nothing is infinite.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"contract", "reassoc", "nsz"},
+}
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

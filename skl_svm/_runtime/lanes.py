@@ -10,13 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from skl_svm._runtime.arrays import LANE_BYTES
 
 CACHE_LINE = 64
 _POSITIONS = 2**16
+# An intrinsic is called without its first argument, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import LANE_BYTES, Floats, Indices, spans
+from skl_svm._runtime.arrays import Floats, Indices, padded, spans
 
 SMALL_ROWS = 256
 """Up to this many rows, NumPy and CVXOPT are done sooner than Numba loads."""
@@ -82,8 +82,7 @@ class Gram(ABC):
 
         A new one is padded to rows of whole lanes, which a compiled loop can read where they are.
         """
-        padding = -len(rows) % (LANE_BYTES // self.dtype.itemsize)
-        matrix = np.empty((len(rows), len(rows) + padding), self.dtype)
+        matrix = np.empty((len(rows), padded(len(rows), self.dtype)), self.dtype)
         matrix[:, len(rows) :] = 0
         self.write_square(rows, matrix)
         return matrix, np.arange(len(rows))
@@ -96,7 +95,9 @@ class Gram(ABC):
 
     def times(self, coefficients: Floats, rows: Indices | None = None) -> Floats:
         """Return K[rows] @ β for a whole vector β, skipping its zeros."""
-        support = np.flatnonzero(coefficients)
+        support = np.flatnonzero(coefficients != 0)
+        if len(support) == 0:
+            return np.zeros(len(self) if rows is None else len(rows))
         return self.product(support, coefficients[support], rows)
 
     @abstractmethod

@@ -144,9 +144,7 @@ class KernelExpansion(Expansion):
         source = tiling.source(points)
         rows = Batch(source if error is None else source.in_single_precision())
         for run in self._runs:
-            scores[run.machines] += tiling.product(
-                vectors.part(run.span), run.coefficients, rows
-            ).T
+            scores[run.machines] += tiling.product(vectors.part(run.span), run.coefficients, rows).T
         return scores, 0.0 if error is None else error
 
     def _tiled(self, compiled: bool, *, is_single: bool) -> tuple[Tiling, Batch]:

@@ -159,7 +159,7 @@ def precomputed(matrix: Floats) -> Gram:
 
 
 def stored(gram: Gram) -> StoredGram:
-    """Compute every entry of a Gram."""
+    """Compute every entry of a Gram. The matrix may have more columns, which are zero."""
     matrix = Gram.held(gram, np.arange(len(gram)))[0]
     return StoredGram(matrix, gram.scales, compiled=gram.compiled)
 

@@ -15,7 +15,7 @@ from skl_svm._runtime.arrays import Floats, Indices, Rows
 
 # The origin is the median of this many rows: no outlier moves it, and it costs next to nothing.
 ORIGIN_SAMPLE = 65
-# From this share of non-zeros on, a dense column beats a sparse one, while the copy stays this small.
+# From this share of non-zeros on, a column is faster dense, while the copy stays this small.
 FREQUENT_SHARE = 1 / 16
 FREQUENT_ENTRIES = 2**23
 

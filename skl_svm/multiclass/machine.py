@@ -49,7 +49,7 @@ class ClassesOverlap(Exception):
 def binary_problem(task: Task, sides: Floats) -> tuple[Indices, Problem]:
     """Return the rows and the problem of the machine that gives each class the label in `sides`."""
     signs = sides[task.codes]
-    rows = np.flatnonzero(signs)
+    rows = np.flatnonzero(signs != 0)
     return rows, Problem.binary(signs[rows].astype(np.float64), task.limits[rows])
 
 
@@ -67,7 +67,7 @@ def fit_machine(
         overlap = evidence(gram, beta)
         raise ClassesOverlap(Overlap(rows[overlap.rows], overlap.weights, overlap.margin_bound))
 
-    support, weights = np.flatnonzero(beta), None
+    support, weights = np.flatnonzero(beta != 0), None
     if isinstance(gram, LinearGram):
         primal = solution.primal or Primal.of(gram, problem.targets, beta)
         intercept = problem.intercept(beta, primal.gradient)

@@ -96,10 +96,17 @@ class Problem:
 
         Such a move is lost in the rounding of both Σβ and Kβ, for `sizes` of √Kᵢᵢ.
         """
-        magnitudes = np.abs(beta)
-        dust = 2 * EPSILON * np.minimum(magnitudes.sum(), magnitudes @ sizes / sizes)
-        nearest = np.where(beta - self.lower < self.upper - beta, self.lower, self.upper)
-        distances = np.abs(beta - nearest)
+        rows = np.flatnonzero((beta != self.lower) & (beta != self.upper))
+        lower, upper, values = self.lower[rows], self.upper[rows], beta[rows]
+        nearest = np.where(values - lower < upper - values, lower, upper)
+        magnitudes, distances = np.abs(beta), np.abs(values - nearest)
+        total = magnitudes.sum()
+        most_dust = _ROUNDINGS_OF_A_SUM * EPSILON * total
+        if distances.min(initial=np.inf) > most_dust:
+            return beta
+        dust = 2 * EPSILON * np.minimum(total, magnitudes @ sizes / sizes[rows])
         if np.count_nonzero(distances > dust) == 1:  # Σβ alone sets a lone free row.
-            dust = _ROUNDINGS_OF_A_SUM * EPSILON * magnitudes.sum()
-        return np.where(distances <= dust, nearest, beta)
+            dust = most_dust
+        beta = beta.copy()
+        beta[rows] = np.where(distances <= dust, nearest, values)
+        return beta

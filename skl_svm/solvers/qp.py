@@ -47,7 +47,7 @@ class DenseHessian:
 def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = None) -> Solution:
     """Solve on the whole Gram matrix. An interior point has no use for a start."""
     gram = stored(gram)
-    K, sizes = gram.matrix, gram.scales.sizes
+    K, sizes = gram.matrix[:, : len(gram)], gram.scales.sizes
     boxed = within_resolution(gram, problem)
     # Centring moves total · K[origin] out of the quadratic term, and into the linear one.
     shifted = replace(boxed, targets=problem.targets - problem.total * K[sizes.argmin()])

@@ -9,14 +9,17 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm.kernels.points import Points
 
+_FLOAT64 = np.dtype(np.float64)
+
 
 @dataclass(frozen=True)
 class Source:
     """Points, and the forms in which compiled tiles read them."""
 
     points: Points
-    dtype: np.dtype = np.dtype(np.float64)  # noqa: RUF009
+    dtype: np.dtype = _FLOAT64
     table: Any = None
+    """The non-zeros that the fused loop multiplies."""
     wide: Floats | None = None
     """The dense part in that precision, where BLAS multiplies it."""
     is_far: Mask | None = None

@@ -7,51 +7,18 @@ a block of a few left rows, so no value leaves the fastest cache before it is fi
 Indices are unsigned where that spares Numba's check for negative ones.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.jit import compiled, inlined
+from skl_svm.tiling.sparse_loops import Table
 
 AFFINE, EXP2, ADD, MULTIPLY = range(4)
 # The left rows of a block. Their weighted sum is taken in float32, so more would lose digits.
 _DEPTH = 16
-
-
-class Table(NamedTuple):
-    """Points, with the columns that the loop multiplies in CSR form."""
-
-    starts: Indices
-    columns: Indices
-    values: Floats
-    width: int
-    norms: Floats
-    shifts: Floats
-
-
-@compiled
-def nonzeros(
-    dense: Floats, rare_starts: Indices, rare_columns: Indices, rare_values: Floats
-) -> tuple[Indices, Indices, Floats]:
-    """Return in CSR form a dense matrix, with a CSR one to its right."""
-    room = len(rare_values) + 1
-    for i in range(len(dense)):
-        for column in range(dense.shape[1]):
-            room += dense[i, column] != 0
-    starts = np.empty(len(dense) + 1, np.intp)
-    columns, values = np.empty(room, np.uint32), np.empty(room)
-    starts[0], entry = 0, np.uintp(0)
-    for i in range(len(dense)):
-        for column in range(dense.shape[1]):
-            columns[entry], values[entry] = column, dense[i, column]
-            entry += np.uintp(dense[i, column] != 0)
-        for rare in range(rare_starts[i], rare_starts[i + 1]):
-            columns[entry], values[entry] = dense.shape[1] + rare_columns[rare], rare_values[rare]
-            entry += np.uintp(1)
-        starts[i + 1] = entry
-    return starts, columns, values
 
 
 @inlined
@@ -75,34 +42,39 @@ def _clear(matrix: Floats) -> None:
 def _write_terms(steps: Any, table: Table, rows: Indices, terms: Floats) -> None:
     """Write each row's half of what each step adds to its scaled block."""
     for s in range(len(steps)):
-        by_norms, by_shifts, offset = steps[s].by_norms, steps[s].by_shifts, steps[s].offset / 2
+        by_norms, by_shifts, half = steps[s].by_norms, steps[s].by_shifts, steps[s].offset / 2
         for i in range(len(rows)):
-            terms[s, i] = (
-                by_norms * table.norms[rows[i]] + by_shifts * table.shifts[rows[i]] + offset
-            )
+            terms[s, i] = by_norms * table.norms[rows[i]] + by_shifts * table.shifts[rows[i]] + half
 
 
 @compiled
-def in_pairs(
-    steps: Any, table: Table, rows: Indices, like: Floats
-) -> tuple[Indices, Indices, Floats, Floats]:
-    """Return left rows in CSR form, two at a time, and their terms. An entry has two values."""
+def in_pairs(steps: Any, table: Table, rows: Indices, like: Floats) -> tuple[Any, ...]:
+    """Return left rows in CSR form, two at a time, and their terms.
+
+    An entry has a value for each row of its pair, so that one load from the panel serves both.
+    """
     terms, room = np.empty((len(steps), len(rows)), like.dtype), 1
     _write_terms(steps, table, rows, terms)
     for row in rows:
         room += table.starts[row + 1] - table.starts[row]
-    starts, entry_of = np.empty(len(rows) // 2 + 2, np.intp), np.empty(table.width, np.intp)
+    starts, entry_of = np.empty((len(rows) + 3) // 2, np.intp), np.empty(table.width, np.intp)
     columns, values = np.empty(room, np.uint32), np.empty((room, 2), like.dtype)
     entry_of[:], starts[0], count = -1, 0, 0
     for i in range(len(rows)):
-        first, last, pair_start = table.starts[rows[i]], table.starts[rows[i] + 1], starts[i // 2]
-        for source in range(np.uintp(first), np.uintp(last)):
-            column = table.columns[source]
-            is_new = entry_of[column] < pair_start
-            entry_of[column] = entry = count if is_new else entry_of[column]
-            values[np.uintp(count), 0] = values[np.uintp(count), 1] = 0
-            columns[np.uintp(entry)], values[np.uintp(entry), i % 2] = column, table.values[source]
-            count += is_new
+        first, last = np.uintp(table.starts[rows[i]]), np.uintp(table.starts[rows[i] + 1])
+        if i % 2 == 0:
+            for source in range(first, last):
+                entry, entry_of[table.columns[source]] = np.uintp(count), count
+                columns[entry] = table.columns[source]
+                values[entry, 0], values[entry, 1] = table.values[source], 0
+                count += 1
+        else:
+            for source in range(first, last):
+                shared = entry_of[table.columns[source]]
+                is_new = shared < starts[i // 2]
+                entry, values[np.uintp(count), 0] = np.uintp(count if is_new else shared), 0
+                columns[entry], values[entry, 1] = table.columns[source], table.values[source]
+                count += is_new
         starts[i // 2 + 1] = count
     return starts, columns, values, terms
 
@@ -128,9 +100,16 @@ def _exp2(t: Any, constants: Any) -> Any:
     series, least, most = constants
     t = lanes.minimum(t, most)
     n = lanes.rint(t)
-    power = series[0] * (t - n) + series[1]
-    for k in range(2, len(series)):
-        power = power * (t - n) + series[k]
+    r = t - n
+    if len(series) < 8:
+        power = series[0] * r + series[1]
+        for k in range(2, len(series)):
+            power = power * r + series[k]
+    else:  # One chain this long would wait on itself, so alternate powers make two.
+        even, odd = series[0] * (r * r) + series[2], series[1] * (r * r) + series[3]
+        for k in range(4, len(series) - 1, 2):
+            even, odd = even * (r * r) + series[k], odd * (r * r) + series[k + 1]
+        power = (even * r + odd) * r + series[-1]
     return lanes.where_positive(t - least, lanes.ldexp(power, n))
 
 
@@ -177,6 +156,35 @@ def _add_weighted(
         lanes.add_to(totals, m, 0, even + odd)
 
 
+@inlined
+def _store(
+    blocks: Floats,
+    first: int,
+    depth: int,
+    n_lanes: int,
+    target: Floats,
+    slots: Indices,
+    top: int,
+    column: int,
+) -> None:
+    for r in range(depth):
+        slot = slots[np.uintp(top + r)]
+        if n_lanes == lanes.count(target):
+            lanes.store(target, slot, column, lanes.load(blocks, first + r, 0))
+        else:
+            for lane in range(n_lanes):
+                target[slot, column + lane] = blocks[first + r, lane]
+
+
+@inlined
+def _store_transposed(
+    blocks: Floats, first: int, n_lanes: int, target: Floats, row: int, column: int
+) -> None:
+    for lane in range(n_lanes):
+        for r in range(_DEPTH):
+            target[np.uintp(row + lane), np.uintp(column + r)] = blocks[np.uintp(first + r), lane]
+
+
 @compiled
 def evaluate(
     steps: Any,
@@ -195,8 +203,9 @@ def evaluate(
     """Evaluate a formula in the precision of `target`, for each left row i and right row j.
 
     `products` holds those of the columns that the tables lack, in rows of whole lanes, or is empty.
-    With `weights`, add weights[m, i] · value to sums[j, m]. Else set target[slots[i], first_column + j].
-    If `is_mirrored`, skip the pairs below the target's diagonal, and copy to there those above it.
+    With `weights`, add weights[m, i] · value to sums[j, m]. Without them, write the value to
+    target[slots[i], first_column + j]. If `is_mirrored`, the slots are a run and both sides start
+    at whole lanes: pairs below the target's diagonal are skipped, and copied from those above it.
     """
     width, result, left_terms = lanes.count(target), len(steps) * _DEPTH, pairs[3]
     panel, blocks = _rows_of_lanes(right.width, target), _rows_of_lanes(result + _DEPTH, target)
@@ -230,40 +239,10 @@ def evaluate(
             if len(weights):
                 _add_weighted(blocks, result, depth, weights, top, totals)
                 continue
-            for r in range(depth):
-                slot = slots[np.uintp(top + r)]
-                if len(rows) == width:
-                    lanes.store(target, slot, column, lanes.load(blocks, result + r, 0))
-                else:
-                    for lane in range(len(rows)):
-                        target[slot, column + lane] = blocks[result + r, lane]
+            _store(blocks, result, depth, len(rows), target, slots, top, column)
             if is_mirrored and slots[top] < column:
-                slot = slots[top]
-                for lane in range(len(rows)):
-                    for r in range(_DEPTH):
-                        value_at = blocks[np.uintp(result + r), lane]
-                        target[np.uintp(column + lane), np.uintp(slot + r)] = value_at
+                _store_transposed(blocks, result, len(rows), target, column, slots[top])
 
         for m in range(len(weights)):
             for lane in range(len(rows)):
                 sums[strip + lane, m] += totals[m, lane]
-
-
-@compiled
-def add_sparse_products(
-    products: Floats,
-    left_rows: Indices,
-    row_starts: Indices,
-    left_columns: Indices,
-    left_values: Floats,
-    column_starts: Indices,
-    right_rows: Indices,
-    right_values: Floats,
-) -> None:
-    """Add left[left_rows] · rightᵀ to `products`, for left in CSR form and right in CSC form."""
-    for i in range(len(left_rows)):
-        for entry in range(row_starts[left_rows[i]], row_starts[left_rows[i] + 1]):
-            column, value = np.uintp(left_columns[entry]), products.dtype.type(left_values[entry])
-            first, last = column_starts[column], column_starts[column + np.uintp(1)]
-            for match in range(np.uintp(first), np.uintp(last)):
-                products[i, np.uintp(right_rows[match])] += value * right_values[match]

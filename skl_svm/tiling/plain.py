@@ -48,9 +48,9 @@ class Tiling:
         """Set target[slots] = k(left, right)."""
 
         def fill(down: slice, rows: Batch, across: slice, columns: Batch) -> None:
-            self._write_tile(rows, columns, target, slots[down], across.start, False)
+            self._write_tile(rows, columns, target, slots[down], across.start, mirrored=False)
 
-        self._cover(left, right, fill, self._cuts(len(left), len(right)))
+        self._cover(left, right, fill, self._cuts(left, right))
 
     def write_square(self, batch: Batch, target: Floats) -> None:
         """Write k(batch, batch), from the tiles on and above its diagonal."""
@@ -58,9 +58,9 @@ class Tiling:
 
         def fill(down: slice, rows: Batch, across: slice, columns: Batch) -> None:
             if down.start < across.stop:
-                self._write_tile(rows, columns, target, slots[down], across.start, True)
+                self._write_tile(rows, columns, target, slots[down], across.start, mirrored=True)
 
-        self._cover(batch, batch, fill, self._square_cuts(len(batch)))
+        self._cover(batch, batch, fill, self._square_cuts(batch))
 
     def product(self, left: Batch, weights: Floats, right: Batch) -> Floats:
         """Return k(right, left) @ weights, a vector or a matrix in float64."""
@@ -70,7 +70,8 @@ class Tiling:
         def add(down: slice, rows: Batch, across: slice, columns: Batch) -> None:
             self._add_tile(rows, matrix[down], columns, result[across])
 
-        self._cover(left, right, add, self._cuts(len(left), len(right), matrix.shape[1]))
+        if result.size:
+            self._cover(left, right, add, self._cuts(left, right, matrix.shape[1]))
         return result[:, 0] if weights.ndim == 1 else result
 
     def _cover(self, left: Batch, right: Batch, work: TileWork, cuts: Cuts) -> None:
@@ -86,14 +87,15 @@ class Tiling:
 
         parallel_map(cover_strip, strips[::-1])  # A symmetric block's last strips are its longest.
 
-    def _cuts(self, n_left: int, n_right: int, n_sums: int = 0) -> Cuts:
+    def _cuts(self, left: Batch, right: Batch, n_sums: int = 0) -> Cuts:
         """Cut both sides into tiles, which may go into so many weighted sums."""
+        n_left, n_right = len(left), len(right)
         if n_left * n_right <= TILE_ENTRIES:
             return spans(n_left, n_left), spans(n_right, n_right)
         return spans(n_left, TILE_SIDE), spans(n_right, self._strip_rows)
 
-    def _square_cuts(self, n_rows: int) -> Cuts:
-        cuts = spans(n_rows, n_rows if n_rows**2 <= TILE_ENTRIES else TILE_SIDE)
+    def _square_cuts(self, batch: Batch) -> Cuts:
+        cuts = spans(len(batch), len(batch) if len(batch) ** 2 <= TILE_ENTRIES else TILE_SIDE)
         return cuts, cuts
 
     def _tile(self, left: Batch, right: Batch) -> Floats:
@@ -101,20 +103,13 @@ class Tiling:
             return self._kernel._on_tile(Tile(left.points, right.points))
 
     def _write_tile(
-        self,
-        left: Batch,
-        right: Batch,
-        target: Floats,
-        slots: Indices,
-        first: int,
-        is_mirrored: bool,
+        self, left: Batch, right: Batch, target: Floats, slots: Indices, first: int, mirrored: bool
     ) -> None:
+        """Write to the columns from `first` on. If `mirrored`, also write across the diagonal."""
         across, values = slice(first, first + len(right)), self._tile(left, right)
         target[slots, across] = values
-        if is_mirrored and slots[0] < first:
+        if mirrored and slots[0] < first:
             target[across, slots] = values.T
 
     def _add_tile(self, left: Batch, weights: Floats, right: Batch, result: Floats) -> None:
         result += self._tile(left, right).T @ weights
-
-

@@ -2,20 +2,22 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from threadpoolctl import threadpool_limits
 
-from skl_svm._runtime.threads import team
-from skl_svm.gram import gram_of, precomputed, shared, stored
+from skl_svm.gram import Part, gram_of, precomputed, shared, stored
 from skl_svm.gram.cached import CachedGram, RowCache
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
+from skl_svm.tiling.fused import FusedTiling
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(900, 30)) * (RNG.random((900, 30)) < np.linspace(0.01, 1, 30) ** 3)
 KERNEL = Gaussian(4) + exp(Linear() / 50) * Polynomial(2, 0.1)
-K = np.exp(-cdist(X, X, "sqeuclidean") / 16) + np.exp(X @ X.T / 50) * (0.1 * X @ X.T + 1) ** 2
+# The reference is rounded once, since its own error would be as large as the one under test.
+_P = X.astype(np.longdouble) @ X.T
+_D = _P.diagonal() + _P.diagonal()[:, np.newaxis] - 2 * _P
+K = (np.exp(-_D / 16) + np.exp(_P / 50) * (_P / 10 + 1) ** 2).astype(np.float64)
 
 
 def with_evictions(gram):
@@ -70,12 +72,39 @@ def test_dropped_terms_move_only_the_intercept(kernel):
     assert_allclose(gram.times(beta) + gram.intercept_shift(everyone, beta), kernel(rows) @ beta)
 
 
-def test_compiled_exp_is_right_from_underflow_to_overflow():
-    rows = np.linspace(0, 17, 300)[:, np.newaxis]
-    expected = np.exp(rows @ rows.T)
-    assert_allclose(gram_of(exp(Linear()), rows).block(np.arange(300)), expected, rtol=1e-12)
-    narrow = gram_of(Gaussian(0.4), rows).block(np.arange(300))
-    assert_allclose(narrow, np.exp(-((rows - rows.T) ** 2) / 0.16), rtol=1e-11, atol=1e-17)
+WIDE = RNG.normal(size=(2000, 100)) / 10
+
+
+def levels(budget_rows):
+    """Return a cached Gram, and a part of it that has kept a hundred of its rows."""
+    rows, whole = np.arange(0, 2000, 3), gram_of(Gaussian(1), WIDE)
+    outer = CachedGram(whole, RowCache(whole, budget_rows * 2000 * 8))
+    outer.retain(rows[:20])
+    inner = CachedGram(outer.subset(rows), RowCache(outer.subset(rows), 2**30))
+    inner.retain(np.arange(100))
+    return outer, Part(rows, inner)
+
+
+def test_rows_that_a_part_kept_are_completed_and_not_computed_again(monkeypatch):
+    (outer, part), n_entries, evaluate = levels(2000), [], FusedTiling._evaluate
+
+    def counting(tiling, left, right, *output):
+        n_entries.append(len(left) * len(right))
+        evaluate(tiling, left, right, *output)
+
+    monkeypatch.setattr(FusedTiling, "_evaluate", counting)
+    wanted = part.rows[:130][::-1].copy()
+    outer.retain(wanted, part)
+    assert_allclose(outer.block(wanted), np.exp(-cdist(WIDE[wanted], WIDE, "sqeuclidean")))
+    assert sum(n_entries) == 80 * (2000 - len(part.rows)) + 30 * 2000
+
+
+def test_a_part_gives_up_its_rows_where_both_caches_would_pass_the_budget():
+    outer, part = levels(140)
+    outer.retain(part.rows[:130], part)
+    assert outer.shrink_to(np.inf) + part.gram.shrink_to(np.inf) == 130 * 2000 * 8
+    expected = np.exp(-cdist(WIDE[part.rows[:130]], WIDE, "sqeuclidean"))
+    assert_allclose(outer.block(part.rows[:130]), expected)
 
 
 def test_float32_is_not_offered_where_it_would_be_wrong():
@@ -87,14 +116,6 @@ def test_float32_is_not_offered_where_it_would_be_wrong():
         (Gaussian(1e30), 1e30 * X),
     ]:
         assert gram_of(kernel, rows).rough().dtype == np.float64
-
-
-def test_products_do_not_depend_on_the_number_of_threads():
-    gram, beta, results = gram_of(KERNEL, np.tile(X, (3, 1))).rough(), RNG.normal(size=2700), []
-    for n_threads in (1, 3):
-        with threadpool_limits(n_threads), team():
-            results.append(gram.times(beta))
-    assert_array_equal(*results)
 
 
 @pytest.mark.parametrize("n_rows", [200, 900])

@@ -37,6 +37,8 @@ class Job:
     setting: Setting
     candidates: Sequence[Candidate]
     folds: Sequence[Fold]
+    n_fits: int
+    """Those of all the jobs with this Gram, so that workers store it where one process would."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class Paths:
         for job, model in wave:
             if self._listener.wants(job.candidates[0]):
                 gram = bound_gram(model.kernel_, self._rows, np.arange(self._rows.shape[0]))
-                uses = _USES_PER_FIT * len(job.folds) * len(job.candidates)
+                uses = _USES_PER_FIT * job.n_fits
                 gram, cache_bytes = shared(gram, uses, cache_bytes, self._study.layout)
                 paths += [partial(self._follow, model, gram, job, fold) for fold in job.folds]
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
@@ -129,18 +131,15 @@ class Paths:
     def _follow(
         self, model: SoftMarginSVC, gram: Gram, job: Job, fold: Fold, cache_bytes: float
     ) -> None:
-        """Fit a fold at each C, starting from the last. Each is scored while the next is fitted."""
+        """Fit a fold at each C, from the last. A user's scorer runs beside the next fit."""
         targets = self._targets[fold.number]
-        is_kernel = isinstance(model.kernel_, Kernel)
-        X = self._rows[fold.train] if is_kernel else np.empty((len(fold.train), 0))
+        model = self._on_fold(model, gram, fold)
+        reads_rows = isinstance(model.kernel_, Kernel) and not isinstance(model, FoldSVC)
+        X = self._rows[fold.train] if reads_rows else np.empty((len(fold.train), 0))
         own = gram.subset(fold.train[targets.weights > 0])
         own, cache_bytes = shared(own, _USES_PER_FIT * len(job.candidates), cache_bytes)
-        model = self._on_fold(model, gram, fold)
-        plan, start, training = (
-            None,
-            None,
-            Training.on(own, model.kernel_, targets, job.candidates[0].C),
-        )
+        training = Training.on(own, model.kernel_, targets, job.candidates[0].C)
+        plan, start = None, None
         wait_for_score: Callable[[], Any] = bool
         for candidate in job.candidates:
             if not self._listener.wants(candidate):
@@ -154,7 +153,11 @@ class Paths:
             start = model._start()
             outcome = Outcome(candidate, fold.number, 0, time.perf_counter() - began, 0, shortfall)
             wait_for_score()
-            wait_for_score = self._relay.submit(partial(self._score, model, fold, outcome))
+            if self._study.scorer.function is None:  # No code of the user's, so any thread will do.
+                report = partial(self._listener.hear, self._scored(model, fold, outcome))
+            else:
+                report = partial(self._score, model, fold, outcome)
+            wait_for_score = self._relay.submit(report)
         wait_for_score()
 
     def _on_fold(self, model: SoftMarginSVC, gram: Gram, fold: Fold) -> SoftMarginSVC:
@@ -168,9 +171,12 @@ class Paths:
         return _twin(model, n_features_in_=len(fold.train))
 
     def _score(self, model: SoftMarginSVC, fold: Fold, outcome: Outcome) -> None:
+        self._listener.hear(self._scored(model, fold, outcome))
+
+    def _scored(self, model: SoftMarginSVC, fold: Fold, outcome: Outcome) -> Outcome:
         began = time.perf_counter()
         score = self._study.scorer(model, self._held_out(model, fold), fold.test)
-        self._listener.hear(replace(outcome, score=score, score_time=time.perf_counter() - began))
+        return replace(outcome, score=score, score_time=time.perf_counter() - began)
 
     def _held_out(self, model: SoftMarginSVC, fold: Fold) -> Rows:
         if isinstance(model, FoldSVC):

@@ -108,5 +108,7 @@ def _jobs(
         setting, path = grid.settings[position], [c for c in candidates if c.setting == position]
         is_per_fold = scales_with_rows(with_setting(study.model, setting))
         pieces = spans(len(folds), 1 if is_per_fold else -(-len(folds) // n_pieces))
-        jobs += [Job(setting, path, folds[piece]) for piece in pieces]
-    return jobs
+        n_fits = len(path) * (1 if is_per_fold else len(folds))
+        jobs += [Job(setting, path, folds[piece], n_fits) for piece in pieces]
+    # Narrow kernels take longest, and at the end they would leave threads idle.
+    return sorted(jobs, key=lambda job: grid.sigma(job.candidates[0]))

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats
-from skl_svm.gram import SMALL_ROWS, Gram, cached
+from skl_svm.gram import SMALL_ROWS, Gram
 from skl_svm.solvers import active_set, chunking
 from skl_svm.solvers.overlap import proves_overlap
 from skl_svm.solvers.problem import Problem
@@ -36,16 +36,12 @@ def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = N
     for working in (gram,) if rough is gram else (rough, gram):
         gradient, error = problem.targets - working.times(beta), np.zeros(len(problem))
         for _ in range(_PASSES):
-            outcome = descent.run(
-                Level(
-                    cached(working, budget.cache_bytes), problem, beta, gradient, budget.cache_bytes
-                ),
-                _TOL_SHARE * budget.tol,
-            )
+            top = Level(working, problem, beta, gradient, budget.cache_bytes)
+            outcome = descent.run(top.with_cache(), _TOL_SHARE * budget.tol)
             if outcome in (Outcome.SLOW, Outcome.COARSE):
                 break
             beta, unsnapped = problem.snapped(beta, gram.scales.sizes), beta
-            if not np.array_equal(beta, unsnapped):
+            if beta is not unsnapped:
                 gradient -= working.times(beta - unsnapped)
             error = recheck(gram, working, problem, beta, gradient, error, budget.tol)
             status = outcome if isinstance(outcome, Status) else Status.DONE

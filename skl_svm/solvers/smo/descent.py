@@ -54,6 +54,10 @@ class Level:
     cache_bytes: float
     """For this level and those below it."""
 
+    def with_cache(self) -> "Level":
+        gram = cached(self.gram, self.cache_bytes)
+        return Level(gram, self.problem, self.beta, self.gradient, self.cache_bytes)
+
 
 class Descent:
     """Counts steps across the precisions, passes and levels of one solve."""
@@ -65,7 +69,7 @@ class Descent:
 
     def run(self, level: Level, tol: float) -> Outcome | Status:
         """Improve β until the violation is at most `tol`."""
-        from skl_svm.solvers.smo import loops
+        from skl_svm.solvers.smo import pair_loops, row_loops
 
         gram, problem, beta, gradient = level.gram, level.problem, level.beta, level.gradient
         state = beta, gradient, problem.lower, problem.upper
@@ -77,7 +81,7 @@ class Descent:
         while outcome is Outcome.REACHED:
             if problem.is_hard and beta.any() and not _rescale(level):
                 return Outcome.COARSE
-            violation, rounding, free, active = loops.survey(
+            violation, rounding, free, active = row_loops.survey(
                 *state, gram.scales.noise, _FIRM_SHARE, _FIRM_DISTANCE
             )
             if violation <= tol:
@@ -97,7 +101,7 @@ class Descent:
             most_steps = min(
                 _STEPS_PER_ROW * len(chosen.rows), self._budget.max_iter - self.n_steps
             )
-            moved, changes, last_free, n_steps = loops.solve_by_pairs(
+            moved, changes, last_free, n_steps = pair_loops.solve_by_pairs(
                 *gram.held(chosen.rows), chosen.rows, *state, goal, int(most_steps)
             )
             self.n_steps += n_steps
@@ -114,7 +118,7 @@ class Descent:
         # The rounds read the targets only for the hard margin, where the other rows have β = 0.
         part = replace(problem.on_rows(rows, beta, problem.targets[rows]), is_hard=problem.is_hard)
         room = level.cache_bytes - level.gram.shrink_to(level.cache_bytes / 2)
-        below = Level(cached(level.gram.subset(rows), room), part, beta[rows], gradient[rows], room)
+        below = Level(level.gram.subset(rows), part, beta[rows], gradient[rows], room).with_cache()
         outcome = self.run(below, tol)
 
         change = np.zeros(len(problem))

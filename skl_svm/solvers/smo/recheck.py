@@ -27,29 +27,23 @@ def recheck(
 
     `error` is the bound from the last check, and `working` is the Gram that has been used since.
     """
+    from skl_svm.solvers.smo import row_loops
+
     if working is not gram:
         worst_case = error + 2 * working.scales.product_error(beta)
         if worst_case.max() <= _NEGLIGIBLE * tol:
             return worst_case
 
-    n_rows, support, alpha = len(problem), np.flatnonzero(beta), np.abs(beta)
-    pending, checked = np.zeros(n_rows, dtype=bool), np.zeros(n_rows, dtype=bool)
-    pending[:: max(1, n_rows // _SAMPLE)] = True
-    pending[support[:: max(1, len(support) // _SAMPLE)]] = True
-    pending[support[np.argsort(alpha[support], kind="stable")[-_SAMPLE:]]] = True
-
+    support, checked = np.flatnonzero(beta != 0), np.zeros(len(problem), dtype=bool)
     exact_error, noise = gram.scales.product_error(beta), working.scales.noise
     # A row's own term errs in a way that no other row shows.
-    known = np.maximum(error, alpha * noise * working.scales.sizes)
-    drift = 0.0
-    while pending.any():
-        rows = np.flatnonzero(pending)
+    known = np.maximum(error, np.abs(beta) * noise * working.scales.sizes)
+    state = beta, gradient, problem.lower, problem.upper
+    rows, drift = row_loops.sampled(beta, _SAMPLE), 0.0
+    while len(rows):
         exact = problem.targets[rows] - gram.product(support, beta[support], rows)
         drift = max(drift, ((np.abs(exact - gradient[rows]) - error[rows]) / noise[rows]).max())
         gradient[rows], checked[rows] = exact, True
         bound = exact_error + np.where(checked, 0.0, known + _SAFETY * drift * noise)
-        highest, lowest = problem.extremes(beta, gradient)
-        may_be_higher = (beta < problem.upper) & (gradient + bound > highest + _NEGLIGIBLE * tol)
-        may_be_lower = (beta > problem.lower) & (gradient - bound < lowest - _NEGLIGIBLE * tol)
-        pending = ~checked & (may_be_higher | may_be_lower)
+        rows = row_loops.doubtful(*state, bound, checked, _NEGLIGIBLE * tol)
     return bound

@@ -40,7 +40,7 @@ def working_set(
     gram: Gram, problem: Problem, beta: Floats, gradient: Floats, free: Indices, last_free: Indices
 ) -> WorkingSet:
     """Choose from the `free` rows, those that the last round left free, and the violators."""
-    from skl_svm.solvers.smo import loops
+    from skl_svm.solvers.smo import row_loops
 
     n_new = max(_FEWEST_NEW, round(_NEW_PER_ROOT * math.sqrt(len(problem))), len(free) // 4)
     n_new = min(n_new, _MOST_NEW)
@@ -52,7 +52,7 @@ def working_set(
         kept, share, n_new = near, _SHARE_WITH_ALL, _STRANGERS
     else:
         kept, share = last_free[:_SOME_FREE], _SHARE_WITH_SOME
-    rows = loops.choose(beta, gradient, problem.lower, problem.upper, kept, n_new)
+    rows = row_loops.choose(beta, gradient, problem.lower, problem.upper, kept, n_new)
     return WorkingSet(rows, share)
 
 

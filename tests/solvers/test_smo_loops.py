@@ -1,0 +1,54 @@
+"""SMO's compiled passes, against their definitions in NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+from skl_svm.solvers.problem import Problem
+from skl_svm.solvers.smo import pair_loops, row_loops
+
+
+def solved(matrix, places, problem):
+    beta, rows = np.zeros(len(places)), np.arange(len(places))
+    state = beta, problem.targets.copy(), problem.lower, problem.upper
+    moved, changes, free, _ = pair_loops.solve_by_pairs(matrix, places, rows, *state, 1e-4, 10**6)
+    assert_array_equal(moved, np.flatnonzero(beta))
+    assert_array_equal(changes, beta[moved])
+    assert_array_equal(free, np.flatnonzero(problem.is_free(beta)))
+    return beta
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_rows", [2, 31, 32, 33, 200])
+@pytest.mark.parametrize("scale", [1e-12, 1.0, 1e12])
+def test_a_block_is_solved_alike_in_place_and_scattered_in_a_larger_matrix(n_rows, dtype, scale):
+    rng = np.random.default_rng(n_rows)
+    X, places = rng.normal(size=(300, 3)), rng.permutation(300)[:n_rows]
+    whole = (scale * np.exp(-cdist(X, X, "sqeuclidean"))).astype(dtype)
+    K = whole[np.ix_(places, places)]
+    problem = Problem.binary(np.resize([1.0, -1.0], n_rows), np.full(n_rows, 5 / scale))
+
+    beta = solved(whole, places, problem)
+    padding = -n_rows % (128 // K.itemsize)
+    assert_array_equal(solved(np.pad(K, [(0, 0), (0, padding)]), np.arange(n_rows), problem), beta)
+    assert_allclose(beta.sum() * scale, 0, atol=1e-11)
+    assert np.all((problem.lower <= beta) & (beta <= problem.upper))
+    assert problem.violation(beta, problem.targets - K.astype(float) @ beta) < 1.2e-4
+
+
+def test_the_sample_has_rows_of_each_kind():
+    rng = np.random.default_rng(0)
+    beta = rng.normal(size=1000) * (rng.random(1000) < 0.2)
+    support = np.flatnonzero(beta)
+    kinds = np.arange(0, 1000, 100), support[:: len(support) // 10], np.argsort(abs(beta))[-10:]
+    assert_array_equal(row_loops.sampled(beta, 10), np.unique(np.concatenate(kinds)))
+
+
+def test_a_row_is_doubtful_if_its_error_reaches_past_an_end_that_it_can_move_toward():
+    # The ends are 0.1 and −0.1. Rows 2 and 3 can only rise, and rows 4 and 5 can only fall.
+    beta = np.array([0.5, 0.5, 0, 0, 1, 1, 0.5])
+    gradient = np.array([0.1, -0.1, 0, -3, 0, 3, 0])
+    error = np.array([0.04, 0.06, 0.2, 1, 0.2, 1, 9])
+    checked, bounds = np.arange(7) == 6, (np.zeros(7), np.ones(7))
+    assert_array_equal(row_loops.doubtful(beta, gradient, *bounds, error, checked, 0.05), [1, 2, 4])
