@@ -21,7 +21,8 @@ _OPTIONS: dict[str, Any] = {
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` as a part of each compiled function that calls it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**options, **_OPTIONS)(function)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,6 +1,6 @@
 """Rows as their non-zeros, and the products of such rows through an index of their columns."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
