@@ -1,8 +1,8 @@
 """The decorators that compile loops.
 
 Loading Numba takes about a second, so only modules named ``*loops`` import this one, and they
-are imported where they are first needed. A compiled function calls only functions of its own
-file, because Numba's cache does not notice a change in another.
+are imported where they are first needed. A compiled function calls only `lanes` and functions
+of its own file, because Numba's cache does not notice a change in another.
 """
 
 from collections.abc import Callable

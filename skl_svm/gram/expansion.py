@@ -30,7 +30,7 @@ from skl_svm.tiling import (
 _COMPILED_ENTRIES, _COMPILED_ENTRIES_IF_LARGE = 2**23, 2**18
 # The scores of one block of rows, for all machines, stay under this many numbers.
 _BLOCK_SCORES = 2**21
-# A block's rows hold about this many values, unless they are very wide.
+# A block's rows and scores hold about this many values, unless the rows would be too few.
 _BLOCK_VALUES = 2**18
 # Long blocks save Python calls, but a short job must still spread over the threads.
 _FEWEST_BLOCKS = 4
@@ -107,7 +107,8 @@ class KernelExpansion(Expansion):
         self._single_machines: dict[int, Expansion] = {}
         self._frame = self._kernel._frame(vectors)
         self._points = self._kernel._place(vectors, self._frame)
-        self._block_rows = max(4 * TILE_SIDE, _BLOCK_VALUES // (self._points.dense.shape[1] + 32))
+        row_values = self._points.dense.shape[1] + 2 * len(intercepts) + 32
+        self._block_rows = max(2 * TILE_SIDE, _BLOCK_VALUES // row_values)
         self._tilings: dict[tuple[bool, bool], tuple[Tiling, Batch]] = {}
         self._offsets = intercepts
         if self._frame is not None and (slope := linear_slope(kernel)):

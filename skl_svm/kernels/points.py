@@ -11,13 +11,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
+from skl_svm._runtime.threads import parallel_map
 
 # The origin is the median of this many rows: no outlier moves it, and it costs next to nothing.
 ORIGIN_SAMPLE = 65
 # From this share of non-zeros on, a column is faster dense, while the copy stays this small.
 FREQUENT_SHARE = 1 / 16
 FREQUENT_ENTRIES = 2**23
+_VALUES_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,20 @@ class Frame:
 
     def place(self, X: Rows, *, keep_rows: bool = False) -> Points:
         """Return `X`, dense or sparse, as points."""
-        dense = X if self.dense_columns is None else X[:, self.dense_columns]
-        dense = np.subtract(
-            dense.toarray() if sparse.issparse(dense) else dense, self.origin, order="C"
-        )
-        norms = np.einsum("ij,ij->i", dense, dense)
+        given = X if self.dense_columns is None else X[:, self.dense_columns]
+        given = given.toarray() if sparse.issparse(given) else given
+        dense, norms, shifts = np.empty(given.shape), np.empty(len(given)), np.empty(len(given))
+
+        def centre(span: slice) -> None:
+            part = np.subtract(given[span], self.origin, out=dense[span])
+            norms[span] = np.einsum("ij,ij->i", part, part)
+            shifts[span] = part @ self.origin + self.origin @ self.origin / 2
+
+        parallel_map(centre, spans(len(given), _VALUES_AT_ONCE // (given.shape[1] + 1)))
         rare = None
         if self.sparse_columns is not None:
             rare = sparse.csr_array(X[:, self.sparse_columns])
             norms += rare.power(2).sum(axis=1)
-        shifts = dense @ self.origin + self.origin @ self.origin / 2
         return Points(dense, rare, norms, shifts, X if keep_rows else None)
 
 

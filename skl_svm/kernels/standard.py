@@ -13,6 +13,8 @@ from skl_svm.kernels.tile import FAR_FROM_ORIGIN, AnyTile
 
 # Beyond these, σ² or its reciprocal leaves float64.
 _NARROWEST, _WIDEST = 1e-150, 1e150
+# About the most that x·z is off by where all its terms have one sign, as they do for x = z.
+_PRODUCT_ROUNDINGS = 2
 
 
 class Linear(BuiltInKernel):
@@ -60,7 +62,7 @@ class Polynomial(BuiltInKernel):
         return whole_power(tile.products(float(self.scale), float(self.offset)), int(self.degree))
 
     def _amplification(self, points: Points, exact: bool) -> Any:
-        return 1.0 + self.degree
+        return 1.0 + _PRODUCT_ROUNDINGS * self.degree
 
     def _check(self) -> None:
         check_number("degree", self.degree, or_zero=True, whole=True)
@@ -93,7 +95,7 @@ class Gaussian(BuiltInKernel):
 
     def _amplification(self, points: Points, exact: bool) -> Any:
         reach = points.norms / float(self.sigma) ** 2
-        return 1 + 2 * (np.minimum(reach, FAR_FROM_ORIGIN) if exact else reach)
+        return 1 + 2 * _PRODUCT_ROUNDINGS * (np.minimum(reach, FAR_FROM_ORIGIN) if exact else reach)
 
     def _check(self) -> None:
         check_number("sigma", self.sigma)
@@ -153,7 +155,7 @@ class Bilinear(BuiltInKernel):
 def whole_power(values: Floats, exponent: int) -> Floats:
     """Raise `values` to a power by squaring, which vectorises where `pow` does not."""
     if exponent < 2:
-        return values if exponent else 0 * values + 1
+        return values if exponent else values**0
     result = whole_power(values * values, exponent // 2)
     if exponent % 2:
         result *= values

@@ -94,7 +94,8 @@ class Problem:
     def snapped(self, beta: Floats, sizes: Floats) -> Floats:
         """Put on its bound each β that only rounding keeps off it, since a free row would pin b.
 
-        Such a move is lost in the rounding of both Σβ and Kβ, for `sizes` of √Kᵢᵢ.
+        Such a move is lost in the rounding of both Σβ and Kβ, for `sizes` of √Kᵢᵢ. Where no β is
+        near a bound, the array itself is returned.
         """
         rows = np.flatnonzero((beta != self.lower) & (beta != self.upper))
         lower, upper, values = self.lower[rows], self.upper[rows], beta[rows]

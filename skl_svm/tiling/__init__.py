@@ -11,7 +11,7 @@ __all__ = ["TILE_ENTRIES", "TILE_SIDE", "Batch", "Tiling", "single_precision_err
 
 def tiling_for(kernel: Kernel, typical: Points, *, compiled: bool) -> Tiling:
     """Return the tiling for points like these. `compiled` tells that the job repays Numba."""
-    if not compiled or typical.rows is not None:
+    if not compiled or typical.rows is not None or len(typical) == 0:
         return Tiling(kernel, typical)
     from skl_svm.tiling.fused import FusedTiling
 

@@ -5,7 +5,7 @@ The kernel writes the list itself. It is given a tile that records what is asked
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -92,7 +92,8 @@ class _Block:
             return self.recorder.step(MULTIPLY, self.number, other.number)
         return self.recorder.step(AFFINE, self.number, scale=other)
 
-    __rmul__ = __mul__
+    def __pow__(self, exponent: Literal[0]) -> "_Block":
+        return self.recorder.step(AFFINE, scale=0.0, offset=1.0)
 
 
 def steps_of(kernel: Kernel) -> Any:

@@ -37,6 +37,8 @@ class FusedTiling(Tiling):
         self._copies_rows = self._routes.leave_the_loop
         if self._routes.is_indexed:
             self._strip_rows = _INDEXED_ROWS
+        elif self._routes.n_wide > TILE_SIDE:  # BLAS then outweighs the tile's trip through memory.
+            self._strip_rows *= 2
         self.entry_cost = PASS_COST + self._routes.cost
 
     def source(self, points: Points) -> Source:

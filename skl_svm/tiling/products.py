@@ -5,11 +5,12 @@ one-hot columns are. BLAS takes other dense parts. Many rare columns go through 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
-from skl_svm._runtime.arrays import Floats, Indices, padded
+from skl_svm._runtime.arrays import Floats, padded
 from skl_svm.kernels.points import Points
 from skl_svm.tiling import sparse_loops
 from skl_svm.tiling.batch import Batch
@@ -17,7 +18,12 @@ from skl_svm.tiling.plain import RARE_COST
 
 _SAMPLE = 256
 # The loop takes a dense part if a pair of rows fills at most this share of it, plus a few columns.
-_NONZERO_SHARE, _FEW_COLUMNS = 0.65, 16
+# It comes near BLAS's rate with AVX2's registers, and could not fill wider ones.
+_PROCESSOR = get_host_cpu_features()
+_NONZERO_SHARE = 0.8 if _PROCESSOR.get("avx2") and not _PROCESSOR.get("avx512f") else 0.4
+_FEW_COLUMNS = 16
+# With more non-zeros than this, a table of them alone would be larger than the rows.
+_FULL_SHARE = 2 / 3
 # Up to this many rare columns join the loop's.
 _MOST_RARE_COLUMNS = 1024
 
@@ -29,18 +35,20 @@ class Routes:
     n_wide: int
     """The columns that BLAS multiplies: all the dense ones, or none."""
     is_indexed: bool
+    is_full: bool
+    """Whether the rows are dense, with too few zeros to repay a copy without them."""
 
     @classmethod
     def of(cls, typical: Points) -> Self:
         is_nonzero = typical.dense[:: max(1, len(typical) // _SAMPLE)] != 0
-        n_nonzeros = (is_nonzero | is_nonzero[::-1]).sum() / len(is_nonzero)
         width, rare = is_nonzero.shape[1], typical.sparse
-        is_wide = n_nonzeros > _NONZERO_SHARE * width + _FEW_COLUMNS
+        is_full = rare is None and bool(is_nonzero.mean() > _FULL_SHARE)
+        n_nonzeros = width if is_full else (is_nonzero | is_nonzero[::-1]).sum() / len(is_nonzero)
         is_indexed = rare is not None and rare.shape[1] > _MOST_RARE_COLUMNS
         n_rare = 0.0 if rare is None or is_indexed else 2 * rare.nnz / len(typical)
-        if is_wide:
-            return cls(n_rare, width, is_indexed)
-        return cls(n_nonzeros + n_rare, 0, is_indexed)
+        if n_nonzeros > _NONZERO_SHARE * width + _FEW_COLUMNS:
+            return cls(n_rare, width, is_indexed, is_full=False)
+        return cls(n_nonzeros + n_rare, 0, is_indexed, is_full)
 
     @property
     def cost(self) -> float:
@@ -54,11 +62,15 @@ class Routes:
         """Return the points with the columns that the loop multiplies."""
         dense, rare = np.ascontiguousarray(points.dense[:, self.n_wide :]), points.sparse
         width = dense.shape[1]
-        by_row = np.zeros(len(points) + 1, np.intp), np.empty(0, np.intp), np.empty(0)
-        if rare is not None and not self.is_indexed:
-            by_row = rare.indptr.astype(np.intp), rare.indices.astype(np.intp), rare.data
-            width += rare.shape[1]
-        starts, columns, values = sparse_loops.nonzeros(dense, *by_row)
+        if self.is_full:
+            columns = np.tile(np.arange(width, dtype=np.uint32), len(dense))
+            starts, values = width * np.arange(len(dense) + 1), dense.ravel()
+        else:
+            by_row = np.zeros(len(points) + 1, np.intp), np.empty(0, np.intp), np.empty(0)
+            if rare is not None and not self.is_indexed:
+                by_row = rare.indptr.astype(np.intp), rare.indices.astype(np.intp), rare.data
+                width += rare.shape[1]
+            starts, columns, values = sparse_loops.nonzeros(dense, *by_row)
         return sparse_loops.Table(starts, columns, values, width, points.norms, points.shifts)
 
     def other_products(self, left: Batch, right: Batch) -> Floats:
@@ -71,7 +83,7 @@ class Routes:
         if self.is_indexed:
             rare = left.source.points.sparse
             by_row = rare.indptr, rare.indices, rare.data
-            sparse_loops.add_sparse_products(products, left.rows, *by_row, *_rare_by_column(right))
+            sparse_loops.add_sparse_products(products, left.rows, by_row, _index(right))
         return products
 
 
@@ -79,9 +91,7 @@ def _wide(batch: Batch) -> Floats:
     return batch.keep("wide", lambda: batch.rows_of(batch.source.wide))
 
 
-def _rare_by_column(batch: Batch) -> tuple[Indices, Indices, Floats]:
-    def indexed() -> tuple[Indices, Indices, Floats]:
-        columns = batch.rows_of(batch.source.points.sparse).tocsc()
-        return columns.indptr, columns.indices, columns.data.astype(batch.source.dtype)
-
-    return batch.keep("rare", indexed)
+def _index(batch: Batch) -> Any:
+    rare, like = batch.source.points.sparse, np.empty(0, batch.source.dtype)
+    by_row = rare.indptr, rare.indices, rare.data
+    return batch.keep("index", lambda: sparse_loops.index(batch.rows, by_row, rare.shape[1], like))

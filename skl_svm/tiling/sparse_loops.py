@@ -12,7 +12,7 @@ class Table(NamedTuple):
     """Points, with the columns that the fused loop multiplies in CSR form."""
 
     starts: Indices
-    columns: Indices
+    columns: Any
     values: Floats
     width: int
     norms: Floats
@@ -43,20 +43,46 @@ def nonzeros(
 
 
 @compiled
-def add_sparse_products(
-    products: Floats,
-    left_rows: Indices,
-    row_starts: Indices,
-    left_columns: Indices,
-    left_values: Floats,
-    column_starts: Indices,
-    right_rows: Indices,
-    right_values: Floats,
-) -> None:
-    """Add left[left_rows] · rightᵀ to `products`, for left in CSR form and right in CSC form."""
-    for i in range(len(left_rows)):
-        for entry in range(row_starts[left_rows[i]], row_starts[left_rows[i] + 1]):
-            column, value = np.uintp(left_columns[entry]), products.dtype.type(left_values[entry])
-            first, last = column_starts[column], column_starts[column + np.uintp(1)]
-            for match in range(np.uintp(first), np.uintp(last)):
-                products[i, np.uintp(right_rows[match])] += value * right_values[match]
+def index(rows: Indices, by_row: Any, width: int, like: Floats) -> tuple[Any, ...]:
+    """Sort the non-zeros of some rows of a CSR matrix into buckets, by their column's last bits.
+
+    Return where each bucket starts, and each entry's position in `rows`, column and value. The
+    buckets follow the number of entries, since a matrix may have far more columns than that.
+    """
+    row_starts, row_columns, row_values = by_row
+    n_entries, n_buckets = 0, 1
+    for row in rows:
+        n_entries += row_starts[row + 1] - row_starts[row]
+    while n_buckets < min(width, n_entries):
+        n_buckets *= 2
+    starts = np.zeros(n_buckets + 1, np.uint32)
+    for row in rows:
+        for entry in range(row_starts[row], row_starts[row + 1]):
+            starts[np.uintp(row_columns[entry] & (n_buckets - 1))] += 1
+    for k in range(n_buckets):
+        starts[k + 1] += starts[k]
+
+    # Each bucket is filled from its end, which leaves its mark at its start.
+    positions, columns = np.empty(n_entries, np.uint32), np.empty(n_entries, row_columns.dtype)
+    values = np.empty(n_entries, like.dtype)
+    for i in range(len(rows) - 1, -1, -1):
+        for entry in range(row_starts[rows[i]], row_starts[rows[i] + 1]):
+            bucket = np.uintp(row_columns[entry] & (n_buckets - 1))
+            starts[bucket] -= 1
+            at = starts[bucket]
+            positions[at], columns[at], values[at] = i, row_columns[entry], row_values[entry]
+    return starts, positions, columns, values
+
+
+@compiled
+def add_sparse_products(products: Floats, rows: Indices, by_row: Any, right: Any) -> None:
+    """Add to `products` those of some rows of a CSR matrix with the rows of an `index`."""
+    row_starts, row_columns, row_values = by_row
+    starts, positions, columns, values = right
+    for i in range(len(rows)):
+        for entry in range(row_starts[rows[i]], row_starts[rows[i] + 1]):
+            column, value = row_columns[entry], products.dtype.type(row_values[entry])
+            bucket = np.uintp(column & (len(starts) - 2))
+            for match in range(np.uintp(starts[bucket]), np.uintp(starts[bucket + np.uintp(1)])):
+                if columns[match] == column:
+                    products[i, positions[match]] += value * values[match]

@@ -308,3 +308,9 @@ def test_a_stream_learns_a_curved_boundary():
     for batch in np.split(np.arange(5000), 10):
         model.partial_fit(features.transform(X[batch]), y[batch], classes=[0, 1])
     assert model.score(features.transform(X[5000:]), y[5000:]) > 0.99
+
+
+def test_a_map_whose_only_feature_is_the_offset_takes_many_rows():
+    rows = np.random.default_rng(0).normal(size=(2**20 + 5, 2)) + 1e4
+    features = KernelFeatures(Linear(), n_components=1).fit(rows[:500])
+    assert_allclose(features.transform(rows)[-3:], features.transform(rows[-3:]))

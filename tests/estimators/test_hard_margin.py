@@ -78,3 +78,11 @@ def test_a_huge_column_that_does_not_help(scale):
     model = HardMarginSVC(kernel="linear").fit(X, y)
     assert model.margin_ == pytest.approx(0.5)
     assert certify(model, X, y).converged
+
+
+def test_thousands_of_overlapping_rows_are_refused_in_bounded_steps_with_a_small_cache():
+    rng = np.random.default_rng(1)
+    rows = rng.normal(size=(2501, 3))
+    labels = rows[:, 0] * rows[:, 1] + 0.3 * rng.normal(size=2501) > 0
+    with pytest.raises(NotSeparableError):
+        HardMarginSVC(sigma=5, cache_size=100, max_iter=3_000_000).fit(rows, labels)

@@ -208,3 +208,11 @@ def test_a_sum_of_kernels_converges_on_a_column_of_incomes():
     rows, y = make_blobs(300, centers=2, cluster_std=4, random_state=0)
     rows = rows * [1, 5000] + [0, 50_000]
     assert certify(SoftMarginSVC(kernel=Gaussian() + Linear()).fit(rows, y), rows, y).converged
+
+
+def test_a_precomputed_kernel_may_be_read_only():
+    rows = np.random.default_rng(0).normal(size=(600, 3))
+    K, labels = (1 + rows @ rows.T) ** 2, rows[:, 0] * rows[:, 1] > 0
+    expected = SoftMarginSVC(kernel="precomputed").fit(K, labels).dual_coef_
+    K.flags.writeable = False
+    assert_array_equal(SoftMarginSVC(kernel="precomputed").fit(K, labels).dual_coef_, expected)

@@ -84,3 +84,7 @@ def test_check_mercer_finds_each_fault():
     assert distances.smallest_eigenvalue == pytest.approx(-1)
     lopsided = check_mercer(lambda X, Z: X @ Z.T + X, [[0], [1]])
     assert (lopsided.symmetric, lopsided.asymmetry, lopsided.valid) == (False, 1, False)
+
+
+def test_degree_zero_is_one_even_where_the_product_overflows():
+    assert Polynomial(0)([[1e200]], [[1e200]]) == 1

@@ -1,5 +1,7 @@
 """The compiled tiles, on every route that a product can take, against differences in NumPy."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -27,15 +29,21 @@ def one_hot():
     return np.hstack(np.eye(30)[np.random.default_rng(0).integers(30, size=(3, N_ROWS))])
 
 
+def hashed():
+    columns = np.random.default_rng(0).choice(np.arange(0, 2**13, 4), size=N_ROWS)
+    return sparse.csr_array((np.ones(N_ROWS), (np.arange(N_ROWS), columns)), (N_ROWS, 2**13))
+
+
 # The rows, whether BLAS multiplies their dense part, and whether their rare columns are indexed.
 ROUTES = {
     "narrow": (rows_with(5, 0), False, False),
     "one-hot": (one_hot(), False, False),
-    "wide": (rows_with(90, 0), True, False),
+    "wide": (rows_with(120, 0), True, False),
     "narrow and a few rare": (rows_with(3, 200), False, False),
-    "wide and a few rare": (rows_with(90, 200), True, False),
+    "wide and a few rare": (rows_with(120, 200), True, False),
     "only rare": (rows_with(0, 1500), False, True),
-    "wide and many rare": (rows_with(90, 1500), True, True),
+    "many more rare columns than values": (hashed(), False, True),
+    "wide and many rare": (rows_with(120, 1500), True, True),
 }
 
 
@@ -59,7 +67,10 @@ def test_every_route_gives_the_kernel(name, dtype, tolerance):
     X, is_wide, is_indexed = ROUTES[name]
     tiling, batch = prepared(Gaussian(2) + Linear() * Polynomial(2, 0.1) / 20, X, dtype)
     assert (tiling._routes.n_wide > 0, tiling._routes.is_indexed) == (is_wide, is_indexed)
-    Z, rng = X.toarray() if sparse.issparse(X) else X, np.random.default_rng(1)
+    Z, rng = (
+        X[:, np.unique(X.indices)].toarray() if sparse.issparse(X) else X,
+        np.random.default_rng(1),
+    )
     K = np.exp(-cdist(Z, Z, "sqeuclidean") / 4) + Z @ Z.T * (0.1 * Z @ Z.T + 1) ** 2 / 20
 
     # Sizes on both sides of a pair, a block, the lanes and a tile.
@@ -108,6 +119,27 @@ def test_exp_is_right_up_to_its_limits_and_zero_or_infinite_past_them(dtype, lea
     roundings = np.abs(values[:4001] / np.exp(inside) - 1) / np.finfo(dtype).eps
     assert np.all(roundings < 2 * (1 + np.abs(inside)))
     assert_array_equal(values[4001:4005], [0, 0, np.inf, np.inf])
+
+
+@pytest.mark.parametrize(
+    "X",
+    [np.random.default_rng(0).random((20_000, 40)), sparse.eye_array(20_000, 2**22, format="csr")],
+)
+def test_what_the_tiles_keep_is_in_proportion_to_the_rows(X):
+    kernel, weights = Gaussian(3), np.ones(300)
+    points = kernel._place(X, kernel._frame(X))
+    tiling = tiling_for(kernel, points, compiled=True)
+
+    def kept_after_a_product():
+        batch = Batch(tiling.source(points))
+        tiling.product(batch[np.arange(300)], weights, batch)
+        return tracemalloc.get_traced_memory()[0]
+
+    kept_after_a_product()  # Compiling takes memory too.
+    tracemalloc.start()
+    n_bytes = kept_after_a_product()
+    tracemalloc.stop()
+    assert n_bytes < 5 * X.size + 100 * X.shape[0]
 
 
 def far_clusters():

@@ -23,7 +23,7 @@ _SAMPLED_ROWS, _SAMPLE_STRIDE, _SAMPLE_TOL = 6000, 3, 0.2
 # A bounded row is set aside once its g is on its bound's side of b by this share of the violation,
 # or by this much. Less sets aside more rows, and more of them come back.
 _FIRM_SHARE, _FIRM_DISTANCE = 0.25, 0.4
-# Shrinking copies rows and starts a new cache, so it must halve a problem of at least this size.
+# Shrinking starts a new cache, so it must halve a problem of at least this size.
 _SHRUNK_ROWS = 2048
 # Rows set aside come back after the violation falls by this factor, in case they were wanted.
 _REVISIT = 1000.0
@@ -90,7 +90,7 @@ class Descent:
                 return reason
             if len(problem) < max(_SHRUNK_ROWS, 2 * len(active)):
                 chosen = working_set(gram, problem, beta, gradient, free, last_free)
-            elif len(active) <= MOST_ROWS and len(problem) * gram.entry_cost <= _CHEAP_ROW:
+            elif len(active) <= MOST_ROWS and _revisits_soon(level):
                 chosen = WorkingSet(active, 1 / _CHEAP_REVISIT)
             else:
                 goal = violation / _REVISIT
@@ -140,6 +140,12 @@ class Descent:
         if self._pair_work > chunking.expected_work(self._n_rows, n_free, self._budget):
             return Outcome.SLOW
         return None
+
+
+def _revisits_soon(level: Level) -> bool:
+    """Tell whether rows are cheap. On an ill-conditioned problem, revisits would free ever more."""
+    is_benign = level.gram.dtype == np.float32 and not level.problem.is_hard
+    return is_benign and len(level.problem) * level.gram.entry_cost <= _CHEAP_ROW
 
 
 def _rescale(level: Level) -> bool:

@@ -74,7 +74,9 @@ def solve_by_pairs(
 ) -> tuple[Indices, Floats, Indices, int]:
     """Run SMO on `rows`, whose block is matrix[places, places], and write β into `all_beta`.
 
-    Return the rows that moved, their changes, those of them that are free, and the steps taken.
+    A block that is the whole matrix, padded to lanes, is read in place. Any other has its rows
+    copied as the steps need them. Return the rows that moved, their changes, those of them that are
+    free, and the steps taken.
     """
     n, width = len(rows), lanes.count(matrix)
     beta, lower, upper, slot_of = np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.intp)
@@ -82,7 +84,8 @@ def solve_by_pairs(
     is_in_place = matrix.shape[1] == state.shape[1]
     for t in range(n):
         is_in_place &= places[t] == t
-    K, n_held = matrix if is_in_place else np.empty((n, state.shape[1]), matrix.dtype), 0
+    copies, n_held = np.empty((0 if is_in_place else n, state.shape[1]), matrix.dtype), 0
+    K = matrix if is_in_place else copies
     for t in range(n, state.shape[1]):
         state[_G, t] = state[_HALF_DIAGONAL, t] = 0
         state[_NO_RISE, t] = state[_NO_FALL, t] = np.inf
@@ -104,14 +107,14 @@ def solve_by_pairs(
 
     n_steps = 0
     while n_steps < most_steps and i >= 0:
-        n_held = _fetch(matrix, places, i, K, slot_of, n_held)
+        n_held = _fetch(matrix, places, i, copies, slot_of, n_held)
         j = _best_partner(state, K, slot_of[i], i, flat)
         if j < 0:
             break
         slope = np.float64(state[_G, i] - state[_G, j])
         if slope <= tol and not _any_falls_below(state, state[_G, i] - tol):
             break
-        n_held = _fetch(matrix, places, j, K, slot_of, n_held)
+        n_held = _fetch(matrix, places, j, copies, slot_of, n_held)
         n_steps += 1
 
         K_ij, K_jj = K[slot_of[i], j], 2 * state[_HALF_DIAGONAL, j]
