@@ -24,8 +24,7 @@ class _Team:
     def __init__(self, size: int) -> None:
         self.size = size
         self.failure: BaseException | None = None
-        if size > 1:
-            self.pool = ThreadPoolExecutor(2 * size, "skl_svm", blas.limit_this_thread)
+        self.pool = ThreadPoolExecutor(2 * size, "skl_svm", blas.limit_this_thread)
         self.idle_cores = size - 1
         self._lock = threading.Lock()
 
@@ -88,8 +87,7 @@ def team(*, parallel: bool = True) -> Iterator[None]:
         finally:
             members.failure = CancelledError()
             _current.reset(token)
-            if members.size > 1:
-                members.pool.shutdown()
+            members.pool.shutdown()
 
 
 def team_size() -> int:

@@ -1,6 +1,7 @@
 """The fitted attributes of a kernel SVM, and the predictions that are made from them alone."""
 
 import copy
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,8 @@ class KernelMachines(ClassifierMixin, Estimator):
         return not isinstance(self.kernel_, Kernel) or self.kernel_._is_trusted
 
     def _team(self, X: Rows) -> Any:
-        return team(parallel=X.shape[0] > 1 and self._may_use_threads)
+        """One row has no use for threads, and is scored sooner than a team forms."""
+        return nullcontext() if X.shape[0] == 1 else team(parallel=self._may_use_threads)
 
     def decision_function(self, X: Any) -> Floats:
         """Return the scores, in float64.

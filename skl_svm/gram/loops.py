@@ -10,8 +10,8 @@ from skl_svm._runtime.jit import compiled, inlined
 
 # A transposed copy reads this many rows side by side: few enough for the fastest cache.
 _BAND = 32
-# From this share of a stretch of a row on, streaming all of it is faster than picking entries.
-_STREAMED_SHARE = 0.15
+# Where this share of some stretches of a row is wanted, streaming them beats picking entries.
+_STREAMED_SHARE, _STRETCH = 0.15, 128
 
 
 @compiled
@@ -81,15 +81,20 @@ def _add_rows(matrix: Floats, rows: Indices, weights: Floats, first: int, result
 @compiled
 def weighted_rows(matrix: Floats, rows: Indices, weights: Floats, columns: Indices) -> Floats:
     """Return Σ weights[i] · matrix[rows[i], columns], in float64."""
-    first, last = matrix.shape[1], 0
+    result, is_needed = np.zeros(len(columns)), np.zeros(matrix.shape[1] // _STRETCH + 2, np.bool_)
+    n_needed = 0
     for column in columns:
-        first, last = min(first, column), max(last, column + 1)
-    result = np.zeros(len(columns))
-    if len(columns) > _STREAMED_SHARE * abs(last - first):
-        stretch = np.zeros(last - first)
-        _add_rows(matrix, rows, weights, first, stretch)
+        n_needed += not is_needed[np.uintp(column) // np.uintp(_STRETCH)]
+        is_needed[np.uintp(column) // np.uintp(_STRETCH)] = True
+    if len(columns) > _STREAMED_SHARE * _STRETCH * n_needed:
+        sums, first = np.zeros(matrix.shape[1]), 0
+        for stretch in range(len(is_needed)):
+            if not is_needed[stretch]:
+                if first < stretch * _STRETCH:
+                    _add_rows(matrix, rows, weights, first, sums[first : stretch * _STRETCH])
+                first = (stretch + 1) * _STRETCH
         for j in range(len(columns)):
-            result[j] = stretch[np.uintp(columns[j] - first)]
+            result[j] = sums[np.uintp(columns[j])]
         return result
     for i in range(len(rows)):
         row, weight = matrix[rows[i]], weights[i]

@@ -91,7 +91,8 @@ class Descent:
             if len(problem) < max(_SHRUNK_ROWS, 2 * len(active)):
                 chosen = working_set(gram, problem, beta, gradient, free, last_free)
             elif len(active) <= MOST_ROWS and _revisits_soon(level):
-                chosen = WorkingSet(active, 1 / _CHEAP_REVISIT)
+                is_near = violation / _CHEAP_REVISIT < 10 * tol
+                chosen = WorkingSet(active, 0.0 if is_near else 1 / _CHEAP_REVISIT)
             else:
                 goal = violation / _REVISIT
                 outcome = self._run_on(level, active, goal if goal > 3 * tol else tol)

@@ -7,7 +7,7 @@ from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.jit import compiled, inlined
 
 # Each step goes this far past the best point on its line, which saves about a tenth of them.
-_OVERSHOOT = 1.25
+_OVERSHOOT = 1.3
 # The rows of a block's state: g, half of K's diagonal, and two barriers. Adding a barrier, which
 # is 0 or ∞, hides the rows that cannot rise or fall without a branch.
 _G, _HALF_DIAGONAL, _NO_RISE, _NO_FALL = range(4)
