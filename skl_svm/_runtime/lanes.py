@@ -75,9 +75,8 @@ def store(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
     """Write lanes from matrix[i, j] on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(
-            arguments[3], _address(context, builder, signature, arguments, lanes.count), 1
-        )
+        address = _address(context, builder, signature, arguments, lanes.count)
+        builder.store(arguments[3], address, align=1)
 
     return types.void(matrix.copy(layout="C"), types.intp, types.intp, Lanes(matrix.dtype)), emit
 

@@ -26,9 +26,8 @@ class RowCache:
         self._row_in = np.full(n_slots, -1)
         self._last_retained = np.zeros(n_slots, np.intp)
         self._clock = self._n_used = 0
-        self._requests_to_go = np.full(
-            len(gram), 1 if gram.entry_cost > _CHEAP else _CHEAP_REQUESTS
-        )
+        n_requests = 1 if gram.entry_cost > _CHEAP else _CHEAP_REQUESTS
+        self._requests_to_go = np.full(len(gram), n_requests)
 
     @property
     def n_bytes(self) -> int:
@@ -54,10 +53,8 @@ class RowCache:
 
     def _complete(self, rows: Indices, slots: Indices, part: Part) -> None:
         """Fill slots with what a part has of these rows, and compute only their other columns."""
-        inner, others = (
-            part.rows.searchsorted(rows),
-            np.delete(np.arange(len(self._gram)), part.rows),
-        )
+        inner = part.rows.searchsorted(rows)
+        others = np.delete(np.arange(len(self._gram)), part.rows)
         for span in spans(len(rows), ENTRIES_IN_TRANSIT // len(part.rows)):
             place_block(part.gram.block(inner[span]), self.slots, slots[span], part.rows)
         for span in spans(len(others), ENTRIES_IN_TRANSIT // len(rows)):
@@ -156,9 +153,7 @@ def cached(gram: Gram, budget_bytes: float) -> Gram:
     # A linear Gram's products are cheaper than its rows.
     if budget_bytes < row_bytes or isinstance(gram, LinearGram | StoredGram):
         return gram
-    if (
-        2 * len(gram) * row_bytes <= budget_bytes
-        and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST
-    ):
+    fits_twice = 2 * len(gram) * row_bytes <= budget_bytes
+    if fits_twice and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST:
         return stored(gram)
     return CachedGram(gram, RowCache(gram, budget_bytes))

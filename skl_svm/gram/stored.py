@@ -45,19 +45,18 @@ def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indice
     """Return matrix[rows, columns]ᵀ @ weights, in float64."""
     from skl_svm.gram import loops
 
-    def part(span: slice) -> Floats:
-        if weights.ndim == 1:
-            return loops.weighted_rows(matrix, rows[span], weights[span].copy(), columns)
+    def vector_part(span: slice) -> Floats:
+        return loops.weighted_rows(matrix, rows[span], weights[span].copy(), columns)
+
+    def matrix_part(span: slice) -> Floats:
         return read_block(matrix, rows[span], columns).T @ weights[span].astype(matrix.dtype)
 
-    if weights.ndim == 1 and len(rows) * len(columns) <= _READS_AT_ONCE:
-        return part(slice(None))
-    result = np.zeros((len(columns), *weights.shape[1:]))
-    if weights.ndim == 1:
-        return sum(
-            parallel_map(part, spans(len(rows), max(_READS_AT_ONCE // len(columns), 256))), result
-        )
-    return sum(map(part, spans(len(rows), _READS_AT_ONCE // (8 * len(columns) + 1))), result)
+    shape, n_rows = (len(columns), *weights.shape[1:]), _READS_AT_ONCE // (len(columns) + 1)
+    if weights.ndim > 1:
+        return sum(map(matrix_part, spans(len(rows), n_rows // 8)), np.zeros(shape))
+    if len(rows) <= n_rows:
+        return vector_part(slice(None))
+    return sum(parallel_map(vector_part, spans(len(rows), max(n_rows, 256))), np.zeros(shape))
 
 
 class StoredGram(Gram):

@@ -28,7 +28,8 @@ _SHRUNK_ROWS = 2048
 # Rows set aside come back after the violation falls by this factor, in case they were wanted.
 _REVISIT = 1000.0
 # Where a whole row of K costs less than this, they come back sooner, and after a single round.
-_CHEAP_ROW, _CHEAP_REVISIT = 2**17, 30.0
+# A round whose goal is within this many times tol goes all the way, which saves the last one.
+_CHEAP_ROW, _CHEAP_REVISIT, _NEAR = 2**17, 30.0, 10
 # What a round costs beside its steps, each of which costs 1 for each row of its block.
 _ROUND_WORK = 200_000
 # float32 gives way once its typical error in g reaches this.
@@ -91,7 +92,7 @@ class Descent:
             if len(problem) < max(_SHRUNK_ROWS, 2 * len(active)):
                 chosen = working_set(gram, problem, beta, gradient, free, last_free)
             elif len(active) <= MOST_ROWS and _revisits_soon(level):
-                is_near = violation / _CHEAP_REVISIT < 10 * tol
+                is_near = violation / _CHEAP_REVISIT < _NEAR * tol
                 chosen = WorkingSet(active, 0.0 if is_near else 1 / _CHEAP_REVISIT)
             else:
                 goal = violation / _REVISIT
