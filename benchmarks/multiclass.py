@@ -70,6 +70,11 @@ def peak_megabytes(scheme: str) -> int:
 
 def main() -> None:
     options = command_line(__doc__, [*SETS, "news20", "memory"]).parse_args()
+    if "memory" in options.only:  # First, since a child starts from its parent's peak.
+        print_header("Scheme", f"Peak MB for {MANY_CLASSES} classes")
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+            for scheme in SCHEMES:
+                print_row(scheme, fresh.submit(peak_megabytes, scheme).result())
     if names := [name for name in SETS if name in options.only]:
         print_header("Set", "Model", "Accuracy", "Fit (s)", "Predict (s)", "Fit speed-up")
         found = [compare(options.folder, name) for name in names]
@@ -77,11 +82,6 @@ def main() -> None:
             print_row("geometric mean", scheme, "", "", "", gmean([each[scheme] for each in found]))
     if "news20" in options.only:
         news20(options.folder)
-    if "memory" in options.only:
-        print_header("Scheme", f"Peak MB for {MANY_CLASSES} classes")
-        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-            for scheme in SCHEMES:
-                print_row(scheme, fresh.submit(peak_megabytes, scheme).result())
 
 
 if __name__ == "__main__":
