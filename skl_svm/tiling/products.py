@@ -16,11 +16,19 @@ from skl_svm.tiling import sparse_loops
 from skl_svm.tiling.batch import Batch
 from skl_svm.tiling.plain import RARE_COST
 
+
+def _widest_registers_are_avx2() -> bool:
+    try:
+        features = get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot list them on every platform.
+        return False
+    return bool(features.get("avx2") and not features.get("avx512f"))
+
+
 _SAMPLE = 256
 # The loop takes a dense part if a pair of rows fills at most this share of it, plus a few columns.
 # It comes near BLAS's rate with AVX2's registers, and could not fill wider ones.
-_PROCESSOR = get_host_cpu_features()
-_NONZERO_SHARE = 0.8 if _PROCESSOR.get("avx2") and not _PROCESSOR.get("avx512f") else 0.4
+_NONZERO_SHARE = 0.8 if _widest_registers_are_avx2() else 0.4
 _FEW_COLUMNS = 16
 # With more non-zeros than this, a table of them alone would be larger than the rows.
 _FULL_SHARE = 2 / 3

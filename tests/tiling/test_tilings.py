@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from skl_svm._runtime.threads import team
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
 from skl_svm.kernels.points import Frame
-from skl_svm.tiling import Batch, fused, tiling_for
+from skl_svm.tiling import Batch, fused, products, tiling_for
 
 N_ROWS = 777
 
@@ -82,6 +82,14 @@ def test_every_route_gives_the_kernel(name, dtype, tolerance):
             weights = rng.normal(size=(n_left, *columns)) / (n_left + 1)
             sums = tiling.product(batch[i], weights, batch[j])
             assert_allclose(sums, K[np.ix_(j, i)] @ weights, atol=tolerance, rtol=0)
+
+
+def test_a_processor_that_llvm_cannot_describe_counts_as_another_kind(monkeypatch):
+    def unknown():
+        raise RuntimeError("failed to get host cpu features.")
+
+    monkeypatch.setattr(products, "get_host_cpu_features", unknown)
+    assert products._widest_registers_are_avx2() is False
 
 
 def test_a_long_left_side_is_cut_without_a_seam(monkeypatch):
