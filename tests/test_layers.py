@@ -17,6 +17,7 @@ LAYERS = [
     "gram",
     "lowrank",
     "losses",
+    "sgd",
     "solvers",
     "multiclass",
     "estimators",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from skl_svm.estimators.callbacks import Stage, Steps
-from skl_svm.solvers.sgd.training import Solution
+from skl_svm.sgd.training import Solution
 
 
 class Epochs:

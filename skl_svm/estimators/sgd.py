@@ -20,8 +20,8 @@ from skl_svm.estimators.inputs import (
     checked_targets,
     numeric_rows,
 )
-from skl_svm.solvers.sgd.descent import Settings
-from skl_svm.solvers.sgd.training import Progress, Solution, advance, solve
+from skl_svm.sgd.descent import Settings
+from skl_svm.sgd.training import Progress, Solution, advance, solve
 
 
 class SGDHinge(Observable, ClassifierMixin, Estimator):

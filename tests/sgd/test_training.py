@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from skl_svm.solvers.sgd.descent import Settings
-from skl_svm.solvers.sgd.training import Progress, solve
+from skl_svm.sgd.descent import Settings
+from skl_svm.sgd.training import Progress, solve
 
 
 def run(**options):

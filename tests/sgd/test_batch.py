@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from skl_svm.solvers.sgd.batch import Moments, distinct_rows, lay_out
-from skl_svm.solvers.sgd.rotation import decorrelated
+from skl_svm.sgd.batch import Moments, distinct_rows, lay_out
+from skl_svm.sgd.rotation import decorrelated
 
 
 def laid_out(X, weights=None, past=None, share=1.0):

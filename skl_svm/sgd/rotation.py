@@ -10,7 +10,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, spans
 from skl_svm._runtime.threads import parallel_map
-from skl_svm.solvers.sgd.batch import Batch
+from skl_svm.sgd.batch import Batch
 
 WIDEST = 1024
 """The most columns that are rotated. Finding the axes is cubic, and Ctrl-C must wait for it."""

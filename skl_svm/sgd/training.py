@@ -10,10 +10,10 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.threads import team
-from skl_svm.solvers.sgd.batch import Batch, Moments, distinct_rows, lay_out
-from skl_svm.solvers.sgd.descent import Descent, Settings
-from skl_svm.solvers.sgd.outliers import find_outliers
-from skl_svm.solvers.sgd.rotation import ROWS_PER_COLUMN, decorrelated
+from skl_svm.sgd.batch import Batch, Moments, distinct_rows, lay_out
+from skl_svm.sgd.descent import Descent, Settings
+from skl_svm.sgd.outliers import find_outliers
+from skl_svm.sgd.rotation import ROWS_PER_COLUMN, decorrelated
 
 SHORTEST_EPOCH = 8192
 """Steps in an epoch of few rows. Fewer would spend the time in Python, and see no progress."""

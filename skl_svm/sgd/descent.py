@@ -22,7 +22,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, spans
 from skl_svm._runtime.threads import check_cancelled
 from skl_svm.losses import hinge, multiclass_hinge
-from skl_svm.solvers.sgd.batch import WORK_PER_CALL, Batch
+from skl_svm.sgd.batch import WORK_PER_CALL, Batch
 
 FORGETTING = 5
 """Steps up to t hold (t / now)^FORGETTING of the average and of G². More forgets a poor start
@@ -88,7 +88,7 @@ class Descent:
         self.model = self.lead = np.zeros_like(self.model)
 
     def run_epoch(self, rng: np.random.Generator) -> None:
-        from skl_svm.solvers.sgd.descent_loops import descend
+        from skl_svm.sgd.descent_loops import descend
 
         visits = rng.permutation(self._visits)
         rows, codes, schedule = self.batch.rows, self.batch.codes, self._schedule
@@ -103,7 +103,7 @@ class Descent:
         self.model = W - self.lead
 
     def objective(self) -> float:
-        from skl_svm.solvers.sgd.descent_loops import score
+        from skl_svm.sgd.descent_loops import score
 
         total = self.settings.alpha / 2 * np.sum(self.model[:, 1:] ** 2)
         for piece in spans(len(self.batch.codes), self._rows_per_call):

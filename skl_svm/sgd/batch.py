@@ -97,7 +97,7 @@ def distinct_rows(X: Rows, codes: Indices, weights: Floats) -> DistinctRows:
     A 64-bit hash decides that. Among ten million rows, the odds that any one is wrongly merged
     are 3 in a million.
     """
-    from skl_svm.solvers.sgd.batch_loops import fingerprint
+    from skl_svm.sgd.batch_loops import fingerprint
 
     if sparse.issparse(X):
         values, indices, starts = X.data, X.indices, X.indptr.astype(np.intp)
@@ -134,7 +134,7 @@ def lay_out(
     Columns marked `in_use` get a position even if these rows leave them empty. In the columns'
     statistics, the weights are multiplied by `trust`.
     """
-    from skl_svm.solvers.sgd.batch_loops import pack, survey
+    from skl_svm.sgd.batch_loops import pack, survey
 
     trust = np.ones(len(source.rows)) if trust is None else trust / (trust @ source.weights)
     rows, weights = source.rows, source.weights * trust

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, spans
-from skl_svm.solvers.sgd.batch import WORK_PER_CALL, Batch
-from skl_svm.solvers.sgd.rotation import WIDEST
+from skl_svm.sgd.batch import WORK_PER_CALL, Batch
+from skl_svm.sgd.rotation import WIDEST
 
 SAMPLE_ROWS = 256
 """The rows that give the block's medians: their time against their accuracy."""
