@@ -22,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 
 from skl_svm import HardMarginSVC, KernelFeatures, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
 from skl_svm._runtime.threads import team, team_size
+from skl_svm.estimators.search.backend import Backend
 from skl_svm.kernels import Gaussian, Linear
 
 # joblib scatters arguments of over 1,000 bytes, and these rows make even a fold's indices such.
@@ -106,6 +107,11 @@ def test_a_search_sends_the_rows_to_each_worker_once(client, search):
     counts = client.run(lambda dask_worker: dask_worker.plugins["arrivals"].count)
     client.unregister_worker_plugin("arrivals")
     assert list(counts.values()) == [1, 1]
+
+
+def test_joblib_still_tells_of_its_client_and_of_what_was_scattered(client):
+    with joblib.parallel_config(backend="dask", scatter=[X]):
+        assert Backend.active() == Backend(True, client, frozenset({id(X)}))
 
 
 def test_incremental_streams_a_dask_array_through_features(client):

@@ -84,7 +84,7 @@ class HardMarginSVC(BaseSVC):
         self.verbose = verbose
 
     def _takes_sparse(self) -> bool:
-        return not (self._kernel_choice.is_named("rbf") and self._kernel_choice.has_default_width)
+        return not self._kernel_choice.has_default_width
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

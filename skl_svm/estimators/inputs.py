@@ -1,6 +1,7 @@
 """Rows, labels and weights as users hold them, turned into the one form that the rest takes."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from sklearn.utils.validation import validate_data
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.kernels.rows import as_objects, as_rows, canonical
+
+# Past this size scikit-learn's check of X costs no more than ours, and makes no mask.
+_SMALL_ENTRIES = 2**17
 
 
 def training_rows(estimator: BaseEstimator, X: Any, *, needs_vectors: bool) -> Rows:
@@ -41,8 +45,8 @@ def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
         estimator,
         X,
         reset=reset,
-        # For one row, the general check costs more than the prediction.
-        skip_check_array=not reset and _is_clean_row(X),
+        # For a few rows, the general check costs more than the prediction or the fit.
+        skip_check_array=_is_clean(X),
         accept_sparse="csr",
         dtype=np.float64,
         order="C",
@@ -50,30 +54,47 @@ def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
     return canonical(X)
 
 
-def _is_clean_row(X: Any) -> bool:
-    is_row = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and len(X) == 1
-    return is_row and bool(np.isfinite(X).all())
+def _is_clean(X: Any) -> bool:
+    is_table = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
+    is_small = is_table and 0 < X.size <= _SMALL_ENTRIES and X.flags.c_contiguous
+    return is_small and bool(np.isfinite(X).all())
 
 
 def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
-    """Return `y` as a vector with one class label per row."""
+    """Return `y` as a vector with one class label per row, of the type that the user gave."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-    if len(labels) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but y has {len(labels)}: inconsistent lengths.")
+    labels = y if sparse.issparse(y) else _typed_array(y)
+    # Whole numbers that recur are labels, and need none of the slower checks.
+    is_plain = labels.dtype.kind in "biu" and labels.shape == (n_rows,)
+    if is_plain and 2 * len(np.unique(labels)) <= n_rows:
+        return labels
     try:
+        labels = check_array(labels, ensure_2d=False, dtype=None, input_name="y")
+        labels = column_or_1d(labels, warn=True)
         check_classification_targets(labels)
     except TypeError as error:
         raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from None
+    if len(labels) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(labels)}: inconsistent lengths.")
+    return labels
+
+
+def _typed_array(y: Any) -> Any:
+    """scikit-learn would turn pandas' nullable types into floats, and merge large ids."""
+    labels = np.asarray(y)
+    is_boxed = labels.dtype == object and not isinstance(y, np.ndarray)
+    if is_boxed and all(isinstance(label, Real | np.bool_) for label in labels.flat):
+        is_unsigned = labels.size and labels.min() >= 0 and labels.max() > np.iinfo(np.int64).max
+        return np.array(labels.tolist(), np.uint64 if is_unsigned else None)
     return labels
 
 
 def checked_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     """Return one finite, non-negative weight per row."""
-    weights: Any = 1.0 if sample_weight is None else sample_weight
-    if np.isscalar(weights):
-        weights = np.full(n_rows, weights)
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights: Any = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
     weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")

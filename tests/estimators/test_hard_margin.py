@@ -59,11 +59,12 @@ def test_only_the_default_width_is_narrowed():
             HardMarginSVC(**width).fit(X, y)
 
 
-def test_sparse_input_needs_a_chosen_kernel_or_width():
+@pytest.mark.parametrize("name", ["rbf", "gaussian"])
+def test_sparse_input_needs_a_chosen_kernel_or_width(name):
     X, y = make_moons(40, random_state=0)
     with pytest.raises(ValueError, match=r"sparse.*choose a kernel or a width"):
-        HardMarginSVC().fit(sparse.csr_array(X), y)
-    models = [HardMarginSVC(sigma=1).fit(rows, y) for rows in (X, sparse.csr_array(X))]
+        HardMarginSVC(kernel=name).fit(sparse.csr_array(X), y)
+    models = [HardMarginSVC(kernel=name, sigma=1).fit(rows, y) for rows in (X, sparse.csr_array(X))]
     assert_allclose(*(model.decision_function(X) for model in models))
 
 

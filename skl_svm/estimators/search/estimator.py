@@ -152,15 +152,15 @@ class SoftMarginSVCCV(BaseSVC):
         -------
         self
         """
-        from skl_svm.estimators.search import rounds
+        from skl_svm.estimators.search import rounds, routing
 
         self._check_parameters()
+        routed = routing.routed(self, sample_weight=sample_weight, **params)
         stage = Stage.root(self, X, y, sample_weight)
         with self._blank_draft() as model:
             rows = model._training_rows(X)
-            targets = checked_targets(y, sample_weight, self.class_weight, rows.shape[0])
-            metadata = {"sample_weight": sample_weight, **params}
-            found = rounds.search(self, X, rows, targets, metadata, stage)
+            targets = checked_targets(y, routed.sample_weight, self.class_weight, rows.shape[0])
+            found = rounds.search(self, X, y, rows, targets, routed, stage)
             shortfall = model._refit(found, rows, targets, stage.part("refit"))
             reports.warn(found.shortfall, shortfall and f"The refit fell short. {shortfall}")
         stage.end(dict)
@@ -168,7 +168,7 @@ class SoftMarginSVCCV(BaseSVC):
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routes of `fit`'s metadata: to the fits, the splitter and the scorer."""
-        from skl_svm.estimators.search.scoring import router
+        from skl_svm.estimators.search.routing import router
 
         return router(self)
 

@@ -67,6 +67,7 @@ class Study:
     """What all of a search's fits have in common, but for the rows."""
 
     model: SoftMarginSVC
+    labels: Any
     sample_weight: Any
     scorer: Scorer
     layout: Indices
@@ -97,7 +98,7 @@ class Paths:
 
     def _training_targets(self, fold: Fold) -> Targets:
         study, train = self._study, fold.train
-        labels, weights = study.scorer.labels[train], study.sample_weight[train]
+        labels, weights = study.labels[train], study.sample_weight[train]
         try:
             return checked_targets(labels, weights, study.model.class_weight, len(train))
         except ValueError as error:

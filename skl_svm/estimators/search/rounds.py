@@ -13,6 +13,7 @@ from skl_svm.estimators.callbacks import Stage
 from skl_svm.estimators.inputs import Targets
 from skl_svm.estimators.search.grid import Candidate, Grid, first_grid, with_setting
 from skl_svm.estimators.search.paths import Job, Paths, Study, is_frame, scales_with_rows
+from skl_svm.estimators.search.routing import Routed
 from skl_svm.estimators.search.scoreboard import Scoreboard
 from skl_svm.estimators.search.scoring import Fold, Validation
 from skl_svm.estimators.search.workers import Workers
@@ -37,17 +38,17 @@ class Findings:
 
 
 def search(
-    estimator: Any, X: Any, rows: Rows, targets: Targets, metadata: dict[str, Any], stage: Stage
+    estimator: Any, X: Any, y: Any, rows: Rows, targets: Targets, routed: Routed, stage: Stage
 ) -> Findings:
     """Run a `SoftMarginSVCCV`'s search. `rows` is the user's `X` once checked."""
     model, weights = estimator._unfitted(), targets.sample_weight
     grid = first_grid(model, estimator.Cs, estimator.sigmas, estimator.kernel_grid, rows, weights)
     X = X if isinstance(X, np.ndarray) or sparse.issparse(X) or is_frame(X) else rows
-    validation = Validation.of(estimator, X, targets, metadata)
+    validation = Validation.of(estimator, X, y, targets, routed)
     folds, layout = validation.folds, np.zeros(len(weights), np.int32)
     for fold in folds:
         layout[fold.test] = fold.number
-    study = Study(model, weights, validation.scorer, layout)
+    study = Study(model, targets.classes[targets.codes], weights, validation.scorer, layout)
     board = Scoreboard(len(folds), estimator._printer())
     grid = _run_rounds(study, X, grid, folds, estimator.n_jobs, board, stage)
 

@@ -22,8 +22,6 @@ class Scoreboard:
 
     def __init__(self, n_folds: int, printer: Printer | None) -> None:
         self.is_stopped = False
-        self.is_live = False
-        """Whether anyone is waiting to hear of each outcome."""
         self._n_folds, self._printer = n_folds, printer
         self._outcomes: dict[Candidate, dict[int, Outcome]] = defaultdict(dict)
         self._means: dict[Candidate, float] = {}
@@ -35,7 +33,6 @@ class Scoreboard:
         self._first = self._first or candidates[0]
         self._n_expected += len(candidates) * self._n_folds
         self._steps = Steps(stage.begin(len(candidates) * self._n_folds), "fold")
-        self.is_live = stage.is_observed or self._printer is not None
 
     def wants(self, candidate: Candidate) -> bool:
         """After a stop, only as much is fitted as gives one candidate all its scores."""

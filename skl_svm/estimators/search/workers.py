@@ -4,9 +4,9 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
 
-from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
+from skl_svm.estimators.search.backend import Backend
 from skl_svm.estimators.search.grid import Candidate
 from skl_svm.estimators.search.paths import Job, Outcome, Paths, Study
 from skl_svm.estimators.search.scoreboard import Scoreboard
@@ -20,9 +20,9 @@ class Workers:
 
     def __init__(self, study: Study, X: Any, n_jobs: int | None, board: Scoreboard) -> None:
         self._study, self._X, self._n_jobs, self._board = study, X, n_jobs, board
-        backend = get_active_backend()[0]
-        self._client: Any = getattr(backend, "client", None)
-        is_there = id(X) in getattr(backend, "data_futures", ())  # By the user's `scatter=[X]`.
+        backend = Backend.active()
+        self._client, self._streams = backend.client, backend.streams
+        is_there = id(X) in backend.scattered
         self._rows = X if self._client is None or is_there else self._broadcast()
 
     def _broadcast(self) -> Any:
@@ -46,8 +46,7 @@ class Workers:
             if board.wants(job.candidates[0])
             and not board.has_heard(job.candidates[0], job.folds[0].number)
         )
-        # Not every backend can hand back results one by one.
-        return_as = "generator_unordered" if board.is_live or self._client else "list"
+        return_as = "generator_unordered" if self._streams else "list"
         for outcomes in Parallel(self._n_jobs, return_as=return_as, batch_size=1)(calls):
             for outcome in outcomes:
                 board.hear(outcome)
