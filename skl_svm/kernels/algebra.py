@@ -39,13 +39,13 @@ class Sum(Composite):
     def _operands(self) -> Sequence[Kernel]:
         return self.operands
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         values = self.operands[0]._on_tile(tile)
         for operand in self.operands[1:]:
             values += operand._on_tile(tile)
         return values
 
-    def _amplification(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, points: Points, exact: bool) -> Any:
         # Each term's error counts in proportion to its size.
         sizes = np.abs([each._on_tile(DiagonalTile(points)) for each in self.operands])
         totals = sizes.sum(axis=0)
@@ -80,7 +80,7 @@ class Product(Composite):
     def _operands(self) -> Sequence[Kernel]:
         return self.operands
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         values = self.operands[0]._on_tile(tile)
         for operand in self.operands[1:]:
             values *= operand._on_tile(tile)
@@ -111,7 +111,7 @@ class Scaled(Composite):
         self.operand = operand
         self.factor = factor
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         values = self.operand._on_tile(tile)
         values *= float(self.factor)
         return values
@@ -145,7 +145,7 @@ class Shifted(Composite):
         self.operand = operand
         self.constant = constant
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         values = self.operand._on_tile(tile)
         values += float(self.constant)
         return values
@@ -180,11 +180,11 @@ class Power(Composite):
         self.operand = operand
         self.exponent = exponent
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         return whole_power(self.operand._on_tile(tile), int(self.exponent))
 
-    def _amplification(self, points: Points, exact: bool) -> Any:
-        return 1 + self.exponent * super()._amplification(points, exact)
+    def _roundings(self, points: Points, exact: bool) -> Any:
+        return 1 + self.exponent * super()._roundings(points, exact)
 
     def _check(self) -> None:
         check_number("A kernel's exponent", self.exponent, or_zero=True, whole=True)
@@ -211,13 +211,13 @@ class Exp(Composite):
     def __init__(self, operand: Kernel) -> None:
         self.operand = operand
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         return tile.exp(self.operand._on_tile(tile))
 
-    def _amplification(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, points: Points, exact: bool) -> Any:
         # An absolute error in the exponent is a relative one in the value.
         exponents = np.abs(self.operand._on_tile(DiagonalTile(points)))
-        return 1 + exponents * super()._amplification(points, exact)
+        return 1 + exponents * super()._roundings(points, exact)
 
     def __repr__(self) -> str:
         return f"exp({self.operand!r})"
@@ -256,7 +256,7 @@ def add(first: Any, second: Any) -> Kernel:
     operand, constant = (first, second) if callable(first) else (second, first)
     check_number("A constant added to a kernel", constant, or_zero=True)
     kernel = as_kernel(operand)
-    if isinstance(kernel, Shifted):
+    if type(kernel) is Shifted:
         return Shifted(kernel.operand, constant + kernel.constant)
     return Shifted(kernel, constant) if constant else kernel
 
@@ -267,7 +267,7 @@ def multiply(first: Any, second: Any) -> Kernel:
     operand, factor = (first, second) if callable(first) else (second, first)
     check_number("A kernel's factor", factor)
     kernel = as_kernel(operand)
-    if isinstance(kernel, Scaled):
+    if type(kernel) is Scaled:
         return Scaled(kernel.operand, factor * kernel.factor)
     return Scaled(kernel, factor)
 
@@ -279,4 +279,4 @@ def power(kernel: Kernel, exponent: Any) -> Kernel:
 
 def _flattened(operand: Any, kind: type[Composite]) -> Sequence[Kernel]:
     kernel = as_kernel(operand)
-    return kernel._operands if isinstance(kernel, kind) else (kernel,)
+    return kernel._operands if type(kernel) is kind else (kernel,)

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm.kernels.plain import PlainTile
 from skl_svm.kernels.points import Frame, Points, opaque_points
 from skl_svm.kernels.rows import as_rows, canonical
-from skl_svm.kernels.tile import AnyTile, BlockFunction, Tile
+from skl_svm.kernels.tile import AnyTile, BlockFunction, checked_block
 
 OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
 
@@ -49,27 +50,23 @@ class Kernel(BaseEstimator):
         """Return the float64 matrix of k(x, z) for the rows of `X` and of `Z` (by default `X`)."""
         self._check()
         X = self._checked_rows(X)
-        Z = X if Z is None else self._checked_rows(Z)
-        if self._needs_vectors and X.shape[1] != Z.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} columns, but Z has {Z.shape[1]}.")
-        frame = self._frame(Z)
-        with np.errstate(over="ignore", invalid="ignore"):
-            left = self._place(X, frame)
-            right = left if Z is X else self._place(Z, frame)
-            values = self._on_tile(Tile(left, right))
-        if not np.isfinite(values).all():
-            raise ValueError(OVERFLOW)
-        return values
+        return checked_block(self.block, X, X if Z is None else self._checked_rows(Z))
 
     # What the package asks of a kernel. These defaults suit one that a user wrote.
 
     _precedence = 4
-    _reads_points = False
-    _is_built_in = False
+
+    @property
+    def _is_built_in(self) -> bool:
+        return False
+
+    @property
+    def _reads_points(self) -> bool:
+        return self._is_built_in
 
     def _on_tile(self, tile: AnyTile) -> Floats:
         """Return the kernel's values as a new array."""
-        return tile.of_rows(self.block)
+        return tile.of_rows(self.block if type(self).__call__ is Kernel.__call__ else self)
 
     def _amplification(self, points: Points, exact: bool) -> Any:
         """Return how many roundings a value is off by, for each row, in float64 or float32."""
@@ -179,13 +176,40 @@ class Function(Kernel):
 
 
 class BuiltInKernel(Kernel):
-    """A kernel that is written on tiles, and so shares their matrix product and fast passes."""
+    """A kernel whose formula is written in a tile's operations, which fits run in fast passes.
 
-    _reads_points = True
-    _is_built_in = True
+    A subclass that overrides `block` or `__call__` is a user's kernel, and those give its values.
+    """
+
+    def _formula(self, tile: AnyTile) -> Floats:
+        raise NotImplementedError
+
+    def _roundings(self, points: Points, exact: bool) -> Any:
+        """Return the `_amplification` of the formula."""
+        raise NotImplementedError
 
     def block(self, X: Rows, Z: Rows) -> Any:
-        return self(X, Z)
+        self._check()
+        X, Z = self._checked_rows(X), self._checked_rows(Z)
+        if self._needs_vectors and X.shape[1] != Z.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} columns, but Z has {Z.shape[1]}.")
+        tile: Any = PlainTile(X, Z)
+        with np.errstate(all="ignore"):
+            values = self._formula(tile)
+        if not np.isfinite(values).all():
+            raise ValueError(OVERFLOW)
+        return values
+
+    @property
+    def _is_built_in(self) -> bool:
+        return type(self).block is BuiltInKernel.block and type(self).__call__ is Kernel.__call__
+
+    def _on_tile(self, tile: AnyTile) -> Floats:
+        return self._formula(tile) if self._is_built_in else super()._on_tile(tile)
+
+    def _amplification(self, points: Points, exact: bool) -> Any:
+        source = self._roundings if self._is_built_in else super()._amplification
+        return source(points, exact)
 
 
 def check_number(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:

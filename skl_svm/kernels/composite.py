@@ -21,9 +21,13 @@ class Composite(BuiltInKernel):
             yield from operand._nodes() if isinstance(operand, Composite) else (operand,)
 
     def _leaves(self) -> Iterator[Kernel]:
-        return (node for node in self._nodes() if not isinstance(node, Composite))
+        if not self._is_built_in:
+            yield self
+            return
+        for operand in self._operands:
+            yield from operand._leaves()
 
-    def _amplification(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, points: Points, exact: bool) -> Any:
         return sum(operand._amplification(points, exact) for operand in self._operands)
 
     def _check(self) -> None:

@@ -18,13 +18,15 @@ from skl_svm.kernels.tile import AnyTile
 class CentredLinear(Linear):
     """k(x, z) = (x − m)·(z − m), for the origin m of the tile's frame"""
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         return tile.centred_products()
 
 
 def _terms(kernel: Kernel, weight: float = 1.0) -> Iterator[tuple[float, Kernel]]:
     """Yield the kernel as a weighted sum, less its constant."""
     match kernel:
+        case _ if not kernel._is_built_in:
+            yield weight, kernel
         case Sum():
             for operand in kernel.operands:
                 yield from _terms(operand, weight)

@@ -27,10 +27,10 @@ class Linear(BuiltInKernel):
     array([[11.,  2.]])
     """
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         return tile.products()
 
-    def _amplification(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, points: Points, exact: bool) -> Any:
         return 1.0
 
 
@@ -58,10 +58,10 @@ class Polynomial(BuiltInKernel):
         self.scale = scale
         self.offset = offset
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         return whole_power(tile.products(float(self.scale), float(self.offset)), int(self.degree))
 
-    def _amplification(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, points: Points, exact: bool) -> Any:
         return 1.0 + _PRODUCT_ROUNDINGS * self.degree
 
     def _check(self) -> None:
@@ -90,10 +90,10 @@ class Gaussian(BuiltInKernel):
     def __init__(self, sigma: float = 1.0) -> None:
         self.sigma = sigma
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         return tile.exp_of_squared_distances(-1 / float(self.sigma) ** 2)
 
-    def _amplification(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, points: Points, exact: bool) -> Any:
         reach = points.norms / float(self.sigma) ** 2
         return 1 + 2 * _PRODUCT_ROUNDINGS * (np.minimum(reach, FAR_FROM_ORIGIN) if exact else reach)
 
@@ -118,13 +118,18 @@ class Bilinear(BuiltInKernel):
     array([[14.]])
     """
 
-    _reads_points = False
-
     def __init__(self, A: ArrayLike) -> None:
         self.A = A
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Floats:
         return tile.of_rows(self._products)
+
+    def _roundings(self, points: Points, exact: bool) -> Any:
+        return 4.0
+
+    @property
+    def _reads_points(self) -> bool:
+        return False
 
     def _products(self, X: Rows, Z: Rows) -> Floats:
         return (Z @ (X @ self._matrix(X.shape[1])).T).T

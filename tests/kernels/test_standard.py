@@ -88,3 +88,18 @@ def test_check_mercer_finds_each_fault():
 
 def test_degree_zero_is_one_even_where_the_product_overflows():
     assert Polynomial(0)([[1e200]], [[1e200]]) == 1
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        (Linear(), 1),
+        (Polynomial(2), 4),
+        (Gaussian(), np.exp(-(1.5**2))),
+        (Gaussian() * Linear() ** 3 + 2, np.exp(-(1.5**2)) + 2),
+    ],
+)
+def test_a_value_does_not_depend_on_the_other_rows(kernel, expected, container):
+    rows = container(np.array([[1e17], [1e17], [1e17], [2], [0.5]]))
+    assert kernel(rows)[3, 4] == kernel(rows[[3]], rows[[4]]) == pytest.approx(expected, rel=1e-15)
