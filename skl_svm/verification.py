@@ -89,8 +89,7 @@ def _certify_binary(model: BaseSVC, m: int, training: Training, all_beta: Floats
         intercept = float(model.intercept_[m] + gram.origin @ primal.w)
         proof = linear_certificate(problem, beta, primal, intercept, model.tol)
     else:
-        support = np.flatnonzero(beta)
-        intercept = float(model.intercept_[m] + gram.intercept_shift(support, beta[support]))
+        intercept = float(model.intercept_[m] + gram.dropped_terms() @ beta)
         gradient, error = problem.targets - gram.times(beta), gram.scales.product_error(beta)
         proof = certificate_of(problem, beta, gradient, error, intercept, model.tol)
 
@@ -111,7 +110,7 @@ def _certify_joint(model: BaseSVC, training: Training, n_rows: int) -> Certifica
         W = np.array([gram.from_columns(w) for w in model.coef_])
         found, shifts = LinearCurvature(gram, rivalries).with_weights(found, W), W @ gram.origin
     else:
-        shifts = gram.intercept_shift(np.arange(len(B)), B)
+        shifts = gram.dropped_terms() @ B
     proof = problem.certificate(found, model.intercept_ + shifts, model.tol)
 
     total = np.abs(all_B).sum()

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-FORMAT_VERSION = 1
-"""The layout of a pickle. Raise it with a migration in `__setstate__` when the layout changes."""
+FORMAT_VERSION = 2
+"""The layout of a pickle. Raise it with a step in `_migrate` when the layout changes."""
 
 
 class Estimator(BaseEstimator):
@@ -66,6 +66,10 @@ class Estimator(BaseEstimator):
                 f"{FORMAT_VERSION}. Upgrade skl-svm."
             )
         super().__setstate__(state)
+        self._migrate(version)
+
+    def _migrate(self, version: int) -> None:
+        """Bring attributes that were stored in format `version` up to today's."""
 
 
 def check_positive(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:

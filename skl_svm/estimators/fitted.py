@@ -12,10 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.threads import team
-from skl_svm.estimators.base import Estimator
+from skl_svm.estimators.expanded import Expanded
 from skl_svm.estimators.inputs import numeric_rows, object_rows
 from skl_svm.estimators.training import Plan
-from skl_svm.gram.expansion import Expansion, KernelExpansion, LinearExpansion
 from skl_svm.kernels import Kernel
 from skl_svm.multiclass import SCHEMES
 from skl_svm.multiclass.scheme import Fit, Scheme
@@ -25,11 +24,10 @@ from skl_svm.solvers.certificate import without_duality, worst_of
 MOST_DENSE_CLASSES = 10
 
 
-class KernelMachines(ClassifierMixin, Estimator):
+class KernelMachines(ClassifierMixin, Expanded):
     """Machines that share a kernel and support vectors."""
 
     classes_: NDArray[Any]
-    kernel_: Kernel | str
     multiclass_: str
 
     def _record(self, plan: Plan, fit: Fit) -> None:
@@ -56,9 +54,10 @@ class KernelMachines(ClassifierMixin, Estimator):
         else:
             self.dual_coef_ = np.zeros(shape)
             self.dual_coef_[places] = beta
-        self.intercept_ = np.array([machine.intercept for machine in machines])
-        if machines[0].weights is not None:
-            self.coef_ = np.array([machine.weights for machine in machines])
+        intercepts = np.array([machine.intercept for machine in machines])
+        is_linear = machines[0].weights is not None
+        weights = np.array([each.weights for each in machines], order="F") if is_linear else None
+        self._record_scores(training.task.gram, intercepts, weights)
 
         self.margin_ = float(fit.margins[0]) if len(self.classes_) == 2 else fit.margins
         self.n_iter_ = np.array([problem.n_iter for problem in fit.problems])
@@ -72,23 +71,9 @@ class KernelMachines(ClassifierMixin, Estimator):
         """Derive what prediction needs from the public attributes. None of it is pickled."""
         self._present = np.flatnonzero(self.coding_.any(axis=0))
         self._scheme = scheme or SCHEMES[self.multiclass_](self.coding_[:, self._present])
-        self._expansion = self._expanded()
-
-    def _expanded(self) -> Expansion:
-        if hasattr(self, "coef_"):
-            return LinearExpansion(self.coef_, self.intercept_)
-        if isinstance(self.kernel_, Kernel):
-            return KernelExpansion(
-                self.kernel_,
-                self.support_vectors_,
-                self.dual_coef_,
-                self.intercept_,
-                self.n_support_,
-            )
-        return LinearExpansion(self.dual_coef_, self.intercept_, self.support_)
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("_present", "_scheme", "_expansion")
+        derived = ("_present", "_scheme")
         return {key: value for key, value in super().__getstate__().items() if key not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, padded, spans
+from skl_svm.gram.origin import Origin
 
 SMALL_ROWS = 256
 """Up to this many rows, NumPy and CVXOPT are done sooner than Numba loads."""
@@ -115,9 +116,13 @@ class Gram(ABC):
         """Forget the retained rows if they take more than this, and return the bytes in use."""
         return 0
 
-    def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
-        """Return Σβⱼk(xⱼ, x) − (Kβ)ₓ, which is the same for every x."""
-        return 0.0
+    def row_origin(self) -> Origin:
+        """Return the point m that the rows are measured from, and new rows must be too."""
+        return Origin()
+
+    def dropped_terms(self, rows: Indices | None = None) -> Floats:
+        """Return u(x) − u(m) for these rows, where k(x, z) = K(x, z) + u(x) + u(z)."""
+        return np.zeros(len(self) if rows is None else len(rows))
 
 
 class Part(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows
 from skl_svm.gram.base import SMALL_ROWS, Gram, Scales
+from skl_svm.gram.origin import Origin
 from skl_svm.kernels.base import OVERFLOW, Kernel
 from skl_svm.kernels.points import Points
 from skl_svm.kernels.reduction import linear_slope, reduced
@@ -77,8 +78,10 @@ class ComputedGram(Gram):
     ) -> Floats:
         return self._tiling.product(self._batch[columns], coefficients, self._batch[rows])
 
-    def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
+    def row_origin(self) -> Origin:
+        return Origin.of(self.frame)
+
+    def dropped_terms(self, rows: Indices | None = None) -> Floats:
         if not self._slope or self.frame is None:
-            return 0.0
-        vectors = self._batch[columns].points.dense
-        return self._slope * (coefficients.T @ vectors) @ self.frame.origin
+            return super().dropped_terms(rows)
+        return self._slope * (self._batch[rows].points.dense @ self.frame.origin)

@@ -1,4 +1,8 @@
-"""Fitted machines as one function of new rows: f(x) = Σβⱼk(xⱼ, x) + b, for each machine."""
+"""Fitted machines as one function of new rows, measured from the origin m of their fit.
+
+With k(x, z) = K(x, z) + u(x) + u(z) as in the fit's Gram, each machine's score is
+f(x) = ΣβⱼK(xⱼ, x) + (Σβ)(u(x) − u(m)) + b.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,13 +13,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import parallel_map
 from skl_svm.gram.base import SMALL_ROWS, Scales
+from skl_svm.gram.origin import Origin
 from skl_svm.kernels.base import OVERFLOW, Kernel
 from skl_svm.kernels.points import Points
-from skl_svm.kernels.reduction import linear_slope, reduced
+from skl_svm.kernels.reduction import is_linear, linear_map, linear_slope, reduced
 from skl_svm.kernels.tile import DiagonalTile, Tile
 from skl_svm.tiling import (
     TILE_ENTRIES,
@@ -34,6 +40,10 @@ _BLOCK_SCORES = 2**21
 _BLOCK_VALUES = 2**18
 # Long blocks save Python calls, but a short job must still spread over the threads.
 _FEWEST_BLOCKS = 4
+# Up to this Σ|wⱼmⱼ|, w·x − w·m keeps 13 digits of a score, and spares the pass that takes x − m.
+_HARMLESS_OFFSET = 1e3
+# A Σβ within this share of Σ|β| is the rounding of 0.
+_BALANCED = 1e-9
 
 Decoder = Callable[[Floats, Floats | float], Any]
 """Takes scores, with a row per machine, and their error. Returns an entry per column."""
@@ -54,6 +64,10 @@ class Expansion(ABC):
     def only(self, machine: int) -> "Expansion":
         """Return the expansion of one machine."""
 
+    @abstractmethod
+    def intercept_shifts(self) -> Floats:
+        """Return each b, less the intercept that the whole kernel k would have."""
+
     def decode(self, X: Rows, decoder: Decoder, *, rough: bool = False) -> Any:
         """Decode the scores of `X` block by block. Unless `rough`, their error is given as 0."""
 
@@ -70,19 +84,36 @@ class Expansion(ABC):
 
 
 class LinearExpansion(Expansion):
-    """Scores Wx + b, on all the columns of x or on some. A precomputed kernel's are such too."""
+    """Scores W(x − m) + b, on all the columns of x or some. A precomputed kernel's are such too."""
 
-    def __init__(self, weights: Any, intercepts: Floats, columns: Indices | None = None) -> None:
-        self._weights, self.intercepts, self._columns = weights, intercepts, columns
+    def __init__(
+        self, weights: Any, intercepts: Floats, origin: Origin, columns: Indices | None = None
+    ) -> None:
+        self._weights, self.intercepts = weights, intercepts
+        self._origin, self._columns = origin, columns
+        self._terms_at_origin = _dense(weights[:, origin.columns]) * origin.values
+        self._is_far = np.abs(self._terms_at_origin).sum(axis=1).max() > _HARMLESS_OFFSET
+        self._offsets = intercepts if self._is_far else intercepts - self.intercept_shifts()
         if columns is not None:
             self._block_rows = TILE_SIDE
 
+    def intercept_shifts(self) -> Floats:
+        return self._terms_at_origin.sum(axis=1)
+
     def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
         X = X if self._columns is None else X[:, self._columns]
-        return _dense(self._weights @ X.T) + self.intercepts[:, np.newaxis], 0.0
+        X = self._origin.taken_from(X) if self._is_far else X
+        weights = self._weights
+        if sparse.issparse(X) and not (sparse.issparse(weights) or weights.flags.f_contiguous):
+            used = np.unique(X.indices)  # SciPy would copy all of the weights.
+            X, weights = X[:, used], weights[:, used]
+        return _dense(X @ weights.T).T + self._offsets[:, np.newaxis], 0.0
 
     def only(self, machine: int) -> Expansion:
-        return LinearExpansion(self._weights[[machine]], self.intercepts[[machine]], self._columns)
+        one = slice(machine, machine + 1)
+        return LinearExpansion(
+            self._weights[one], self.intercepts[one], self._origin, self._columns
+        )
 
 
 @dataclass(frozen=True)
@@ -98,22 +129,42 @@ class KernelExpansion(Expansion):
     """Scores through kernel tiles. Each support vector is evaluated once, for all its machines."""
 
     def __init__(
-        self, kernel: Kernel, vectors: Rows, coefficients: Any, intercepts: Floats, counts: Indices
+        self,
+        kernel: Kernel,
+        origin: Origin,
+        vectors: Rows,
+        coefficients: Any,
+        intercepts: Floats,
+        counts: Indices,
+        sums: Floats,
     ) -> None:
-        """`counts` cuts the support vectors into runs that share machines: the classes."""
+        """`counts` cuts the vectors into runs that share machines. `sums` are the machines' Σβ."""
+        self._origin, self._sums, self._slope = origin, sums, linear_slope(kernel)
         self._whole_kernel, self._kernel = kernel, reduced(kernel)
         self._vectors, self._coefficients, self.intercepts = vectors, coefficients, intercepts
         self._counts = counts
         self._single_machines: dict[int, Expansion] = {}
         self._frame = self._kernel._frame(vectors)
+        if self._frame is not None:
+            self._frame = origin.in_frame(self._frame, vectors.shape[1])
         self._points = self._kernel._place(vectors, self._frame)
         row_values = self._points.dense.shape[1] + 2 * len(intercepts) + 32
         self._block_rows = max(2 * TILE_SIDE, _BLOCK_VALUES // row_values)
         self._tilings: dict[tuple[bool, bool], tuple[Tiling, Batch]] = {}
-        self._offsets = intercepts
-        if self._frame is not None and (slope := linear_slope(kernel)):
-            shift = slope * (coefficients @ self._points.dense) @ self._frame.origin
-            self._offsets = intercepts + shift
+
+    def _dropped_terms(self, points: Points) -> Floats:
+        if not self._slope or self._frame is None:
+            return np.zeros(len(points))
+        return self._slope * (points.dense @ self._frame.origin)
+
+    def intercept_shifts(self) -> Floats:
+        dropped = self._dropped_terms(self._points)
+        shifts = self._coefficients @ dropped
+        if not self._sums.any():
+            return shifts
+        whole = self._whole_kernel(self._vectors[:1])[0]
+        centred = self._kernel._on_tile(DiagonalTile(self._points[:1]))
+        return shifts + self._sums * (whole - centred - 2 * dropped[0])  # That is 2u(m).
 
     def only(self, machine: int) -> Expansion:
         if machine not in self._single_machines:
@@ -121,10 +172,12 @@ class KernelExpansion(Expansion):
             used = np.flatnonzero(beta)
             self._single_machines[machine] = KernelExpansion(
                 self._whole_kernel,
+                self._origin,
                 self._vectors[used],
                 beta[:, used],
                 self.intercepts[[machine]],
                 np.array([len(used)]),
+                self._sums[[machine]],
             )
         return self._single_machines[machine]
 
@@ -136,7 +189,9 @@ class KernelExpansion(Expansion):
         least = _COMPILED_ENTRIES_IF_LARGE if is_large else _COMPILED_ENTRIES
         compiled = n_rows * len(self._points) > least
         error = self._single_error(points) if rough and compiled else None
-        scores = np.repeat(self._offsets[:, np.newaxis], len(points), axis=1)
+        scores = np.repeat(self.intercepts[:, np.newaxis], len(points), axis=1)
+        if self._slope and self._sums.any():
+            scores += np.outer(self._sums, self._dropped_terms(points))
         if not compiled and 0 < len(points) * len(self._points) <= TILE_ENTRIES:
             values = self._kernel._on_tile(Tile(points, self._points))
             return scores + self._coefficients @ values.T, 0.0
@@ -191,6 +246,23 @@ class KernelExpansion(Expansion):
         if scales is None:
             return None
         return self._single_reach @ np.stack([scales.sizes, scales.noise])
+
+
+def coefficient_sums(coefficients: Any) -> Floats:
+    """Return each machine's Σβ, as exactly 0 where it is meant to be. An offset multiplies it."""
+    sums = coefficients.sum(axis=1)
+    return np.where(np.abs(sums) > _BALANCED * abs(coefficients).sum(axis=1), sums, 0.0)
+
+
+def centred_diagonal(kernel: Kernel, origin: Origin, X: Rows) -> Floats:
+    """Return K(x, x) for each row, as the Gram of a fit about this origin has it."""
+    if is_linear(kernel):
+        root, X = linear_map(kernel, X.shape[1]), origin.taken_from(X)
+        return row_norms(X @ root if np.ndim(root) else X * root, squared=True)
+    kernel = reduced(kernel)
+    frame = kernel._frame(X)
+    points = kernel._place(X, None if frame is None else origin.in_frame(frame, X.shape[1]))
+    return kernel._on_tile(DiagonalTile(points))
 
 
 def _dense(matrix: Any) -> Floats:

@@ -13,6 +13,7 @@ from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import check_cancelled
 from skl_svm.gram.base import Gram
 from skl_svm.gram.computed import ComputedGram
+from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import ORIGIN_SAMPLE, Frame, Points
 from skl_svm.kernels.reduction import CentredLinear, is_linear, linear_map
@@ -93,7 +94,10 @@ class Features:
 
 
 class _LeanLinear(CentredLinear):
-    """Keeps sparse columns sparse unless they may carry an offset. Products with w need no more."""
+    """Places rows at (x − m)L. Sparse columns stay sparse unless they may carry an offset."""
+
+    def __init__(self, root: float | Floats) -> None:
+        self.root = root
 
     def _frame(self, X: Rows) -> Frame:
         if not sparse.issparse(X):
@@ -108,10 +112,21 @@ class _LeanLinear(CentredLinear):
         return Frame(origin, columns, np.flatnonzero(~is_dense))
 
     def _place(self, X: Rows, frame: Frame | None) -> Points:
-        if frame is None or len(frame.origin):
-            return super()._place(X, frame)
-        X, zeros = sparse.csr_array(X), np.zeros(X.shape[0])
-        return Points(np.empty((len(zeros), 0)), X, row_norms(X, squared=True), zeros, None)
+        assert frame is not None
+        if np.ndim(self.root):
+            dense, rare = Origin.of(frame).taken_from(X) @ self.root, None
+        elif len(frame.origin):
+            points = super()._place(X, frame)
+            if self.root == 1:
+                return points
+            dense = np.multiply(points.dense, self.root, out=points.dense)
+            rare = None if points.sparse is None else points.sparse * self.root
+        else:
+            dense = np.empty((X.shape[0], 0))
+            rare = sparse.csr_array(X if self.root == 1 else X * self.root)
+        return Points(
+            dense, rare, Features(dense, rare).squared_norms(), np.zeros(len(dense)), None
+        )
 
 
 class LinearGram(ComputedGram):
@@ -122,19 +137,15 @@ class LinearGram(ComputedGram):
 
     def __init__(self, kernel: Kernel, X: Rows) -> None:
         self._map = linear_map(kernel, X.shape[1])
-        if not np.isscalar(self._map):
-            X = X @ self._map
-        elif self._map != 1:
-            X = X * self._map
-        super().__init__(_LeanLinear(), X)
+        super().__init__(_LeanLinear(self._map), X)
         self.entry_cost = 1  # Products go through w, so keeping entries never pays.
-        self.width: int = X.shape[1]
-        self.origin = np.zeros(self.width)
-        """The point that Z is measured from."""
-        self.origin[: len(self.frame.origin)] = self.frame.origin
         self._columns: Indices | slice = slice(None)
-        if self.frame.sparse_columns is not None and len(self.frame.origin):
+        is_split = self.frame.sparse_columns is not None and len(self.frame.origin)
+        if is_split and np.ndim(self._map) == 0:
             self._columns = np.concatenate([self.frame.dense_columns, self.frame.sparse_columns])
+        self.origin = np.dot(self.row_origin().row(X.shape[1]), self._map)[self._columns]
+        """The point among the features that Z is measured from."""
+        self.width = len(self.origin)
 
     @property
     def features(self) -> Features:
@@ -149,8 +160,8 @@ class LinearGram(ComputedGram):
     ) -> Floats:
         return self._features_at(rows).times(self._features_at(columns).combination(coefficients))
 
-    def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
-        return self.origin @ self._features_at(columns).combination(coefficients)
+    def dropped_terms(self, rows: Indices | None = None) -> Floats:
+        return self._features_at(rows).times(self.origin)
 
     def to_columns(self, w: Floats) -> Floats:
         """Turn weights on Z into weights on the columns of the rows as given."""

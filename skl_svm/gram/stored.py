@@ -5,6 +5,7 @@ import numpy as np
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
 from skl_svm._runtime.threads import parallel_map
 from skl_svm.gram.base import SMALL_ROWS, Gram, Scales
+from skl_svm.gram.origin import Origin
 
 READ_COST = 16
 """Reading an entry back from memory, in the units of `Gram.entry_cost`."""
@@ -115,10 +116,13 @@ class StoredGram(Gram):
             self.matrix, scales, compiled=self.compiled, index=index, source=self._source
         )
 
-    def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
+    def row_origin(self) -> Origin:
+        return super().row_origin() if self._source is None else self._source.row_origin()
+
+    def dropped_terms(self, rows: Indices | None = None) -> Floats:
         if self._source is None:
-            return 0.0
-        return self._source.intercept_shift(self._positions(columns), coefficients)
+            return super().dropped_terms(rows)
+        return self._source.dropped_terms(self._positions(rows))
 
 
 class SharedGram(Gram):
@@ -146,8 +150,11 @@ class SharedGram(Gram):
     def rough(self) -> Gram:
         return self._rough
 
-    def intercept_shift(self, columns: Indices, coefficients: Floats) -> Floats | float:
-        return self._exact.intercept_shift(columns, coefficients)
+    def row_origin(self) -> Origin:
+        return self._exact.row_origin()
+
+    def dropped_terms(self, rows: Indices | None = None) -> Floats:
+        return self._exact.dropped_terms(rows)
 
 
 def precomputed(matrix: Floats) -> Gram:

@@ -100,7 +100,7 @@ def _fitted(Q: Curvature, problem: JointProblem, solution: Solution, tol: float)
     # A fit that stopped short may be worse than no model. Scaled down, it predicts the same.
     is_short = problem.violation(solution.beta, solution.gradient, solution.error) > tol
     if is_short and (scale := problem.best_scale(solution, b)) < 1:
-        solution, b, shifts = Q.scaled(solution, scale), scale * b, scale * shifts
+        solution, b = Q.scaled(solution, scale), scale * b
     B = problem.rivalries.coefficients(solution.beta, len(Q.gram))
     if isinstance(Q, LinearCurvature):
         W = Q.weights(solution)
@@ -114,7 +114,7 @@ def _fitted(Q: Curvature, problem: JointProblem, solution: Solution, tol: float)
         return Machine(
             support=rows,
             beta=B[rows, c],
-            intercept=float(b[c] - shifts[c]),
+            intercept=float(b[c]),
             margin=math.nan,  # Only a pair of classes has a boundary.
             n_iter=solution.n_iter,
             status=solution.status,

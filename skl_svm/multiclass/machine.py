@@ -25,7 +25,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Machine:
-    """The score f(x) = Σβⱼk(xⱼ, x) + b, with j over the task's rows `support`."""
+    """The score f(x) = ΣβⱼK(xⱼ, x) + b by the task's Gram, with j over its rows `support`."""
 
     support: Indices
     beta: Floats
@@ -35,7 +35,7 @@ class Machine:
     status: Status
     certificate: Certificate
     weights: Floats | None
-    """The w of f(x) = w·x + b, for a linear kernel."""
+    """The w of f(x) = w·(x − m) + b, for a linear kernel and the Gram's origin m."""
 
 
 class ClassesOverlap(Exception):
@@ -72,17 +72,16 @@ def fit_machine(
         primal = solution.primal or Primal.of(gram, problem.targets, beta)
         intercept = problem.intercept(beta, primal.gradient)
         certificate = linear_certificate(problem, beta, primal, intercept, budget.tol)
-        shift, squared_norm = float(gram.origin @ primal.w), primal.w @ primal.w
+        squared_norm = primal.w @ primal.w
         weights = gram.to_columns(primal.w)
     else:
         intercept = problem.intercept(beta, gradient)
         certificate = certificate_of(problem, beta, gradient, solution.error, intercept, budget.tol)
-        shift = float(gram.intercept_shift(support, beta[support]))
         squared_norm = beta @ (problem.targets - gradient)
     return Machine(
         support=rows[support],
         beta=beta[support],
-        intercept=intercept - shift,
+        intercept=intercept,
         margin=float(squared_norm**-0.5) if squared_norm > 0 else math.inf,
         n_iter=solution.n_iter,
         status=solution.status,

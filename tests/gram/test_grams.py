@@ -69,7 +69,7 @@ def test_dropped_terms_move_only_the_intercept(kernel):
     rows, everyone = X[:50] + 3, np.arange(50)
     gram, beta = gram_of(kernel, rows), RNG.normal(size=50)
     beta -= beta.mean()
-    assert_allclose(gram.times(beta) + gram.intercept_shift(everyone, beta), kernel(rows) @ beta)
+    assert_allclose(gram.times(beta) + gram.dropped_terms(everyone) @ beta, kernel(rows) @ beta)
 
 
 WIDE = RNG.normal(size=(2000, 100)) / 10
@@ -123,5 +123,5 @@ def test_a_shared_gram_knows_the_linear_term_that_it_centred(n_rows):
     rows, kernel = X[:n_rows] + 5, Gaussian(4) + Linear()
     kept, beta = np.arange(n_rows)[::-3], np.array([2.0, -0.5, -1.5])
     gram = shared(gram_of(kernel, rows), 50, 2**30, np.arange(n_rows) % 7)[0].subset(kept)
-    scores = gram.product(np.arange(3), beta) + gram.intercept_shift(np.arange(3), beta)
+    scores = gram.product(np.arange(3), beta) + gram.dropped_terms(np.arange(3)) @ beta
     assert_allclose(scores, kernel(rows[kept], rows[kept[:3]]) @ beta, atol=1e-9)

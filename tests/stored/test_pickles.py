@@ -14,9 +14,9 @@ from tests.stored.store import fitted_models, outputs
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_stored_models_give_their_scores(version):
-    entries = pickle.loads((Path(__file__).parent / f"format_{version}.pkl").read_bytes())
+@pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("*.pkl")), ids=lambda f: f.stem)
+def test_stored_models_give_their_scores(file):
+    entries = pickle.loads(file.read_bytes())
     for name, (model, rows, expected) in entries.items():
         assert_allclose(outputs(model, rows), expected, atol=1e-10, err_msg=name)
         assert vars(model).keys() >= type(model)().get_params().keys()

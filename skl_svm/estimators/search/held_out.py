@@ -20,7 +20,9 @@ class GramExpansion(Expansion):
     ) -> None:
         self._gram, self._support = gram, support
         self._coefficients, self.intercepts = coefficients, intercepts
-        self._offsets = intercepts + gram.intercept_shift(support, coefficients.T)
+
+    def intercept_shifts(self) -> Floats:
+        return self._coefficients @ self._gram.dropped_terms(self._support)
 
     def only(self, machine: int) -> Expansion:
         used = np.flatnonzero(self._coefficients[machine])
@@ -31,7 +33,7 @@ class GramExpansion(Expansion):
         gram = self._gram.rough() if rough else self._gram
         beta = self._coefficients[0] if len(self.intercepts) == 1 else self._coefficients.T
         scores = np.atleast_2d(gram.product(self._support, beta, X).T)
-        scores += self._offsets[:, np.newaxis]
+        scores += self.intercepts[:, np.newaxis]
         if gram.dtype == np.float64:
             return scores, 0.0
         vectors, rows = gram.scales[self._support], gram.scales[X]
@@ -47,7 +49,7 @@ class FoldSVC(SoftMarginSVC):
 
     def _expanded(self) -> Expansion:
         support = self._train[self.support_]
-        return GramExpansion(self._gram, support, self.dual_coef_, self.intercept_)
+        return GramExpansion(self._gram, support, self.dual_coef_, self._intercept_at_origin)
 
     def _new_rows(self, X: Any) -> Rows:
         return X

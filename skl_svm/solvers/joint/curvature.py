@@ -67,8 +67,7 @@ class Curvature(Gram):
     def intercept_shifts(self, solution: Solution) -> Floats:
         """Return what the Gram's centring adds to each intercept, less the mean of that."""
         B = self.rivalries.coefficients(solution.beta, len(self.gram))
-        support = np.flatnonzero(B.any(axis=1))
-        shifts = np.zeros(B.shape[1]) + self.gram.intercept_shift(support, B[support])
+        shifts = self.gram.dropped_terms() @ B
         return shifts - shifts.mean()
 
     def _at(self, variables: Indices | None) -> Rivalries:
