@@ -1,15 +1,17 @@
-"""The decorators that compile loops.
+"""The decorators that compile loops, and what others may know of the compiler.
 
-Loading Numba takes about a second, so only modules named ``*loops`` import this one, and they
-are imported where they are first needed. A compiled function calls only `lanes` and functions
-of its own file, because Numba's cache does not notice a change in another.
+Loading Numba takes about a second. This module leaves that to the first decorator, so compiled
+functions live in modules named ``*loops``, which are imported where they are first needed.
+A compiled function may use whatever its module imports at the top: see `compiler`.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias
 
-import numba
+Function: TypeAlias = Callable[..., Any]
 
 # These flags let sums vectorise. The other fast-math flags assume that nothing is infinite.
 _OPTIONS: dict[str, Any] = {
@@ -18,16 +20,41 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz"},
 }
 
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+
+def inlined(function: Function) -> Function:
     """Compile `function` as a part of each compiled function that calls it."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
-    return numba.njit(**options, **_OPTIONS)(function)
+    from skl_svm._runtime.compiler import dispatcher
+
+    return dispatcher(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Function) -> Function:
     """Compile `function` on its first call, as serial code that releases the GIL."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # Where no folder is writable, each process compiles anew.
-        dispatcher.enable_caching()
-    return dispatcher
+    from skl_svm._runtime.compiler import cached, dispatcher
+
+    return cached(dispatcher(function, nogil=True, **_OPTIONS), on_miss=_tell_listener)
+
+
+def is_compiler_loaded() -> bool:
+    """Tell whether this process has already waited for Numba on behalf of a loop of ours."""
+    return "skl_svm._runtime.compiler" in sys.modules
+
+
+@contextmanager
+def on_compiling(listener: Callable[[str], None]) -> Iterator[None]:
+    """Within the block, call `listener` with the name of each function that the cache lacks.
+
+    It is called before the function is compiled, on whichever of a team's threads needs it.
+    """
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def _tell_listener(name: str) -> None:
+    if (listener := _listener.get()) is not None:
+        listener(name)

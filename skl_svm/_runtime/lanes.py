@@ -1,9 +1,7 @@
 """A short vector that compiled loops hold in registers, with arithmetic as on a number.
 
 Numba's own vectoriser takes every intermediate array through memory. LLVM splits these vectors
-into whatever registers the processor has. Numba's cache does not notice a change in this file,
-so each operation must keep its meaning: add another rather than change one. A change of
-`LANE_BYTES` must touch every file that uses lanes, or cached loops would misread padded rows.
+into whatever registers the processor has.
 """
 
 import operator
