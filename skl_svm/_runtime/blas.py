@@ -2,45 +2,58 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
+import joblib
 import scipy.linalg  # noqa: F401  (The controller must see SciPy's own BLAS.)
-from threadpoolctl import OpenBLASController, ThreadpoolController
+from threadpoolctl import ThreadpoolController
 
 Limits = list[tuple[Any, int]]
 
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
 
 @cache
-def _libraries(*, per_thread: bool) -> list[Any]:
+def _libraries(api: str) -> list[Any]:
+    """Return the libraries that have threads. Others say nothing about the user's wishes."""
+    return [
+        library
+        for library in ThreadpoolController().select(user_api=api).lib_controllers
+        if getattr(library, "threading_layer", None) != "disabled" and library.num_threads
+    ]
+
+
+@cache
+def _blas(*, per_thread: bool) -> list[Any]:
     """Return the libraries whose limit belongs to a thread, or those with one for the process."""
-    found = []
-    for library in ThreadpoolController().select(user_api="blas").lib_controllers:
-        layer = getattr(library, "threading_layer", None)
-        # One that was built without threads says nothing about the user's wishes.
-        if layer != "disabled" and per_thread == (
-            layer == "openmp" or library.internal_api == "mkl"
-        ):
-            found.append(library)
-    return found
+    return [
+        library
+        for library in _libraries("blas")
+        if per_thread
+        == (getattr(library, "threading_layer", None) == "openmp" or library.internal_api == "mkl")
+    ]
 
 
 def _current(*, per_thread: bool) -> Limits:
-    return [(library, library.num_threads) for library in _libraries(per_thread=per_thread)]
+    return [(library, library.num_threads) for library in _blas(per_thread=per_thread)]
 
 
 def _apply(limits: Limits) -> None:
     for library, count in limits:
         library.set_num_threads(count)
-    if limits:  # Otherwise threadpoolctl would ignore every other thread, even to restore.
-        OpenBLASController.clear_controlling_thread()
+        # threadpoolctl now ignores every other thread, even one that comes to restore the limit.
+        # Its public way to undo that is a `with` block, which one thread must enter and leave.
+        if library.internal_api == "openblas":
+            library.clear_controlling_thread()
 
 
 def limit_this_thread() -> None:
     """Hold BLAS to one thread for a worker, where each thread has a limit of its own."""
-    _apply([(library, 1) for library in _libraries(per_thread=True)])
+    _apply([(library, 1) for library in _blas(per_thread=True)])
 
 
 class _ProcessLimit:
@@ -80,17 +93,34 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def single_threaded() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield the number that it had."""
+    """Hold BLAS to one thread, and yield the number of threads that we may use in its place."""
     holder, own = object(), _current(per_thread=True)
     try:
-        counts = [count for _, count in own + _process_limit.hold(holder)]
+        wanted = _threads_wanted(own + _process_limit.hold(holder))
         limit_this_thread()
-        yield min(counts) if counts else _cores_allowed()
+        yield min(wanted, _quota(second=int(time.monotonic())) or wanted)
     finally:
         _apply(own)
         _process_limit.release(holder)
 
 
-def _cores_allowed() -> int:
-    """Stand in for a BLAS that cannot be asked, such as Apple's Accelerate."""
-    return int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+def _threads_wanted(limits: Limits) -> int:
+    # BLIS has one thread unless it is told otherwise, so its 1 is no wish of the user's.
+    counts = [count for library, count in limits if count > 1 or library.internal_api != "blis"]
+    if not counts:  # Apple's Accelerate cannot be asked at all.
+        counts = [library.num_threads for library in _libraries("openmp")]
+        # OpenMP takes a list, of which the first number is for the outermost level.
+        fields = (os.environ.get(name, "").split(",")[0].strip() for name in _THREAD_VARIABLES)
+        counts += [int(field) for field in fields if field.isdecimal() and int(field) > 0]
+    return min(counts) if counts else os.cpu_count() or 1
+
+
+@lru_cache(maxsize=1)
+def _quota(second: int) -> int | None:
+    """Return the cores that this process may use, if they are fewer than the machine's.
+
+    BLAS does not know of a container's quota. It can change, but is slow to read, so an
+    answer serves for one `second`.
+    """
+    allowed = joblib.cpu_count()
+    return allowed if allowed < (os.cpu_count() or 1) else None

@@ -1,13 +1,14 @@
 """Threads that belong to one call.
 
 Inside ``with team():`` BLAS runs on one thread, and `parallel_map` spreads work over as many
-threads as BLAS had. So ``OMP_NUM_THREADS``, ``threadpool_limits`` and joblib govern us too.
+threads as BLAS had, within any CPU quota. So ``OMP_NUM_THREADS``, ``threadpool_limits`` and
+joblib govern us too.
 Nothing outlives the block: a global pool would hang after a fork.
 """
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
@@ -24,15 +25,17 @@ class _Team:
     def __init__(self, size: int) -> None:
         self.size = size
         self.failure: BaseException | None = None
-        self.pool = ThreadPoolExecutor(2 * size, "skl_svm", blas.limit_this_thread)
+        self.pool: ThreadPoolExecutor | None = None
         self.idle_cores = size - 1
         self._lock = threading.Lock()
 
-    def _claim_cores(self, wanted: int) -> int:
+    def _start_helpers(self, work: Callable[[], None], wanted: int) -> list[Future[None]]:
         with self._lock:
             granted = max(0, min(wanted, self.idle_cores))
             self.idle_cores -= granted
-        return granted
+            if self.pool is None:  # Small work never comes here, and is spared the pool.
+                self.pool = ThreadPoolExecutor(2 * self.size, "skl_svm", blas.limit_this_thread)
+        return [self.pool.submit(copy_context().run, work) for _ in range(granted)]
 
     def _free_cores(self, count: int) -> None:
         with self._lock:
@@ -52,10 +55,7 @@ class _Team:
             finally:
                 self._free_cores(1)
 
-        helpers = [
-            self.pool.submit(copy_context().run, work)
-            for _ in range(self._claim_cores(len(items) - 1))
-        ]
+        helpers = self._start_helpers(work, len(items) - 1)
         work()
         if helpers:
             wait(helpers)
@@ -87,7 +87,8 @@ def team(*, parallel: bool = True) -> Iterator[None]:
         finally:
             members.failure = CancelledError()
             _current.reset(token)
-            members.pool.shutdown()
+            if members.pool is not None:
+                members.pool.shutdown()
 
 
 def team_size() -> int:

@@ -3,6 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from skl_svm._runtime import blas
 from skl_svm._runtime.threads import parallel_map, team, team_size
 
 
@@ -11,7 +12,8 @@ def most_blas_threads():
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])
-def test_a_team_takes_the_threads_that_blas_had(n_threads):
+def test_a_team_takes_the_threads_that_blas_had(n_threads, monkeypatch):
+    monkeypatch.setattr(blas, "_quota", lambda second: None)
     everyone = threading.Barrier(n_threads, timeout=60)
     with threadpool_limits(n_threads):
         with team():
@@ -32,7 +34,9 @@ def test_the_first_error_ends_the_map():
         parallel_map(lambda i: parallel_map(lambda j: 1 / (i + j), range(9)), range(99))
 
 
+@threadpool_limits.wrap(2)
 def test_the_last_thread_to_leave_restores_blas():
+    """This fails if threadpoolctl changes how one thread hands OpenBLAS to another."""
     before, entered, may_leave = most_blas_threads(), threading.Event(), threading.Event()
 
     def stay():
