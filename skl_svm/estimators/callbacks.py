@@ -6,9 +6,15 @@ A fit is a tree of stages. Callbacks hear each one begin and end, and may then a
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
+from sklearn import get_config
 from sklearn.callback import CallbackContext, CallbackSupportMixin, with_callbacks
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+_BEGIN, _END = "on_fit_task_begin", "on_fit_task_end"
+# From scikit-learn 1.10 on, callbacks request their metadata as scorers do.
+_CALLBACKS_MAKE_REQUESTS = hasattr(CallbackSupportMixin, "get_metadata_routing")
 
 
 class Observable(CallbackSupportMixin):
@@ -20,40 +26,62 @@ def observed(fit: Method) -> Method:
     return with_callbacks(fit)
 
 
-class Stage:
-    """One task of a fit. Only the thread that called `fit` may use it."""
+def _callbacks_of(estimator: Observable) -> Any:
+    # No public call tells this. scikit-learn's own estimators ask in the same way.
+    return getattr(estimator, "_skl_callbacks", None)
 
-    def __init__(self, context: CallbackContext, arguments: dict[str, Any]) -> None:
+
+def _metadata_by_hook(estimator: Observable, sample_weight: Any) -> dict[str, Any]:
+    metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+    if not (metadata and _CALLBACKS_MAKE_REQUESTS and get_config()["enable_metadata_routing"]):
+        return {_BEGIN: metadata, _END: metadata}
+    hooks = MethodMapping().add(caller="fit", callee=_BEGIN).add(caller="fit", callee=_END)
+    router = MetadataRouter(estimator).add(callbacks=_callbacks_of(estimator), method_mapping=hooks)
+    return router.route_params(caller="fit", params=metadata)["callbacks"]
+
+
+class Stage:
+    """One task of a fit. Only the thread that called `fit` may use it.
+
+    Where no callback listens it has no context, and does nothing.
+    """
+
+    def __init__(self, context: CallbackContext | None, arguments: dict[str, Any]) -> None:
         self._context, self._arguments = context, arguments
         self._has_begun = False
 
     @classmethod
     def root(cls, estimator: Observable, X: Any, y: Any, sample_weight: Any) -> Self:
         """Set up the callbacks. Call this before a draft is made, so that the draft keeps them."""
-        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-        arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+        if not _callbacks_of(estimator):
+            return cls(None, {})
+        arguments = {
+            hook: {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+            for hook, metadata in _metadata_by_hook(estimator, sample_weight).items()
+        }
         return cls(estimator._init_callback_context(max_subtasks=None), arguments)
 
     @property
     def is_observed(self) -> bool:
-        # No public call tells this. scikit-learn's own estimators ask in the same way.
-        return hasattr(self._arguments["estimator"], "_skl_callbacks")
+        return self._context is not None
 
     def part(self, name: str) -> "Stage":
         """Return this stage's next part, which has yet to begin."""
+        if self._context is None:
+            return self
         return Stage(self._context.subcontext(name, max_subtasks=None), self._arguments)
 
     def begin(self, n_parts: int | None = 0) -> Self:
         """Begin, unless that is done. `n_parts` is the most parts to come, or None if unknown."""
-        if not self._has_begun:
+        if self._context is not None and not self._has_begun:
             self._has_begun, self._context.max_subtasks = True, n_parts
-            self._context.call_on_fit_task_begin(**self._arguments)
+            self._context.call_on_fit_task_begin(**self._arguments[_BEGIN])
         return self
 
     def end(self, attributes: Callable[[], dict[str, Any]] | None = None) -> bool:
         """End, and tell whether to stop. `attributes` turn the estimator into the model so far."""
-        return self._context.call_on_fit_task_end(
-            **self._arguments, reconstruction_attributes=attributes
+        return self._context is not None and self._context.call_on_fit_task_end(
+            **self._arguments[_END], reconstruction_attributes=attributes
         )
 
 

@@ -7,18 +7,22 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skl_svm
 from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV, certify
+from skl_svm.estimators.callbacks import Stage
 
+IS_1_9 = sklearn.__version__.startswith("1.9.")
 X, Y = make_classification(2400, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
 BLOBS = make_blobs(90, centers=3, cluster_std=0.3, random_state=0)
 MODELS = [
@@ -29,7 +33,7 @@ MODELS = [
 ]
 
 
-class Recorder:
+class Recorder(FitCallback):
     def __init__(self, stop_at=None, error=None):
         self.events, self.threads, self.open = [], set(), set()
         self.stop_at, self.error = stop_at, error
@@ -162,18 +166,53 @@ def test_progress_bars_fill(model, is_nested, capsys, monkeypatch):
     assert all("100%" in bar for bar in bars)
 
 
+def monitor_of(scoring):
+    return ScoringMonitor(scoring=scoring) if IS_1_9 else ScoringMonitor(scoring_train=scoring)
+
+
+def logs(monitor):
+    return monitor.get_logs().data if IS_1_9 else monitor.get_logs().train_scores
+
+
 def test_a_monitor_scores_the_model_of_each_epoch():
-    monitor = ScoringMonitor(scoring="accuracy")
+    monitor = monitor_of("accuracy")
     model = SGDHinge(random_state=0).set_callbacks(monitor).fit(X, Y)
-    scores = [row["accuracy"] for row in monitor.get_logs().data if row["task_name"] == "epoch"]
+    scores = [row["accuracy"] for row in logs(monitor) if row["task_name"] == "epoch"]
     assert len(scores) == model.n_iter_
     assert scores[1] == SGDHinge(random_state=0, max_iter=2, tol=None).fit(X, Y).score(X, Y)
 
 
 def test_a_monitor_scores_the_finished_kernel_model():
-    monitor = ScoringMonitor(scoring="accuracy")
+    monitor = monitor_of("accuracy")
     model = SoftMarginSVC().set_callbacks(monitor).fit(X, Y)
-    assert [row["accuracy"] for row in monitor.get_logs().data] == [model.score(X, Y)]
+    assert [row["accuracy"] for row in logs(monitor)] == [model.score(X, Y)]
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_weights_reach_the_fit_and_the_callbacks_that_want_them(model, routing):
+    X, y = make_blobs(60, centers=2, cluster_std=3, random_state=0)
+    weights = np.arange(60) % 3  # Rows without weight are mislabelled, so the weights tell.
+    y = np.where(weights == 0, 1 - y, y)
+    expected = clone(model).fit(X, y, weights).decision_function(X)
+    with sklearn.config_context(enable_metadata_routing=routing):
+        scorer = make_scorer(accuracy_score)
+        monitor = monitor_of(
+            {"hits": scorer.set_score_request(sample_weight=True) if routing else scorer}
+        )
+        for callbacks in [], [Recorder()], [Recorder(), monitor]:
+            fitted = clone(model).set_callbacks(*callbacks).fit(X, y, weights)
+            assert_array_equal(fitted.decision_function(X), expected)
+    (score,) = [row["hits"] for row in logs(monitor) if row["task_name"] == "fit"]
+    assert score == fitted.score(X, y, weights) != fitted.score(X, y)
+
+
+def test_a_stage_knows_whether_callbacks_listen():
+    """This fails if scikit-learn moves the private name that holds them."""
+    model = SGDHinge()
+    assert not Stage.root(model, X, Y, None).is_observed
+    assert Stage.root(clone(model.set_callbacks(Recorder())), X, Y, None).is_observed
+    assert not Stage.root(model.set_callbacks(), X, Y, None).is_observed
 
 
 def test_one_module_imports_the_experimental_api():
