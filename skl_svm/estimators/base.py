@@ -1,6 +1,7 @@
 """What all our estimators share: fits that are all or nothing, parameter checks and pickles."""
 
 import copy
+import inspect
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -10,12 +11,21 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from skl_svm._runtime.caller import default_errstate
+
 FORMAT_VERSION = 2
 """The layout of a pickle. Raise it with a step in `_migrate` when the layout changes."""
 
 
 class Estimator(BaseEstimator):
     """A scikit-learn estimator whose pickles carry a format version."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Shield each public method from a strict `np.errstate`."""
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and not name.startswith("_"):
+                setattr(cls, name, default_errstate(member))
+        super().__init_subclass__(**options)
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:

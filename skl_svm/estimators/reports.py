@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from skl_svm._runtime.arrays import Indices
+from skl_svm._runtime.caller import user_stack_level
 from skl_svm.exceptions import NotSeparableError
 from skl_svm.multiclass.machine import Machine
 from skl_svm.solvers.overlap import Overlap
@@ -21,8 +22,6 @@ _CURES = {
     Status.DONE: "float64 can come no closer: scale the features, lower C or raise tol.",
 }
 _ROWS_SHOWN = 8
-# A warning points past this function, fit and its wrapper, at the user's call.
-_STACK_LEVEL = 4
 
 INDEFINITE = (
     "The kernel is not positive semidefinite on these rows, so the fit ended at a stationary point "
@@ -54,7 +53,7 @@ def shortfall(machines: Sequence[Machine], tol: float, is_definite: bool) -> str
 def warn(*shortfalls: str) -> None:
     """Give one ConvergenceWarning for all that fell short, if anything did."""
     if message := " ".join(filter(None, shortfalls)):
-        warnings.warn(message, ConvergenceWarning, stacklevel=_STACK_LEVEL)
+        warnings.warn(message, ConvergenceWarning, stacklevel=user_stack_level())
 
 
 def not_separable(overlap: Overlap, rows: Indices, labels: NDArray[Any]) -> NotSeparableError:

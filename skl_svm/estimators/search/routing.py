@@ -16,9 +16,9 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from skl_svm._runtime.caller import user_stack_level
+
 METRIC_SCORER = type(get_scorer("accuracy"))
-# A warning points past `routed`, fit and its wrapper.
-_STACK_LEVEL = 4
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def routed(search: Any, **metadata: Any) -> Routed:
     scorer = checked_scoring(search.scoring)
     if metadata and scorer is not None and not _takes_weights(scorer):
         message = f"The scorer {scorer!r} takes no sample_weight, so the scores are not weighted."
-        warnings.warn(message, UserWarning, stacklevel=_STACK_LEVEL)
+        warnings.warn(message, UserWarning, stacklevel=user_stack_level())
         metadata = {}
     return Routed(weights, {"groups": groups}, metadata)
 
