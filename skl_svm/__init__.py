@@ -3,7 +3,7 @@
 from skl_svm import inspection, kernels, losses
 from skl_svm.estimators.features import KernelFeatures
 from skl_svm.estimators.hard_margin import HardMarginSVC
-from skl_svm.estimators.search.estimator import SoftMarginSVCCV
+from skl_svm.estimators.search.classifier import SoftMarginSVCCV
 from skl_svm.estimators.sgd import SGDHinge
 from skl_svm.estimators.soft_margin import SoftMarginSVC
 from skl_svm.exceptions import NotSeparableError

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask, Rows
+from skl_svm.estimators.classifier import BaseSVC
 from skl_svm.estimators.inputs import checked_labels
-from skl_svm.estimators.svc import BaseSVC
 from skl_svm.losses import hinge
 
 __all__ = ["Margins", "Role", "margins"]
@@ -144,8 +144,7 @@ class _Contests:
             found = self.signs * scores[self.machines].T
             return found if self.own is None else found + scores[self.own, :, np.newaxis]
 
-        with model._team(X):
-            return model._expansion.decode(X, signed)
+        return model._model.machines.decode(X, signed)
 
 
 def _is_support(model: BaseSVC, X: Rows, machine: int | None, functional: Floats) -> Mask:

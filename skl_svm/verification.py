@@ -8,12 +8,13 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats
 from skl_svm._runtime.threads import parallel_map
-from skl_svm.estimators.inputs import Targets, checked_sample_weight
-from skl_svm.estimators.svc import BaseSVC
-from skl_svm.estimators.training import Training
+from skl_svm.estimators.classifier import BaseSVC
+from skl_svm.estimators.inputs import checked_sample_weight
+from skl_svm.fitting import Bound, Labels, Settings
+from skl_svm.fitting.classification import ClassPlan
 from skl_svm.gram import LinearGram
 from skl_svm.inspection import checked_rows_and_codes, holds_support_vectors
-from skl_svm.multiclass.machine import binary_problem
+from skl_svm.multiclass.machine import Task, binary_problem
 from skl_svm.solvers.certificate import (
     Certificate,
     certificate_of,
@@ -25,7 +26,7 @@ from skl_svm.solvers.joint.curvature import Curvature
 from skl_svm.solvers.joint.problem import JointProblem
 from skl_svm.solvers.joint.weights import LinearCurvature
 from skl_svm.solvers.primal import Primal
-from skl_svm.solvers.solution import Solution, Status
+from skl_svm.solvers.solution import Budget, Solution, Status
 
 # A β that misses its constraints by more than this share of Σα is not a dual solution.
 _FEASIBILITY = 1e-9
@@ -63,27 +64,31 @@ def certify(
     if not holds_support_vectors(model, X):
         raise ValueError("certify needs the rows that the model was fitted on, in the same order.")
     weights = checked_sample_weight(sample_weight, len(codes))
-    targets = Targets(model.classes_, codes, weights, model.class_weight_)
+    targets = Labels(model.classes_, codes, weights, model.class_weight_)
     coefficients = sparse.csr_array(model.dual_coef_)
 
-    with model._team(X):
-        training = Training.of(model.kernel_, X, targets, model._price_of_slack())
+    with model._model.machines.team(X):
+        bound = Bound.of(model.kernel_, X, np.flatnonzero(targets.weights))
+        plan = ClassPlan.of(bound, targets, Settings(model._objective(), "smo"), Budget())
+        task = model._objective().task(bound.gram, plan.codes, targets.weights[plan.rows])
 
         def certify_machine(m: int) -> Certificate:
             beta = np.zeros(len(codes))
             beta[model.support_] = coefficients[[m]].toarray()[0]
-            return _certify_binary(model, m, training, beta)
+            return _certify_binary(model, m, plan, task, beta)
 
         if model.multiclass_ == "joint":
-            proofs = [_certify_joint(model, training, len(codes))]
+            proofs = [_certify_joint(model, plan, task, len(codes))]
         else:
             proofs = parallel_map(certify_machine, range(len(model.coding_)))
-        return worst_of(proofs if training.looks_definite() else [*map(without_duality, proofs)])
+        return worst_of(proofs if plan.is_definite else [*map(without_duality, proofs)])
 
 
-def _certify_binary(model: BaseSVC, m: int, training: Training, all_beta: Floats) -> Certificate:
-    rows, problem = binary_problem(training.task, model.coding_[m, training.classes])
-    gram, beta = training.task.gram.subset(rows), all_beta[training.rows[rows]]
+def _certify_binary(
+    model: BaseSVC, m: int, plan: ClassPlan, task: Task, all_beta: Floats
+) -> Certificate:
+    rows, problem = binary_problem(task, model.coding_[m, plan.present])
+    gram, beta = task.gram.subset(rows), all_beta[plan.rows[rows]]
     if isinstance(gram, LinearGram):
         primal = Primal.of(gram, problem.targets, beta, gram.from_columns(model.coef_[m]))
         intercept = float(model.intercept_[m] + gram.origin @ primal.w)
@@ -98,10 +103,10 @@ def _certify_binary(model: BaseSVC, m: int, training: Training, all_beta: Floats
     return proof if miss <= _FEASIBILITY * total else without_duality(proof)
 
 
-def _certify_joint(model: BaseSVC, training: Training, n_rows: int) -> Certificate:
-    task, all_B = training.task, np.zeros((n_rows, len(model.coding_)))
+def _certify_joint(model: BaseSVC, plan: ClassPlan, task: Task, n_rows: int) -> Certificate:
+    all_B = np.zeros((n_rows, len(model.coding_)))
     all_B[model.support_] = model.dual_coef_.T
-    gram, B = task.gram, all_B[training.rows]
+    gram, B = task.gram, all_B[plan.rows]
     problem = JointProblem.of(task.codes, task.limits, len(model.coding_))
     rivalries, Q = problem.rivalries, Curvature(gram, problem.rivalries)
     alpha = -B[rivalries.rows, rivalries.rival]

@@ -20,6 +20,7 @@ LAYERS = [
     "sgd",
     "solvers",
     "multiclass",
+    "fitting",
     "estimators",
     "inspection",
     "verification",

@@ -97,6 +97,12 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def check_flag(name: str, value: Any) -> None:
+    """Refuse a parameter that is not a bool."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+
+
 def checked_random_state(value: Any) -> np.random.RandomState:
     """Return the generator for `random_state`, or refuse it by name."""
     try:

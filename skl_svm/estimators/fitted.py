@@ -1,141 +1,162 @@
-"""The fitted attributes of a kernel SVM, and the predictions that are made from them alone."""
+"""A fitted estimator: one model, and the public attributes that show it."""
 
-import copy
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skl_svm._runtime.arrays import Floats, Rows
-from skl_svm._runtime.threads import team
-from skl_svm.estimators.expanded import Expanded
+from skl_svm._runtime.arrays import Rows
+from skl_svm.estimators.base import Estimator
 from skl_svm.estimators.inputs import numeric_rows, object_rows
-from skl_svm.estimators.training import Plan
+from skl_svm.fitting import Model, storage
+from skl_svm.fitting.machines import Machines
 from skl_svm.kernels import Kernel
-from skl_svm.multiclass import SCHEMES
-from skl_svm.multiclass.scheme import Fit, Scheme
-from skl_svm.solvers.certificate import without_duality, worst_of
+from skl_svm.kernels.reduction import is_linear
 
-# One-vs-one on more classes than this leaves dual_coef_ mostly zeros, and it is held sparse.
-MOST_DENSE_CLASSES = 10
+_EDITS: dict[str, Callable[[Machines, Any], Machines]] = {
+    "intercept_": Machines.with_intercepts,
+    "dual_coef_": Machines.with_coefficients,
+    "coef_": Machines.with_weights,
+}
 
 
-class KernelMachines(ClassifierMixin, Expanded):
-    """Machines that share a kernel and support vectors."""
+def shown(path: str) -> Any:
+    """Return an attribute that shows a part of the model, and cannot be assigned."""
+    return property(attrgetter(f"_model.{path}"), doc="")
 
-    classes_: NDArray[Any]
-    multiclass_: str
 
-    def _record(self, plan: Plan, fit: Fit) -> None:
-        """Set the fitted attributes."""
-        X, targets, training, machines = plan.X, plan.targets, plan.training, fit.machines
-        self.classes_, self.class_weight_ = targets.classes, targets.class_weight
-        self.coding_ = plan.coding
+def _editable(name: str) -> Any:
+    """Return an attribute whose change, by assignment or in place, changes the scores."""
 
-        used = training.rows[np.concatenate([machine.support for machine in machines])]
-        support = np.flatnonzero(np.bincount(used))
-        self.support_ = support[np.argsort(targets.codes[support], kind="stable")].astype(np.int32)
-        counts = np.bincount(targets.codes[support], minlength=len(self.classes_))
-        self.n_support_ = counts.astype(np.int32)
-        vectors = X[self.support_] if isinstance(self.kernel_, Kernel) else np.empty((0, 0))
-        self.support_vectors_ = copy.deepcopy(vectors) if vectors.dtype == object else vectors
+    def read(estimator: "Fitted") -> Any:
+        return estimator._lend(name, estimator._model.machines)
 
-        column_of = np.empty(X.shape[0], np.intp)
-        column_of[self.support_] = np.arange(len(support))
-        owners = np.repeat(np.arange(len(machines)), [len(each.support) for each in machines])
-        beta, places = np.concatenate([each.beta for each in machines]), (owners, column_of[used])
-        shape = len(machines), len(support)
-        if self.multiclass_ == "ovo" and len(self.classes_) > MOST_DENSE_CLASSES:
-            self.dual_coef_ = sparse.csr_array((beta, places), shape)
-        else:
-            self.dual_coef_ = np.zeros(shape)
-            self.dual_coef_[places] = beta
-        intercepts = np.array([machine.intercept for machine in machines])
-        is_linear = machines[0].weights is not None
-        weights = np.array([each.weights for each in machines], order="F") if is_linear else None
-        self._record_scores(training.task.gram, intercepts, weights)
+    def write(estimator: "Fitted", value: Any) -> None:
+        estimator._edit(name, _shaped(name, value, read(estimator).shape))
 
-        self.margin_ = float(fit.margins[0]) if len(self.classes_) == 2 else fit.margins
-        self.n_iter_ = np.array([problem.n_iter for problem in fit.problems])
-        proofs = [problem.certificate for problem in fit.problems]
-        self.certificate_ = worst_of(
-            proofs if plan.is_definite else [*map(without_duality, proofs)]
-        )
-        self._prepare(plan.scheme)
+    return property(read, write)
 
-    def _prepare(self, scheme: Scheme | None = None) -> None:
-        """Derive what prediction needs from the public attributes. None of it is pickled."""
-        self._present = np.flatnonzero(self.coding_.any(axis=0))
-        self._scheme = scheme or SCHEMES[self.multiclass_](self.coding_[:, self._present])
 
-    def __getstate__(self) -> dict[str, Any]:
-        derived = ("_present", "_scheme")
-        return {key: value for key, value in super().__getstate__().items() if key not in derived}
+class Fitted(Estimator):
+    """Holds a `Model`. Its attributes are built when they are asked for."""
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if hasattr(self, "coding_"):
-            self._prepare()
+    _model_kind: ClassVar[type[Model]]
+
+    kernel_ = shown("machines.kernel")
+    support_ = shown("machines.support")
+    n_support_ = shown("machines.counts")
+    solver_ = shown("report.solver")
+    certificate_ = shown("report.certificate")
+    intercept_ = _editable("intercept_")
+    dual_coef_ = _editable("dual_coef_")
+    coef_ = _editable("coef_")
+
+    @property
+    def support_vectors_(self) -> Rows:
+        vectors = self._model.machines.vectors
+        if isinstance(vectors, np.ndarray):
+            vectors = vectors.view()
+            vectors.flags.writeable = False  # To watch them would cost as much as to score a row.
+        return vectors
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_held" in vars(self)
+
+    def _hold(self, model: Model) -> None:
+        self._held = model
+        self._lent: dict[str, tuple[Any, Any]] = {}
+        """The editable arrays that the user has seen, each with a copy of its watched part."""
+
+    @property
+    def _model(self) -> Any:
+        """The model, as the public attributes now have it."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        for name, (array, before) in list(self._lent.items()):
+            if array is self._lent[name][0] and not _same(self._watched(array), before):
+                self._edit(name, array)
+        return self._held
 
     def _new_rows(self, X: Any) -> Rows:
-        check_is_fitted(self)
-        if self.support_vectors_.dtype == object:
+        machines = self._model.machines
+        if machines.scoring_gram is not None:
+            return X
+        if machines.vectors.dtype == object:
             return object_rows(self, X, reset=False)
         return numeric_rows(self, X, reset=False)
 
-    @property
-    def _may_use_threads(self) -> bool:
-        """A user's kernel may not be safe to call from threads."""
-        return not isinstance(self.kernel_, Kernel) or self.kernel_._is_trusted
+    def _to_public(self, name: str, array: Any) -> Any:
+        """Put an editable array of the model in this estimator's layout."""
+        return array
 
-    def _team(self, X: Rows) -> Any:
-        """One row has no use for threads, and is scored sooner than a team forms."""
-        return nullcontext() if X.shape[0] == 1 else team(parallel=self._may_use_threads)
+    def _from_public(self, name: str, array: Any) -> Any:
+        """Undo `_to_public`."""
+        return array
 
-    def decision_function(self, X: Any) -> Floats:
-        """Return the scores, in float64.
+    def _lend(self, name: str, machines: Machines) -> Any:
+        if name not in self._lent:
+            array = self._to_public(name, _array(name, machines))
+            self._lent[name] = array, self._watched(array).copy()
+        return self._lent[name][0]
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, the kernel between new rows and the training rows.
+    def _watched(self, array: Any) -> Any:
+        """The weights can be huge. They are read in place, but for those at the origin."""
+        columns = self._held.machines.origin.columns
+        is_in_place = array is self._held.machines.weights
+        return array[:, columns] if is_in_place else array
 
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes f(x), which is positive for ``classes_[1]``. With more, a column per
-            class, of which `predict` takes the highest.
-        """
-        X = self._new_rows(X)
+    def _edit(self, name: str, array: Any) -> None:
+        own = self._from_public(name, array)
+        machines = _EDITS[name](self._held.machines, own if name == "coef_" else own.copy())
+        self._held = replace(self._held, machines=machines)
+        if name != "coef_":
+            self._lent[name] = array, array.copy()
+        if name != "intercept_" and "coef_" in self._lent:
+            del self._lent["coef_"]
+            self._lend("coef_", machines)
 
-        def by_class(scores: Floats, error: Floats | float) -> Floats:
-            if len(self.classes_) == 2:
-                return scores[0]
-            present = self._scheme.class_scores(scores).T
-            # A class that had no weight comes last in every row.
-            result = np.repeat(present.min(axis=1, keepdims=True) - 1, len(self.classes_), axis=1)
-            result[:, self._present] = present
-            return result
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if self.__sklearn_is_fitted__():
+            state["_held"] = storage.stored(self._model)
+            del state["_lent"]
+        return state
 
-        with self._team(X):
-            return self._expansion.decode(X, by_class)
+    def _migrate(self, version: int) -> None:
+        super()._migrate(version)
+        if version < 2 and "kernel_" in vars(self):
+            self._hold(storage.from_format_1(self.__dict__))
+        elif self.__sklearn_is_fitted__():
+            self._hold(storage.restored(self._model_kind, vars(self)["_held"]))
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's class.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, the kernel between new rows and the training rows.
+def _array(name: str, machines: Machines) -> Any:
+    """Return the model's own weights, or a copy of its intercepts or coefficients."""
+    is_plain = isinstance(machines.kernel, Kernel) and is_linear(machines.kernel)
+    if name == "coef_" and not is_plain:
+        raise AttributeError("This model has no coef_: only a linear kernel has one.")
+    intercepts = machines.plain_intercepts  # Settled before the weights can change under them.
+    if name == "coef_":
+        return machines.weights
+    return (intercepts if name == "intercept_" else machines.coefficients).copy()
 
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        X = self._new_rows(X)
-        with self._team(X):
-            return self.classes_[self._present[self._scheme.predict(self._expansion, X)]]
+
+def _same(first: Any, second: Any) -> bool:
+    if sparse.issparse(first):
+        first, second = first.data, second.data
+    return first.shape == second.shape and bool((first == second).all())
+
+
+def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:
+    """Return what a user assigned as an array of the fitted shape, or refuse it."""
+    if sparse.issparse(value):
+        value = sparse.csr_array(value, dtype=np.float64)
+    else:
+        value = np.array(value, np.float64, ndmin=len(shape))
+    if value.shape != shape:
+        raise ValueError(f"{name} must keep its shape {shape}, but it has {value.shape}.")
+    return value

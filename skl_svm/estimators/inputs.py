@@ -1,6 +1,5 @@
 """Rows, labels and weights as users hold them, turned into the one form that the rest takes."""
 
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -14,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm.fitting import Labels
 from skl_svm.kernels.rows import as_objects, as_rows, canonical
 
 # Past this size scikit-learn's check of X costs no more than ours, and makes no mask.
@@ -64,7 +64,7 @@ def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
     """Return `y` as a vector with one class label per row, of the type that the user gave."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    labels = y if sparse.issparse(y) else _typed_array(y)
+    labels: Any = y if sparse.issparse(y) else _typed_array(y)
     # Whole numbers that recur are labels, and need none of the slower checks.
     is_plain = labels.dtype.kind in "biu" and labels.shape == (n_rows,)
     if is_plain and 2 * len(np.unique(labels)) <= n_rows:
@@ -103,24 +103,9 @@ def checked_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Float
     return weights
 
 
-@dataclass(frozen=True)
-class Targets:
-    """Each row's class, as a position in `classes`, and its weight."""
-
-    classes: NDArray[Any]
-    codes: Indices
-    sample_weight: Floats
-    class_weight: Floats
-
-    @property
-    def weights(self) -> Floats:
-        """The weights sᵢ of the objective: sample weight times class weight."""
-        return self.sample_weight * self.class_weight[self.codes]
-
-
 def checked_targets(
     y: ArrayLike | None, sample_weight: ArrayLike | None, class_weight: Any, n_rows: int
-) -> Targets:
+) -> Labels:
     """Encode the labels and weights of a fit, which needs two classes that carry weight."""
     labels = checked_labels(y, n_rows)
     weights = checked_sample_weight(sample_weight, n_rows)
@@ -129,9 +114,7 @@ def checked_targets(
         raise ValueError("y holds only one class, and a classifier needs at least two.")
     if not weights.any():
         raise ValueError("Every sample weight is zero, so there is nothing to fit.")
-    targets = Targets(
-        classes, codes, weights, _class_weights(class_weight, classes, codes, weights)
-    )
+    targets = Labels(classes, codes, weights, _class_weights(class_weight, classes, codes, weights))
     if np.count_nonzero(np.bincount(codes, targets.weights)) < 2:
         raise ValueError("At most one class has a weight above zero; a classifier needs two.")
     return targets

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -11,6 +11,7 @@ from typing import TypeVar
 from skl_svm._runtime.threads import team
 from skl_svm.estimators.callbacks import Stage, Steps
 from skl_svm.estimators.relay import Relay
+from skl_svm.multiclass.scheme import Watch
 from skl_svm.solvers.solution import Budget
 
 Result = TypeVar("Result")
@@ -26,11 +27,17 @@ class Printer:
     def __init__(self, name: str, tol: float) -> None:
         self._name, self._tol = name, tol
         self._start, self._next_line = time.monotonic(), 0.0
+        self._has_compiled = False
 
     def __call__(self, n_iter: int, violation: float) -> bool:
         if self.is_due():
             self.print(f"iteration {n_iter}", violation)
         return False
+
+    def compiling(self, function: str) -> None:
+        if not self._has_compiled or self.is_due():
+            self._has_compiled = True
+            self.print(f"compiling {function}, which later runs read from Numba's cache")
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._next_line
@@ -58,17 +65,17 @@ class Monitor:
         with team(parallel=parallel):
             return fit()
 
-    def expect(self, n_problems: int) -> None:
+    def observe(self, n_problems: int) -> Watch:
         """Begin the stage. The rounds of a single problem are its own parts."""
+        if not self.stage.is_observed:
+            return nullcontext
         self._n_problems = n_problems
         self._relay.call(partial(self.stage.begin, n_problems if n_problems > 1 else None))
+        return self._watch
 
     @contextmanager
-    def watch(self, budget: Budget) -> Iterator[Budget]:
+    def _watch(self, budget: Budget) -> Iterator[Budget]:
         """Yield the budget for one problem, through which its solver reports."""
-        if not self.stage.is_observed:
-            yield budget
-            return
         machine, rounds = self._relay.call(self._begin_problem)
 
         def report(n_iter: int, violation: float) -> bool:

@@ -1,14 +1,11 @@
 """The soft-margin classifier."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from skl_svm._runtime.arrays import Rows
 from skl_svm.estimators.base import check_positive
-from skl_svm.estimators.svc import BaseSVC
-from skl_svm.estimators.warm_start import Start, still_holds
+from skl_svm.estimators.classifier import BaseSVC
+from skl_svm.fitting.objectives import Margin
 
 
 class SoftMarginSVC(BaseSVC):
@@ -146,29 +143,11 @@ class SoftMarginSVC(BaseSVC):
         self.warm_start = warm_start
         self.verbose = verbose
 
-    def _price_of_slack(self) -> float:
-        return float(self.C)
-
-    def _class_weight(self) -> Any:
-        return self.class_weight
-
-    def _warm_start(self, draft: Self, X: Rows) -> Start | None:
-        if not (self.warm_start and hasattr(self, "_fitted_C")):
-            return None
-        is_alike = type(draft.kernel_) is type(self.kernel_)
-        return (
-            self._start()
-            if is_alike and still_holds(X, self.support_, self.support_vectors_)
-            else None
-        )
-
-    def _start(self) -> Start:
-        return Start(self.dual_coef_, self.support_, self.coding_, self._fitted_C)
+    def _objective(self) -> Margin:
+        return Margin(float(self.C))
 
     def _check_parameters(self) -> None:
         if isinstance(self.C, float) and math.isinf(self.C):
             raise ValueError("C must be finite. For an infinite C, use HardMarginSVC.")
         check_positive("C", self.C)
-        if not isinstance(self.warm_start, bool | np.bool_):
-            raise ValueError(f"warm_start must be True or False, not {self.warm_start!r}.")
         super()._check_parameters()

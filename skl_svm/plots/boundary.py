@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.estimators.base import check_positive
-from skl_svm.estimators.svc import BaseSVC
+from skl_svm.estimators.classifier import BaseSVC
 from skl_svm.inspection import Role, checked_rows_and_codes, margins
 from skl_svm.plots import style
 from skl_svm.plots.models import Unwrapped

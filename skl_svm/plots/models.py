@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skl_svm.estimators.svc import BaseSVC
+from skl_svm.estimators.classifier import BaseSVC
 
 
 @dataclass(frozen=True)

@@ -80,12 +80,12 @@ def test_a_change_that_cannot_take_effect_is_an_error():
     model = SoftMarginSVC().fit(X, y)
     with pytest.raises(ValueError, match="read-only"):
         model.support_vectors_[0] = 0
-    model.intercept_ = [1, 2]
     with pytest.raises(ValueError, match="intercept_ must keep its shape"):
-        model.predict(X)
-    model.intercept_, model.coef_ = 0, [1, 2]
-    with pytest.raises(ValueError, match="only a linear kernel"):
-        model.predict(X)
+        model.intercept_ = [1, 2]
+    with pytest.raises(AttributeError, match="only a linear kernel"):
+        model.coef_ = [1, 2]
+    with pytest.raises(AttributeError, match="no setter"):
+        model.kernel_ = Linear()
 
 
 def test_an_expansion_restores_the_dropped_terms_where_the_coefficients_do_not_sum_to_zero():

@@ -11,8 +11,8 @@ from sklearn.model_selection import ParameterGrid
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm.estimators.base import check_positive
 from skl_svm.estimators.kernel_choice import PRECOMPUTED, total_variance
-from skl_svm.estimators.soft_margin import SoftMarginSVC
-from skl_svm.estimators.training import bound_gram
+from skl_svm.estimators.kernel_estimator import KernelEstimator
+from skl_svm.fitting import Bound
 
 # The default grids, in steps from the data's own scale. A step is a factor of 4 in C and in gamma.
 _C_STEP, _C_STEPS = 4.0, range(-1, 5)
@@ -22,7 +22,7 @@ _SCALE_ROWS = 256
 _KERNEL_PARAMETERS = ("kernel", "sigma", "gamma", "degree", "coef0")
 
 Setting = dict[str, Any]
-"""Parameters of `SoftMarginSVC` that choose its kernel."""
+"""Parameters of an estimator that choose its kernel."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Candidate:
     C: float
     setting: int
     """A position in `Grid.settings`."""
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """Those of the objective, by the names that it and the estimators have for them."""
+        return {"C": self.C}
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Grid:
         return [Candidate(C, setting) for C in self.Cs for setting in order]
 
     def parameters(self, candidate: Candidate) -> dict[str, Any]:
-        return {"C": candidate.C, **self.settings[candidate.setting]}
+        return candidate.numbers | self.settings[candidate.setting]
 
     def sigma(self, candidate: Candidate) -> float:
         return self.settings[candidate.setting].get("sigma") or 0.0
@@ -77,13 +82,13 @@ def _step_past(axis: list[float], best: set[float], step: float) -> list[float]:
     return [max(axis) * step] if best == {max(axis)} else []
 
 
-def with_setting(model: SoftMarginSVC, setting: Setting) -> SoftMarginSVC:
+def with_setting(model: KernelEstimator, setting: Setting) -> KernelEstimator:
     """Return a new model with this setting. No kernel object of the user's is changed."""
     return clone(model).set_params(**clone(setting, safe=False))
 
 
 def first_grid(
-    model: SoftMarginSVC, Cs: Any, sigmas: Any, kernel_grid: Any, X: Rows, sample_weight: Floats
+    model: KernelEstimator, Cs: Any, sigmas: Any, kernel_grid: Any, X: Rows, sample_weight: Floats
 ) -> Grid:
     """Check the user's grids for `model`, and choose from the data those that are None."""
     is_open_in_sigma = (
@@ -108,7 +113,7 @@ def _positive_numbers(name: str, values: Any) -> tuple[float, ...]:
     return tuple(map(float, values))
 
 
-def _settings(model: SoftMarginSVC, sigmas: Any, kernel_grid: Any) -> tuple[Setting, ...]:
+def _settings(model: KernelEstimator, sigmas: Any, kernel_grid: Any) -> tuple[Setting, ...]:
     is_list = isinstance(kernel_grid, list | tuple) and len(kernel_grid) > 0
     if not (kernel_grid is None or is_list or isinstance(kernel_grid, Mapping)):
         raise ValueError(f"kernel_grid must be a dict or a list of dicts, not {kernel_grid!r}.")
@@ -144,11 +149,11 @@ def _settings(model: SoftMarginSVC, sigmas: Any, kernel_grid: Any) -> tuple[Sett
     return tuple(settings)
 
 
-def _unit_of_C(model: SoftMarginSVC, X: Rows, sample_weight: Floats) -> float:
+def _unit_of_C(model: KernelEstimator, X: Rows, sample_weight: Floats) -> float:
     """Return 1 over the rows' variance in feature space, since K/c with cC is the same problem."""
     rows = np.flatnonzero(sample_weight)
     rows = rows[:: -(-len(rows) // _SCALE_ROWS)]
-    gram = bound_gram(model._kernel_choice.resolve(X, sample_weight), X, rows)
+    gram = Bound.of(model._kernel_choice.resolve(X, sample_weight), X, rows).gram
     K, shares = gram.square(np.arange(len(rows))), sample_weight[rows] / sample_weight[rows].sum()
     variance = shares @ K.diagonal() - shares @ K @ shares
     if not variance > shares @ gram.scales.product_error(shares):

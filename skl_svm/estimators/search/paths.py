@@ -9,19 +9,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Indices, Rows, spans
+from skl_svm._runtime.arrays import Indices, spans
 from skl_svm._runtime.threads import parallel_map, team_size
-from skl_svm.estimators.fitted import MOST_DENSE_CLASSES
-from skl_svm.estimators.inputs import Targets, checked_targets
+from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.estimators.relay import Relay
 from skl_svm.estimators.search.grid import Candidate, Setting, with_setting
-from skl_svm.estimators.search.held_out import FoldSVC
 from skl_svm.estimators.search.scoring import Fold, Scorer, take
-from skl_svm.estimators.soft_margin import SoftMarginSVC
-from skl_svm.estimators.training import Training, bound_gram
-from skl_svm.gram import Gram, StoredGram, shared
+from skl_svm.fitting import Bound, Model, Settings, Targets, may_use_threads, planned
+from skl_svm.fitting.classification import MOST_DENSE_CLASSES
+from skl_svm.gram import LinearGram, StoredGram
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.reduction import is_linear
 
 # A fit and its held-out rows compute about this share of the whole Gram.
 _USES_PER_FIT = 0.4
@@ -66,8 +63,9 @@ class Listener(Protocol):
 class Study:
     """What all of a search's fits have in common, but for the rows."""
 
-    model: SoftMarginSVC
-    labels: Any
+    template: KernelEstimator
+    """An estimator with the parameters that are not searched."""
+    y: Any
     sample_weight: Any
     scorer: Scorer
     layout: Indices
@@ -79,126 +77,121 @@ class Paths:
 
     def __init__(self, study: Study, X: Any, listener: Listener) -> None:
         self._study, self._listener, self._relay = study, listener, Relay()
-        self._blank = copy.copy(study.model)
-        self._rows = self._blank._training_rows(X)
+        self._template = copy.copy(study.template)
+        self._rows = self._template._training_rows(X)
         self._table = X if is_frame(X) else self._rows
+        self._cache_bytes = self._template._budget().cache_bytes
 
     def run(self, jobs: Sequence[Job]) -> None:
         folds = {fold.number: fold for job in jobs for fold in job.folds}
         self._targets = {number: self._training_targets(fold) for number, fold in folds.items()}
-        models = [self._model_for(job) for job in jobs]
+        kernels = [self._kernel(job) for job in jobs]
 
         def run_waves() -> None:
-            n_fitting = int(self._blank._budget().cache_bytes / 2 / (4 * self._rows.shape[0] ** 2))
+            n_fitting = int(self._cache_bytes / 2 / (4 * self._rows.shape[0] ** 2))
             n_wanted = -(-_PATHS_PER_HELPER * (team_size() - 1) // len(jobs[0].folds))
             for wave in spans(len(jobs), min(n_fitting, n_wanted)):
-                self._run_wave(list(zip(jobs[wave], models[wave], strict=True)))
+                self._run_wave(list(zip(jobs[wave], kernels[wave], strict=True)))
 
-        self._relay.run(run_waves, parallel=all(model._may_use_threads for model in models))
+        self._relay.run(run_waves, parallel=all(map(may_use_threads, kernels)))
 
     def _training_targets(self, fold: Fold) -> Targets:
-        study, train = self._study, fold.train
-        labels, weights = study.labels[train], study.sample_weight[train]
+        y, weights = self._study.y[fold.train], self._study.sample_weight[fold.train]
         try:
-            return checked_targets(labels, weights, study.model.class_weight, len(train))
+            return self._template._targets(y, weights, len(y))
         except ValueError as error:
             raise ValueError(f"In the training rows of split {fold.number}: {error}") from None
 
-    def _model_for(self, job: Job) -> SoftMarginSVC:
-        """Return the job's model as `fit` has it, just before the solvers start."""
-        model = with_setting(self._blank, job.setting)
-        model.__dict__.update({k: v for k, v in vars(self._blank).items() if k.endswith("_")})
-        train = job.folds[0].train if scales_with_rows(model) else slice(None)
-        weights = self._study.sample_weight[train]
-        model.kernel_ = model._kernel_choice.resolve(self._rows[train], weights)
-        if model.solver == "auto" and model.multiclass != "joint":
-            # So many fits repay loading Numba however small they are, and CVXOPT takes no start.
-            is_plain = isinstance(model.kernel_, Kernel) and is_linear(model.kernel_)
-            model.solver = "cd" if is_plain else "smo"
-        return model
+    def _kernel(self, job: Job) -> Kernel | str:
+        estimator = with_setting(self._template, job.setting)
+        train = job.folds[0].train if scales_with_rows(estimator) else slice(None)
+        return estimator._kernel_choice.resolve(self._rows[train], self._study.sample_weight[train])
 
-    def _run_wave(self, wave: list[tuple[Job, SoftMarginSVC]]) -> None:
+    def _run_wave(self, wave: list[tuple[Job, Kernel | str]]) -> None:
         """Build some kernels' Grams, and follow all their paths in parallel."""
-        paths, cache_bytes = [], self._blank._budget().cache_bytes
-        for job, model in wave:
+        paths, cache_bytes = [], self._cache_bytes
+        for job, kernel in wave:
             if self._listener.wants(job.candidates[0]):
-                gram = bound_gram(model.kernel_, self._rows, np.arange(self._rows.shape[0]))
-                uses = _USES_PER_FIT * job.n_fits
-                gram, cache_bytes = shared(gram, uses, cache_bytes, self._study.layout)
-                paths += [partial(self._follow, model, gram, job, fold) for fold in job.folds]
+                bound, uses = Bound.of(kernel, self._rows), _USES_PER_FIT * job.n_fits
+                bound, cache_bytes = bound.shared(uses, cache_bytes, self._study.layout)
+                bound = bound.by_position() if self._can_score_from(bound) else bound
+                estimator = self._estimator(job)
+                paths += [partial(self._follow, estimator, bound, job, fold) for fold in job.folds]
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
         parallel_map(lambda follow: follow(share), paths)
 
+    def _can_score_from(self, bound: Bound) -> bool:
+        """Tell whether the held-out scores can be read from a stored Gram."""
+        n_classes = max(len(getattr(each, "classes", ())) for each in self._targets.values())
+        is_stored = isinstance(bound.gram.rough(), StoredGram)
+        return is_stored and n_classes <= MOST_DENSE_CLASSES and self._study.scorer.only_predicts
+
+    def _estimator(self, job: Job) -> KernelEstimator:
+        """Return an estimator with the job's kernel, which knows the columns of X."""
+        estimator = with_setting(self._template, job.setting)
+        estimator.__dict__.update(
+            {k: v for k, v in vars(self._template).items() if k.endswith("_")}
+        )
+        return estimator
+
     def _follow(
-        self, model: SoftMarginSVC, gram: Gram, job: Job, fold: Fold, cache_bytes: float
+        self, estimator: KernelEstimator, whole: Bound, job: Job, fold: Fold, cache_bytes: float
     ) -> None:
-        """Fit a fold at each C, from the last. A user's scorer runs beside the next fit."""
-        targets = self._targets[fold.number]
-        model = self._on_fold(model, gram, fold)
-        reads_rows = isinstance(model.kernel_, Kernel) and not isinstance(model, FoldSVC)
-        X = self._rows[fold.train] if reads_rows else np.empty((len(fold.train), 0))
-        own = gram.subset(fold.train[targets.weights > 0])
-        own, cache_bytes = shared(own, _USES_PER_FIT * len(job.candidates), cache_bytes)
-        training = Training.on(own, model.kernel_, targets, job.candidates[0].C)
-        plan, start = None, None
+        """Fit a fold's candidates, each from the last. A user's scorer runs beside the next fit."""
+        targets, settings = self._targets[fold.number], _warm(estimator._settings(), whole)
+        bound = whole.subset(fold.train[targets.weights > 0])
+        bound, cache_bytes = bound.shared(_USES_PER_FIT * len(job.candidates), cache_bytes)
+        plan, model = None, None
         wait_for_score: Callable[[], Any] = bool
         for candidate in job.candidates:
             if not self._listener.wants(candidate):
                 break
-            model, began = _twin(model), time.perf_counter()
-            model.C = candidate.C
-            training = training.at(candidate.C, targets)
-            budget = replace(model._budget(), cache_bytes=cache_bytes)
-            plan = replace(plan or model._plan(X, targets, training, budget), training=training)
-            shortfall = model._solve(plan, budget, start)
-            start = model._start()
-            outcome = Outcome(candidate, fold.number, 0, time.perf_counter() - began, 0, shortfall)
+            began, objective = time.perf_counter(), replace(settings.objective, **candidate.numbers)
+            budget = replace(estimator._budget(), cache_bytes=cache_bytes)
+            plan = plan or planned(bound, targets, replace(settings, objective=objective), budget)
+            model = plan.solve(objective, budget, model)
+            fit_time = time.perf_counter() - began
+            outcome = Outcome(candidate, fold.number, 0, fit_time, 0, model.report.shortfall)
             wait_for_score()
+            scored = partial(self._scored, estimator, model, fold, outcome)
             if self._study.scorer.function is None:  # No code of the user's, so any thread will do.
-                report = partial(self._listener.hear, self._scored(model, fold, outcome))
+                wait_for_score = self._relay.submit(partial(self._listener.hear, scored()))
             else:
-                report = partial(self._score, model, fold, outcome)
-            wait_for_score = self._relay.submit(report)
+                wait_for_score = self._relay.submit(partial(self._tell, scored))
         wait_for_score()
 
-    def _on_fold(self, model: SoftMarginSVC, gram: Gram, fold: Fold) -> SoftMarginSVC:
-        """Return a model for one fold. Where it can, it reads held-out scores from the Gram."""
-        is_stored = isinstance(gram.rough(), StoredGram)
-        has_few_classes = len(self._targets[fold.number].classes) <= MOST_DENSE_CLASSES
-        if is_stored and has_few_classes and self._study.scorer.only_predicts:
-            return _twin(model, FoldSVC, _gram=gram, _train=fold.train)
-        if isinstance(model.kernel_, Kernel):
-            return _twin(model)
-        return _twin(model, n_features_in_=len(fold.train))
+    def _tell(self, outcome: Callable[[], Outcome]) -> None:
+        self._listener.hear(outcome())
 
-    def _score(self, model: SoftMarginSVC, fold: Fold, outcome: Outcome) -> None:
-        self._listener.hear(self._scored(model, fold, outcome))
-
-    def _scored(self, model: SoftMarginSVC, fold: Fold, outcome: Outcome) -> Outcome:
-        began = time.perf_counter()
-        score = self._study.scorer(model, self._held_out(model, fold), fold.test)
+    def _scored(
+        self, estimator: KernelEstimator, model: Model, fold: Fold, outcome: Outcome
+    ) -> Outcome:
+        """Score a model as the estimator that a plain fit of the fold would give."""
+        began, fitted = time.perf_counter(), copy.copy(estimator)
+        fitted.__dict__.update(outcome.candidate.numbers)
+        fitted._hold(model)
+        if model.machines.scoring_gram is not None:
+            X = fold.test
+        elif isinstance(model.machines.kernel, Kernel):
+            X = take(self._table, fold.test)
+        else:
+            X, fitted.n_features_in_ = self._rows[np.ix_(fold.test, fold.train)], len(fold.train)
+        score = self._study.scorer(fitted, X, fold.test)
         return replace(outcome, score=score, score_time=time.perf_counter() - began)
 
-    def _held_out(self, model: SoftMarginSVC, fold: Fold) -> Rows:
-        if isinstance(model, FoldSVC):
-            return fold.test
-        if isinstance(model.kernel_, Kernel):
-            return take(self._table, fold.test)
-        return self._rows[np.ix_(fold.test, fold.train)]
 
-
-def _twin(model: SoftMarginSVC, kind: type | None = None, **attributes: Any) -> Any:
-    """Return a shallow copy. `copy.copy` would derive a fitted model's expansion again."""
-    twin: Any = object.__new__(kind or type(model))
-    vars(twin).update(vars(model), **attributes)
-    return twin
+def _warm(settings: Settings, bound: Bound) -> Settings:
+    """So many fits repay loading Numba however small they are, and CVXOPT takes no start."""
+    if settings.solver != "auto" or settings.multiclass == "joint":
+        return settings
+    return replace(settings, solver="cd" if isinstance(bound.gram, LinearGram) else "smo")
 
 
 def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "to_numpy")
 
 
-def scales_with_rows(model: SoftMarginSVC) -> bool:
+def scales_with_rows(model: KernelEstimator) -> bool:
     """Tell whether the kernel takes its scale from the rows, so that each fold has its own."""
     choice = model._kernel_choice
     has_no_scale = choice.sigma is None and choice.gamma in (None, "scale")

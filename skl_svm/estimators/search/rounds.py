@@ -10,14 +10,14 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Rows, spans
 from skl_svm.estimators.callbacks import Stage
-from skl_svm.estimators.inputs import Targets
+from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.estimators.search.grid import Candidate, Grid, first_grid, with_setting
 from skl_svm.estimators.search.paths import Job, Paths, Study, is_frame, scales_with_rows
 from skl_svm.estimators.search.routing import Routed
 from skl_svm.estimators.search.scoreboard import Scoreboard
 from skl_svm.estimators.search.scoring import Fold, Validation
 from skl_svm.estimators.search.workers import Workers
-from skl_svm.estimators.soft_margin import SoftMarginSVC
+from skl_svm.fitting import Targets
 
 _MOST_EXTENSIONS = 2
 # More jobs for each worker even out their loads, but each job computes its own Gram.
@@ -31,7 +31,7 @@ class Findings:
     table: dict[str, Any]
     n_splits: int
     best_index: int
-    best: SoftMarginSVC
+    best: KernelEstimator
     """The best candidate, not yet fitted."""
     shortfall: str
     is_stopped: bool
@@ -40,15 +40,15 @@ class Findings:
 def search(
     estimator: Any, X: Any, y: Any, rows: Rows, targets: Targets, routed: Routed, stage: Stage
 ) -> Findings:
-    """Run a `SoftMarginSVCCV`'s search. `rows` is the user's `X` once checked."""
-    model, weights = estimator._unfitted(), targets.sample_weight
+    """Run a `BaseSearch`'s search. `rows` is the user's `X` once checked."""
+    model, weights = estimator._template(), targets.sample_weight
     grid = first_grid(model, estimator.Cs, estimator.sigmas, estimator.kernel_grid, rows, weights)
     X = X if isinstance(X, np.ndarray) or sparse.issparse(X) or is_frame(X) else rows
     validation = Validation.of(estimator, X, y, targets, routed)
     folds, layout = validation.folds, np.zeros(len(weights), np.int32)
     for fold in folds:
         layout[fold.test] = fold.number
-    study = Study(model, targets.classes[targets.codes], weights, validation.scorer, layout)
+    study = Study(model, targets.y, weights, validation.scorer, layout)
     board = Scoreboard(len(folds), estimator._printer())
     grid = _run_rounds(study, X, grid, folds, estimator.n_jobs, board, stage)
 
@@ -107,7 +107,7 @@ def _jobs(
     jobs = []
     for position in settings:
         setting, path = grid.settings[position], [c for c in candidates if c.setting == position]
-        is_per_fold = scales_with_rows(with_setting(study.model, setting))
+        is_per_fold = scales_with_rows(with_setting(study.template, setting))
         pieces = spans(len(folds), 1 if is_per_fold else -(-len(folds) // n_pieces))
         n_fits = len(path) * (1 if is_per_fold else len(folds))
         jobs += [Job(setting, path, folds[piece], n_fits) for piece in pieces]

@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.model_selection import check_cv
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.estimators.inputs import Targets, checked_sample_weight
+from skl_svm.estimators.inputs import checked_sample_weight
 from skl_svm.estimators.search.routing import METRIC_SCORER, Routed, checked_scoring
+from skl_svm.fitting import Targets
 
 _DEFAULT_FOLDS = 5
 
@@ -78,7 +79,7 @@ class Validation:
     def of(cls, search: Any, X: Any, y: Any, targets: Targets, routed: Routed) -> Self:
         """`y` is as the user gave it, and a user's scorer gets it so."""
         function, metadata = checked_scoring(search.scoring), dict(routed.scorer)
-        checked = targets.classes[targets.codes]
+        checked = targets.y
         weights = checked_sample_weight(metadata.get("sample_weight"), len(checked))
         if "sample_weight" in metadata and (
             function is None or np.isscalar(metadata["sample_weight"])

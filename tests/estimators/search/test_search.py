@@ -24,7 +24,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skl_svm import SoftMarginSVC, SoftMarginSVCCV, certify
-from skl_svm.estimators.search.held_out import GramExpansion
+from skl_svm.fitting.held_out import GramExpansion
 from skl_svm.gram import gram_of, shared
 from skl_svm.kernels import Gaussian, Linear
 from skl_svm.multiclass import OneVsOne

@@ -1,11 +1,8 @@
 """Scores of held-out rows, read from the Gram that their model was fitted on."""
 
-from typing import Any
-
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.estimators.soft_margin import SoftMarginSVC
 from skl_svm.gram import Gram
 from skl_svm.gram.expansion import Expansion
 
@@ -39,17 +36,3 @@ class GramExpansion(Expansion):
         vectors, rows = gram.scales[self._support], gram.scales[X]
         reach = np.abs(self._coefficients) @ np.column_stack([vectors.noise, vectors.sizes])
         return scores, reach @ np.stack([rows.sizes, rows.noise])
-
-
-class FoldSVC(SoftMarginSVC):
-    """A model of some rows of a Gram. In place of X it takes positions in that Gram."""
-
-    _gram: Gram
-    _train: Indices
-
-    def _expanded(self) -> Expansion:
-        support = self._train[self.support_]
-        return GramExpansion(self._gram, support, self.dual_coef_, self._intercept_at_origin)
-
-    def _new_rows(self, X: Any) -> Rows:
-        return X

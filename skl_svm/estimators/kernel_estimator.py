@@ -1,0 +1,147 @@
+"""From a kernel estimator's parameters and the arguments of `fit` to a call of `fitting.fit`."""
+
+import math
+import time
+from abc import ABCMeta, abstractmethod
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from skl_svm import fitting
+from skl_svm._runtime.arrays import Rows
+from skl_svm._runtime.jit import on_compiling
+from skl_svm.estimators import reports
+from skl_svm.estimators.base import check_choice, check_flag, check_positive
+from skl_svm.estimators.callbacks import Observable, Stage, observed
+from skl_svm.estimators.fitted import Fitted
+from skl_svm.estimators.inputs import training_rows
+from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
+from skl_svm.estimators.progress import Monitor, Printer
+from skl_svm.fitting import Model, Settings, Targets
+from skl_svm.fitting.objectives import Objective
+from skl_svm.kernels import Kernel
+from skl_svm.solvers.choice import SOLVERS
+from skl_svm.solvers.solution import Budget
+
+
+class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
+    """A subclass gives the constructor, the objective and the reading of y."""
+
+    kernel: Any
+    sigma: float | None
+    gamma: float | str | None
+    degree: int
+    coef0: float
+    solver: str
+    tol: float
+    max_iter: int | None
+    max_time: float | None
+    cache_size: float
+    verbose: bool
+    warm_start: bool = False
+
+    @abstractmethod
+    def _objective(self) -> Objective: ...
+
+    @abstractmethod
+    def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
+        """Check y and the weights."""
+
+    def _settings(self) -> Settings:
+        return Settings(self._objective(), self.solver)
+
+    @property
+    def _kernel_choice(self) -> KernelChoice:
+        return KernelChoice(self.kernel, self.sigma, self.gamma, self.degree, self.coef0)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self._kernel_choice.is_named(PRECOMPUTED)
+        return tags
+
+    @observed
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. If this fails or is interrupted, the last model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or the square Gram matrix, with ``kernel="precomputed"``, or any sequence of objects
+            that a kernel of your own takes.
+        y : array-like of shape (n_samples,)
+            Class labels, or for a regressor numbers.
+        sample_weight : array-like of shape (n_samples,), default=None
+            An integer weight is the same as repeating the row, and 0 as leaving it out.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        budget, stage = self._budget(), Stage.root(self, X, y, sample_weight)
+        start = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        with self._blank_draft() as draft:
+            X = draft._training_rows(X)
+            targets = self._targets(y, sample_weight, X.shape[0])
+            kernel = draft._resolved_kernel(X, targets)
+            model = self._fit(kernel, X, targets, budget, Monitor(stage), start)
+            draft._hold(model)
+            reports.warn(model.report.shortfall)
+        stage.end(dict)
+        return self
+
+    def _check_parameters(self) -> None:
+        self._kernel_choice.check()
+        check_choice("solver", self.solver, ("auto", *SOLVERS))
+        check_positive("tol", self.tol)
+        check_positive("cache_size", self.cache_size)
+        if self.max_iter not in (None, -1):
+            check_positive("max_iter", self.max_iter, whole=True)
+        if self.max_time is not None:
+            check_positive("max_time", self.max_time)
+        check_flag("warm_start", self.warm_start)
+        if not isinstance(self.verbose, int | np.integer | np.bool_):
+            raise ValueError(f"verbose must be True or False, not {self.verbose!r}.")
+
+    def _budget(self) -> Budget:
+        return Budget(
+            tol=float(self.tol),
+            max_iter=math.inf if self.max_iter is None or self.max_iter == -1 else self.max_iter,
+            deadline=time.monotonic() + (self.max_time or math.inf),
+            cache_bytes=float(self.cache_size) * 2**20,
+            report=self._printer(),
+        )
+
+    def _printer(self) -> Printer | None:
+        return Printer(type(self).__name__, self.tol) if self.verbose else None
+
+    def _training_rows(self, X: Any) -> Rows:
+        """Check X, and record its columns."""
+        return training_rows(self, X, needs_vectors=self._kernel_choice.needs_vectors)
+
+    def _resolved_kernel(self, X: Rows, targets: Targets) -> Kernel | str:
+        return self._kernel_choice.resolve(X, targets.sample_weight)
+
+    def _fit(
+        self,
+        kernel: Kernel | str,
+        X: Rows,
+        targets: Targets,
+        budget: Budget,
+        monitor: Monitor,
+        start: Model | None = None,
+    ) -> Model:
+        """Fit checked input on a team of threads, and tell of the progress."""
+        settings, observer = self._settings(), monitor.observe
+        fit = partial(fitting.fit, kernel, X, targets, settings, budget, start, observer)
+        printer, parallel = budget.report, fitting.may_use_threads(kernel)
+        if not isinstance(printer, Printer):
+            return monitor.run(fit, parallel=parallel)
+        with on_compiling(printer.compiling):
+            model = monitor.run(fit, parallel=parallel)
+        printer.print("done", model.report.proofs["kkt_violation"].max())
+        return model

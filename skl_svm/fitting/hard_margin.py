@@ -1,0 +1,84 @@
+"""The hard margin: the refusal of classes that overlap, and a width that parts them."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Indices, Rows
+from skl_svm.exceptions import NotSeparableError
+from skl_svm.fitting.model import Model
+from skl_svm.fitting.targets import Labels
+from skl_svm.kernels import Gaussian
+from skl_svm.solvers.overlap import Overlap
+
+# Each try halves σ. After this many, distinct rows differ only in their last bits.
+_MOST_NARROWINGS = 50
+_ROWS_SHOWN = 8
+
+INDEFINITE_AND_HARD = (
+    "The kernel is not positive semidefinite on these rows, and the hard-margin dual is unbounded. "
+    "Mend the kernel (skl_svm.kernels.check_mercer helps), or use SoftMarginSVC."
+)
+
+
+def narrowed_until_separable(fit: Callable[[Gaussian], Model], kernel: Gaussian) -> Model:
+    """Fit with this Gaussian, or with the first of half its width, a quarter, … that succeeds."""
+    for _ in range(_MOST_NARROWINGS):
+        try:
+            return fit(kernel)
+        except NotSeparableError as error:
+            if error.margin_bound == 0:  # No width parts equal rows.
+                raise
+            kernel = Gaussian(kernel.sigma / 2)
+    return fit(kernel)
+
+
+def refuse_equal_rows(X: Rows, labels: Labels) -> None:
+    """Look for a pair that no kernel separates, which is far quicker than a solver's proof."""
+    first_seen: dict[int, int] = {}
+    for row in np.flatnonzero(labels.weights).tolist():
+        content = _content(X, row)
+        other = first_seen.setdefault(hash(content), row)
+        if labels.codes[other] != labels.codes[row] and _content(X, other) == content:
+            pair = np.array([other, row])
+            raise not_separable(Overlap(pair, np.ones(2), 0.0), pair, labels)
+
+
+def _content(X: Rows, row: int) -> bytes:
+    if not sparse.issparse(X):
+        return (X[row] + 0.0).tobytes()  # Adding 0 turns −0 into 0.
+    entries = slice(X.indptr[row], X.indptr[row + 1])
+    return X.indices[entries].tobytes() + X.data[entries].tobytes()
+
+
+def not_separable(overlap: Overlap, rows: Indices, labels: Labels) -> NotSeparableError:
+    """Word the evidence, for these of the user's rows."""
+    classes = tuple(np.unique(labels.y[rows]).tolist())
+    shown = _listed([*map(str, rows[:_ROWS_SHOWN])], len(rows))
+    if overlap.margin_bound == 0:
+        reason = f"rows {shown} are equal but have different labels"
+    elif overlap.weights.ndim == 2:
+        reason = (
+            f"each pair can be separated, but on rows {shown} one score per class leaves a margin "
+            f"of at most {overlap.margin_bound:.2g}, or none at all"
+        )
+    else:
+        reason = (
+            f"the convex hulls of rows {shown} meet, or leave a margin of at most "
+            f"{overlap.margin_bound:.2g}, which is too thin to resolve at this data's scale"
+        )
+    return NotSeparableError(
+        f"Classes {_listed([*map(repr, classes)], len(classes))} are not separable with this "
+        f"kernel: {reason}. Use SoftMarginSVC, which allows overlap.",
+        rows,
+        overlap.weights,
+        overlap.margin_bound,
+        classes,
+    )
+
+
+def _listed(words: list[str], count: int) -> str:
+    if count > len(words):
+        words = [*words, f"{count - len(words)} more"]
+    return f"{', '.join(words[:-1])} and {words[-1]}"

@@ -1,0 +1,99 @@
+"""A fit that is checked and laid out, and can be solved for one objective after another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Indices
+from skl_svm.fitting.bound import Bound
+from skl_svm.fitting.machines import Machines
+from skl_svm.fitting.model import Model
+from skl_svm.fitting.objectives import Objective
+from skl_svm.fitting.report import Report, as_proofs, shortfall
+from skl_svm.multiclass.scheme import Fit, Watch
+from skl_svm.solvers.solution import Budget
+
+Observer: TypeAlias = Callable[[int], Watch]
+"""Hears how many optimisation problems are to come, and returns what is to watch each."""
+
+
+def unobserved(n_problems: int) -> Watch:
+    return nullcontext
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to fit, and by which method. The last two apply to classes alone."""
+
+    objective: Objective
+    solver: str = "auto"
+    multiclass: str = "ovo"
+    hierarchy: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(ABC):
+    """All of a fit that does not depend on its objective's numbers."""
+
+    bound: Bound
+    rows: Indices
+    """The training rows that carry weight, which are those of the Gram."""
+    solver: str
+    is_definite: bool
+
+    @abstractmethod
+    def solve(
+        self,
+        objective: Any,
+        budget: Budget,
+        start: Model | None = None,
+        observer: Observer = unobserved,
+    ) -> Model:
+        """Fit the machines. `start` is a model of the same training rows, or of the first ones."""
+
+    def _gathered(
+        self, fit: Fit, runs: Indices, n_runs: int, C: float, tol: float, *, is_sparse: bool = False
+    ) -> tuple[Machines, Report]:
+        """Read a fit. `runs` numbers each row of the Gram, and orders the support vectors."""
+        each, problems = fit.machines, fit.problems
+        used = np.concatenate([machine.support for machine in each])
+        beta = np.concatenate([machine.beta for machine in each])
+        owners = np.repeat(np.arange(len(each)), [len(machine.support) for machine in each])
+        intercepts = np.array([machine.intercept for machine in each])
+        is_linear = each[0].weights is not None
+        # Sparse rows read the weights column by column.
+        weights = np.array([machine.weights for machine in each], order="F") if is_linear else None
+        n_iter = np.array([problem.n_iter for problem in problems])
+        proofs = as_proofs([problem.certificate for problem in problems])
+        statuses = [problem.status for problem in problems]
+
+        support = np.flatnonzero(np.bincount(used))
+        support = support[np.argsort(runs[support], kind="stable")]
+        column_of = np.empty(len(runs), np.intp)
+        column_of[support] = np.arange(len(support))
+        places, shape = (owners, column_of[used]), (len(intercepts), len(support))
+        if is_sparse:
+            coefficients = sparse.csr_array((beta, places), shape)
+        else:
+            coefficients = np.zeros(shape)
+            coefficients[places] = beta
+        machines = Machines(
+            kernel=self.bound.kernel,
+            support=self.rows[support].astype(np.int32),
+            vectors=self.bound.vectors(support),
+            counts=np.bincount(runs[support], minlength=n_runs).astype(np.int32),
+            coefficients=coefficients,
+            origin=self.bound.gram.row_origin(),
+            intercepts=intercepts,
+            weights=weights,
+            scoring_gram=self.bound.scoring_gram,
+        )
+        words = shortfall(proofs, statuses, tol, self.is_definite)
+        return machines, Report(
+            self.solver, C, fit.margins, n_iter, proofs, self.is_definite, words
+        )

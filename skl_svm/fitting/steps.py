@@ -1,0 +1,41 @@
+"""A fit from start to end."""
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Rows
+from skl_svm.fitting.bound import Bound
+from skl_svm.fitting.classification import ClassPlan
+from skl_svm.fitting.hard_margin import refuse_equal_rows
+from skl_svm.fitting.model import Model
+from skl_svm.fitting.objectives import Margin
+from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
+from skl_svm.fitting.targets import Targets
+from skl_svm.fitting.warm_start import still_applies
+from skl_svm.kernels import Kernel
+from skl_svm.solvers.solution import Budget
+
+
+def fit(
+    kernel: Kernel | str,
+    X: Rows,
+    targets: Targets,
+    settings: Settings,
+    budget: Budget,
+    start: Model | None = None,
+    observer: Observer = unobserved,
+) -> Model:
+    """Fit a model to checked input, on the threads of the current team.
+
+    `start` is any earlier model. It is used if it suits this kernel and these rows.
+    """
+    if settings.objective == Margin() and isinstance(kernel, Kernel) and X.dtype != object:
+        refuse_equal_rows(X, targets)
+    if start is not None and not still_applies(start.machines, kernel, X):
+        start = None
+    plan = planned(Bound.of(kernel, X, np.flatnonzero(targets.weights)), targets, settings, budget)
+    return plan.solve(settings.objective, budget, start, observer)
+
+
+def planned(bound: Bound, targets: Targets, settings: Settings, budget: Budget) -> Plan:
+    """Check a fit and lay it out. `bound` has the rows of `targets` that carry weight."""
+    return ClassPlan.of(bound, targets, settings, budget)
