@@ -2,8 +2,9 @@
 
 from skl_svm.gram.base import SMALL_ROWS, Gram, Part
 from skl_svm.gram.cached import cached
+from skl_svm.gram.choice import gram_of
 from skl_svm.gram.computed import ComputedGram
-from skl_svm.gram.linear import LinearGram, gram_of
+from skl_svm.gram.linear import LinearGram
 from skl_svm.gram.stored import StoredGram, precomputed, shared, stored
 
 __all__ = [

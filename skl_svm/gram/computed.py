@@ -4,17 +4,18 @@ import copy
 
 import numpy as np
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows
+from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.gram.base import SMALL_ROWS, Gram, Scales
+from skl_svm.gram.framed import FramedKernel
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels.base import OVERFLOW, Kernel
 from skl_svm.kernels.points import Points
-from skl_svm.kernels.reduction import linear_slope, reduced
-from skl_svm.kernels.tile import DiagonalTile
-from skl_svm.tiling import Batch, single_precision_error, tiling_for
+from skl_svm.tiling import Batch
 
 # Sums of products of entries must stay finite.
 _LARGEST = 1e140
+# So must a distance, which adds two squared norms.
+_LARGEST_NORM = np.finfo(float).max / 2
 
 
 class ComputedGram(Gram):
@@ -23,28 +24,24 @@ class ComputedGram(Gram):
     _is_tiled_often = True
 
     def __init__(self, kernel: Kernel, X: Rows) -> None:
-        self._slope, is_trusted, kernel = linear_slope(kernel), kernel._is_trusted, reduced(kernel)
-        self.frame = kernel._frame(X)
-        with np.errstate(over="ignore", invalid="ignore"):
-            points = kernel._place(X, self.frame)
-            diagonal = kernel._on_tile(DiagonalTile(points))
-        if not (np.abs(diagonal).max() < _LARGEST and np.isfinite(2 * points.norms.max())):
+        self._framed = framed = FramedKernel(kernel, X)
+        points, diagonal = framed.points, framed.diagonal(framed.points)
+        if not (np.abs(diagonal).max() < _LARGEST and points.norms.max() < _LARGEST_NORM):
             raise ValueError(OVERFLOW)
         self.compiled = len(points) > SMALL_ROWS
         is_fused = self.compiled and self._is_tiled_often
-        self._tiling = tiling_for(kernel, points, compiled=is_fused)
-        self._batch = Batch(self._tiling.source(points))
+        self._tiling, self._batch = framed.tiled(compiled=is_fused)
         self.dtype, self.entry_cost = np.dtype(np.float64), self._tiling.entry_cost
-        if not is_trusted:  # An indefinite kernel's diagonal need not bound its rows.
+        if not kernel._is_trusted:  # An indefinite kernel's diagonal need not bound its rows.
             first_row = self._tiling.block(self._batch[0:1], self._batch)[0]
             diagonal = np.maximum(np.abs(diagonal), np.abs(first_row))
-        self.scales = Scales.of(diagonal, EPSILON * kernel._amplification(points, exact=True))
-        error = single_precision_error(kernel, points, diagonal) if is_fused else None
-        self._single = None if error is None else self._in_single(Scales.of(diagonal, error))
+        self.scales = framed.scales(points, diagonal)
+        scales = framed.float32_scales(points, diagonal) if is_fused else None
+        self._single = None if scales is None else self._in_float32(scales)
 
-    def _in_single(self, scales: Scales) -> "ComputedGram":
+    def _in_float32(self, scales: Scales) -> "ComputedGram":
         single = copy.copy(self)
-        single._batch = Batch(self._batch.source.in_single_precision())
+        single._batch = self._framed.tiled(compiled=True, float32=True)[1]
         single.dtype, single.scales, single._single = np.dtype(np.float32), scales, None
         return single
 
@@ -79,9 +76,11 @@ class ComputedGram(Gram):
         return self._tiling.product(self._batch[columns], coefficients, self._batch[rows])
 
     def row_origin(self) -> Origin:
-        return Origin.of(self.frame)
+        return self._framed.origin
 
     def dropped_terms(self, rows: Indices | None = None) -> Floats:
-        if not self._slope or self.frame is None:
-            return super().dropped_terms(rows)
-        return self._slope * (self._batch[rows].points.dense @ self.frame.origin)
+        terms = self._batch.rows_of(self._framed.own_dropped_terms)
+        return terms.copy() if rows is None else terms[rows]
+
+    def dropped_at_origin(self) -> float:
+        return self._framed.dropped_at_origin()

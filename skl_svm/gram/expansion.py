@@ -4,6 +4,8 @@ With k(x, z) = K(x, z) + u(x) + u(z) as in the fit's Gram, each machine's score 
 f(x) = ΣβⱼK(xⱼ, x) + (Σβ)(u(x) − u(m)) + b.
 """
 
+import copy
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,23 +19,19 @@ from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import parallel_map
-from skl_svm.gram.base import SMALL_ROWS, Scales
+from skl_svm.gram.framed import FramedKernel
+from skl_svm.gram.monomials import monomials, power_series
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels.base import OVERFLOW, Kernel
 from skl_svm.kernels.points import Points
-from skl_svm.kernels.reduction import is_linear, linear_map, linear_slope, reduced
-from skl_svm.kernels.tile import DiagonalTile, Tile
-from skl_svm.tiling import (
-    TILE_ENTRIES,
-    TILE_SIDE,
-    Batch,
-    Tiling,
-    single_precision_error,
-    tiling_for,
-)
+from skl_svm.kernels.reduction import is_linear, linear_map
+from skl_svm.kernels.tile import Tile
+from skl_svm.tiling import TILE_ENTRIES, TILE_SIDE
 
-# Numba is loaded for jobs of this many kernel entries, and sooner for a model whose fit needed it.
-_COMPILED_ENTRIES, _COMPILED_ENTRIES_IF_LARGE = 2**23, 2**18
+# Compiled tiles pay from this many kernel entries in a job.
+_COMPILED_ENTRIES = 2**18
+# If no fit has loaded them, NumPy first does this many in all: about the time that loading takes.
+_ENTRIES_BEFORE_LOADING = 2**25
 # The scores of one block of rows, for all machines, stay under this many numbers.
 _BLOCK_SCORES = 2**21
 # A block's rows and scores hold about this many values, unless the rows would be too few.
@@ -116,6 +114,34 @@ class LinearExpansion(Expansion):
         )
 
 
+class PolynomialExpansion(Expansion):
+    """Scores Wψ(x − m) + b, where ψ holds the monomials other than 1."""
+
+    def __init__(
+        self, kernel: Kernel, origin: Origin, n_columns: int, weights: Floats, intercepts: Floats
+    ) -> None:
+        series = power_series(kernel)
+        assert series is not None
+        self._origin, self._n_columns = origin, n_columns
+        self._monomials = monomials(n_columns, len(series) - 1)
+        self._weights, self.intercepts = weights, intercepts
+        self._block_rows = max(1, _BLOCK_VALUES // len(self._monomials))
+
+    def intercept_shifts(self) -> Floats:
+        return -self._sums_of_terms(np.zeros((1, self._n_columns)))[:, 0]
+
+    def _sums_of_terms(self, X: Rows) -> Floats:
+        return self._weights @ self._monomials(self._origin.taken_from(X))[:, 1:].T
+
+    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
+        return self._sums_of_terms(X) + self.intercepts[:, np.newaxis], 0.0
+
+    def only(self, machine: int) -> Expansion:
+        single = copy.copy(self)
+        single._weights, single.intercepts = self._weights[[machine]], self.intercepts[[machine]]
+        return single
+
+
 @dataclass(frozen=True)
 class _Run:
     """Some support vectors, the machines that use them, and a column of β for each machine."""
@@ -139,39 +165,30 @@ class KernelExpansion(Expansion):
         sums: Floats,
     ) -> None:
         """`counts` cuts the vectors into runs that share machines. `sums` are the machines' Σβ."""
-        self._origin, self._sums, self._slope = origin, sums, linear_slope(kernel)
-        self._whole_kernel, self._kernel = kernel, reduced(kernel)
-        self._vectors, self._coefficients, self.intercepts = vectors, coefficients, intercepts
-        self._counts = counts
+        self._kernel, self._origin, self._vectors = kernel, origin, vectors
+        self._coefficients, self.intercepts = coefficients, intercepts
+        self._counts, self._sums, self._is_balanced = counts, sums, not sums.any()
         self._single_machines: dict[int, Expansion] = {}
-        self._frame = self._kernel._frame(vectors)
-        if self._frame is not None:
-            self._frame = origin.in_frame(self._frame, vectors.shape[1])
-        self._points = self._kernel._place(vectors, self._frame)
-        row_values = self._points.dense.shape[1] + 2 * len(intercepts) + 32
+        self._framed, self._n_entries = FramedKernel(kernel, vectors, origin), 0
+        row_values = self._framed.points.dense.shape[1] + 2 * len(intercepts) + 32
         self._block_rows = max(2 * TILE_SIDE, _BLOCK_VALUES // row_values)
-        self._tilings: dict[tuple[bool, bool], tuple[Tiling, Batch]] = {}
-
-    def _dropped_terms(self, points: Points) -> Floats:
-        if not self._slope or self._frame is None:
-            return np.zeros(len(points))
-        return self._slope * (points.dense @ self._frame.origin)
 
     def intercept_shifts(self) -> Floats:
-        dropped = self._dropped_terms(self._points)
-        shifts = self._coefficients @ dropped
-        if not self._sums.any():
+        shifts = self._coefficients @ self._framed.own_dropped_terms
+        if self._is_balanced:
             return shifts
-        whole = self._whole_kernel(self._vectors[:1])[0]
-        centred = self._kernel._on_tile(DiagonalTile(self._points[:1]))
-        return shifts + self._sums * (whole - centred - 2 * dropped[0])  # That is 2u(m).
+        return shifts + 2 * self._sums * self._framed.dropped_at_origin()
+
+    def decode(self, X: Rows, decoder: Decoder, *, rough: bool = False) -> Any:
+        self._n_entries += X.shape[0] * len(self._framed.points)
+        return super().decode(X, decoder, rough=rough)
 
     def only(self, machine: int) -> Expansion:
         if machine not in self._single_machines:
             beta = _dense(self._coefficients[[machine]])
             used = np.flatnonzero(beta)
             self._single_machines[machine] = KernelExpansion(
-                self._whole_kernel,
+                self._kernel,
                 self._origin,
                 self._vectors[used],
                 beta[:, used],
@@ -182,38 +199,27 @@ class KernelExpansion(Expansion):
         return self._single_machines[machine]
 
     def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
-        if sparse.issparse(X) != sparse.issparse(self._vectors) and self._points.rows is not None:
-            X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
-        points = self._kernel._place(X, self._frame)
-        is_large = len(self._points) > SMALL_ROWS
-        least = _COMPILED_ENTRIES_IF_LARGE if is_large else _COMPILED_ENTRIES
-        compiled = n_rows * len(self._points) > least
-        error = self._single_error(points) if rough and compiled else None
+        framed = self._framed
+        points, compiled = framed.place(X), self._repays_compiler(n_rows)
+        error = self._float32_error(points) if rough and compiled else None
         scores = np.repeat(self.intercepts[:, np.newaxis], len(points), axis=1)
-        if self._slope and self._sums.any():
-            scores += np.outer(self._sums, self._dropped_terms(points))
-        if not compiled and 0 < len(points) * len(self._points) <= TILE_ENTRIES:
-            values = self._kernel._on_tile(Tile(points, self._points))
+        if not self._is_balanced:
+            scores += np.outer(self._sums, framed.dropped_terms(points))
+        if len(framed.points) == 0:
+            return scores, 0.0
+        if not compiled and len(points) * len(framed.points) <= TILE_ENTRIES:
+            values = framed.kernel._on_tile(Tile(points, framed.points))
             return scores + self._coefficients @ values.T, 0.0
 
-        tiling, vectors = self._tiled(compiled, is_single=error is not None)
-        source = tiling.source(points)
-        rows = Batch(source if error is None else source.in_single_precision())
+        tiling, vectors, rows = framed.facing(points, compiled=compiled, float32=error is not None)
         for run in self._runs:
             scores[run.machines] += tiling.product(vectors.part(run.span), run.coefficients, rows).T
         return scores, 0.0 if error is None else error
 
-    def _tiled(self, compiled: bool, *, is_single: bool) -> tuple[Tiling, Batch]:
-        """Return the tiling and the support vectors for it, which are prepared once."""
-        if (compiled, is_single) not in self._tilings:
-            if is_single:
-                tiling, vectors = self._tiled(compiled, is_single=False)
-                source = vectors.source.in_single_precision()
-            else:
-                tiling = tiling_for(self._kernel, self._points, compiled=compiled)
-                source = tiling.source(self._points)
-            self._tilings[compiled, is_single] = tiling, Batch(source)
-        return self._tilings[compiled, is_single]
+    def _repays_compiler(self, n_rows: int) -> bool:
+        if n_rows * len(self._framed.points) <= _COMPILED_ENTRIES:
+            return False
+        return "skl_svm.tiling.loops" in sys.modules or self._n_entries > _ENTRIES_BEFORE_LOADING
 
     @cached_property
     def _runs(self) -> list[_Run]:
@@ -225,27 +231,39 @@ class KernelExpansion(Expansion):
             runs.append(_Run(slice(first, last), machines, beta.T.copy()))
         return runs
 
-    def _single_scales(self, points: Points) -> Scales | None:
-        if points.rows is not None:
-            return None
-        diagonal = self._kernel._on_tile(DiagonalTile(points))
-        error = single_precision_error(self._kernel, points, diagonal)
-        return None if error is None else Scales.of(diagonal, error)
-
     @cached_property
-    def _single_reach(self) -> Floats | None:
+    def _float32_reach(self) -> Floats | None:
         """Each machine's sums of |β| · noise and |β| · size, in float32."""
-        scales, magnitudes = self._single_scales(self._points), abs(self._coefficients)
+        scales = self._framed.float32_scales(self._framed.points)
+        magnitudes = abs(self._coefficients)
         if scales is None or not 1e-20 < magnitudes.max() < 1e20:
             return None
         return magnitudes @ np.column_stack([scales.noise, scales.sizes])
 
-    def _single_error(self, points: Points) -> Floats | None:
+    def _float32_error(self, points: Points) -> Floats | None:
         """Bound the error of float32 scores, or return None if they are not to be used."""
-        scales = None if self._single_reach is None else self._single_scales(points)
+        scales = None if self._float32_reach is None else self._framed.float32_scales(points)
         if scales is None:
             return None
-        return self._single_reach @ np.stack([scales.sizes, scales.noise])
+        return self._float32_reach @ np.stack([scales.sizes, scales.noise])
+
+
+def expansion_of(
+    kernel: Kernel,
+    origin: Origin,
+    vectors: Rows,
+    coefficients: Any,
+    intercepts: Floats,
+    counts: Indices,
+    sums: Floats,
+    weights: Floats | None,
+) -> Expansion:
+    """Return the scores of machines, by their weights if the fit's Gram had explicit features."""
+    if weights is None:
+        return KernelExpansion(kernel, origin, vectors, coefficients, intercepts, counts, sums)
+    if is_linear(kernel):
+        return LinearExpansion(weights, intercepts, origin)
+    return PolynomialExpansion(kernel, origin, vectors.shape[1], weights, intercepts)
 
 
 def coefficient_sums(coefficients: Any) -> Floats:
@@ -254,15 +272,18 @@ def coefficient_sums(coefficients: Any) -> Floats:
     return np.where(np.abs(sums) > _BALANCED * abs(coefficients).sum(axis=1), sums, 0.0)
 
 
-def centred_diagonal(kernel: Kernel, origin: Origin, X: Rows) -> Floats:
-    """Return K(x, x) for each row, as the Gram of a fit about this origin has it."""
+def centred_diagonal(kernel: Kernel, origin: Origin, X: Rows, *, explicit: bool = False) -> Floats:
+    """Return K(x, x) as a fit's Gram has it: about this origin, and maybe by explicit features."""
     if is_linear(kernel):
         root, X = linear_map(kernel, X.shape[1]), origin.taken_from(X)
         return row_norms(X @ root if np.ndim(root) else X * root, squared=True)
-    kernel = reduced(kernel)
-    frame = kernel._frame(X)
-    points = kernel._place(X, None if frame is None else origin.in_frame(frame, X.shape[1]))
-    return kernel._on_tile(DiagonalTile(points))
+    if explicit and (series := power_series(kernel)) is not None:
+        psi, X = monomials(X.shape[1], len(series) - 1), origin.taken_from(X)
+        T = psi.taylor(series, origin.row(X.shape[1]))[:, 1:]
+        blocks = spans(X.shape[0], _BLOCK_VALUES // len(psi))
+        return np.concatenate([row_norms(psi(X[at])[:, 1:] @ T.T, squared=True) for at in blocks])
+    framed = FramedKernel(kernel, X, origin)
+    return framed.diagonal(framed.points)
 
 
 def _dense(matrix: Any) -> Floats:

@@ -11,12 +11,11 @@ from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import check_cancelled
-from skl_svm.gram.base import Gram
 from skl_svm.gram.computed import ComputedGram
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import ORIGIN_SAMPLE, Frame, Points
-from skl_svm.kernels.reduction import CentredLinear, is_linear, linear_map
+from skl_svm.kernels.reduction import CentredLinear, linear_map
 
 # From this share of non-zeros on, an array is about as small as CSR, and much faster.
 _DENSE_SHARE = 1 / 3
@@ -93,59 +92,68 @@ class Features:
         return np.concatenate([self.dense.T @ beta, self._sparse_transposed @ beta])
 
 
-class _LeanLinear(CentredLinear):
-    """Places rows at (x − m)L. Sparse columns stay sparse unless they may carry an offset."""
+class _FeatureProducts(CentredLinear):
+    """The dot product of rows that are `Features` already, and so need no frame."""
 
-    def __init__(self, root: float | Floats) -> None:
-        self.root = root
+    def _frame(self, X: Rows) -> None:
+        return None
 
-    def _frame(self, X: Rows) -> Frame:
-        if not sparse.issparse(X):
-            return Frame.around(X)
-        n_rows, n_columns = X.shape
-        sample = X[:: max(1, n_rows // ORIGIN_SAMPLE)]
-        if X.nnz >= _DENSE_SHARE * n_rows * n_columns:
-            return Frame.around(sample.toarray())
-        is_dense = np.bincount(sample.indices, minlength=n_columns) > sample.shape[0] / 2
-        columns = np.flatnonzero(is_dense)
-        origin = Frame.around(sample[:, columns].toarray()).origin
-        return Frame(origin, columns, np.flatnonzero(~is_dense))
+    def _place(self, X: Features, frame: Frame | None) -> Points:
+        return Points(X.dense, X.sparse, X.squared_norms(), np.zeros(len(X)), None)
 
-    def _place(self, X: Rows, frame: Frame | None) -> Points:
-        assert frame is not None
-        if np.ndim(self.root):
-            dense, rare = Origin.of(frame).taken_from(X) @ self.root, None
-        elif len(frame.origin):
-            points = super()._place(X, frame)
-            if self.root == 1:
-                return points
-            dense = np.multiply(points.dense, self.root, out=points.dense)
-            rare = None if points.sparse is None else points.sparse * self.root
-        else:
-            dense = np.empty((X.shape[0], 0))
-            rare = sparse.csr_array(X if self.root == 1 else X * self.root)
-        return Points(
-            dense, rare, Features(dense, rare).squared_norms(), np.zeros(len(dense)), None
-        )
+
+def _lean_frame(X: Rows) -> Frame:
+    """Keep sparse columns sparse unless they may carry an offset. Products with w need no more."""
+    if not sparse.issparse(X):
+        return Frame.around(X)
+    n_rows, n_columns = X.shape
+    sample = X[:: max(1, n_rows // ORIGIN_SAMPLE)]
+    if X.nnz >= _DENSE_SHARE * n_rows * n_columns:
+        return Frame.around(sample.toarray())
+    is_dense = np.bincount(sample.indices, minlength=n_columns) > sample.shape[0] / 2
+    columns = np.flatnonzero(is_dense)
+    origin = Frame.around(sample[:, columns].toarray()).origin
+    return Frame(origin, columns, np.flatnonzero(~is_dense))
+
+
+def _centred(X: Rows, frame: Frame) -> Features:
+    if frame.dense_columns is None:
+        given = X.toarray() if sparse.issparse(X) else X
+        return Features(np.subtract(given, frame.origin, order="C"), None)
+    if len(frame.dense_columns) == 0:
+        return Features(np.empty((X.shape[0], 0)), sparse.csr_array(X))
+    dense = X[:, frame.dense_columns].toarray() - frame.origin
+    return Features(dense, sparse.csr_array(X[:, frame.sparse_columns]))
 
 
 class LinearGram(ComputedGram):
-    """The kernel (xL)·(zL). The rows of Z are the features xL, centred."""
+    """The kernel (xL)·(zL). The rows of Z are the features (x − m)L, for an origin m."""
 
-    frame: Frame
     _is_tiled_often = False
 
     def __init__(self, kernel: Kernel, X: Rows) -> None:
-        self._map = linear_map(kernel, X.shape[1])
-        super().__init__(_LeanLinear(self._map), X)
-        self.entry_cost = 1  # Products go through w, so keeping entries never pays.
+        self._root, frame = linear_map(kernel, X.shape[1]), _lean_frame(X)
         self._columns: Indices | slice = slice(None)
-        is_split = self.frame.sparse_columns is not None and len(self.frame.origin)
-        if is_split and np.ndim(self._map) == 0:
-            self._columns = np.concatenate([self.frame.dense_columns, self.frame.sparse_columns])
-        self.origin = np.dot(self.row_origin().row(X.shape[1]), self._map)[self._columns]
+        self._kernel, self._n_columns, origin = kernel, X.shape[1], Origin.of(frame)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.ndim(self._root):
+                Z = Features(origin.taken_from(X) @ self._root, None)
+            else:
+                Z = _centred(X, frame)
+                Z = Z if self._root == 1 else Z.mapped(lambda values: values * self._root)
+                if Z.sparse is not None and len(frame.origin):
+                    self._columns = np.concatenate([frame.dense_columns, frame.sparse_columns])
+            self._bind(Z, origin, np.dot(origin.row(X.shape[1]), self._root)[self._columns])
+
+    def _bind(self, Z: Features, row_origin: Origin, feature_origin: Floats) -> None:
+        super().__init__(_FeatureProducts(), Z)
+        self.entry_cost = 1  # Products go through w, so keeping entries never pays.
+        self.width, self._row_origin = Z.width, row_origin
+        self.origin = feature_origin
         """The point among the features that Z is measured from."""
-        self.width = len(self.origin)
+
+    def row_origin(self) -> Origin:
+        return self._row_origin
 
     @property
     def features(self) -> Features:
@@ -163,21 +171,19 @@ class LinearGram(ComputedGram):
     def dropped_terms(self, rows: Indices | None = None) -> Floats:
         return self._features_at(rows).times(self.origin)
 
+    def dropped_at_origin(self) -> float:
+        return float(self._kernel([self._row_origin.row(self._n_columns)])[0, 0]) / 2
+
     def to_columns(self, w: Floats) -> Floats:
         """Turn weights on Z into weights on the columns of the rows as given."""
         in_order = np.empty_like(w)
         in_order[self._columns] = w
-        return np.dot(self._map, in_order)
+        return np.dot(self._root, in_order)
 
     def from_columns(self, weights: Floats) -> Floats:
         """Undo `to_columns`."""
-        if np.ndim(self._map) == 0:
-            return weights[self._columns] / self._map
-        sizes = np.linalg.norm(self._map, axis=1)
+        if np.ndim(self._root) == 0:
+            return weights[self._columns] / self._root
+        sizes = np.linalg.norm(self._root, axis=1)
         sizes[sizes == 0] = 1.0
-        return np.linalg.lstsq(self._map / sizes[:, np.newaxis], weights / sizes)[0]
-
-
-def gram_of(kernel: Kernel, X: Rows) -> Gram:
-    """Bind a kernel to rows."""
-    return LinearGram(kernel, X) if is_linear(kernel) else ComputedGram(kernel, X)
+        return np.linalg.lstsq(self._root / sizes[:, np.newaxis], weights / sizes)[0]

@@ -125,3 +125,12 @@ def test_a_shared_gram_knows_the_linear_term_that_it_centred(n_rows):
     gram = shared(gram_of(kernel, rows), 50, 2**30, np.arange(n_rows) % 7)[0].subset(kept)
     scores = gram.product(np.arange(3), beta) + gram.dropped_terms(np.arange(3)) @ beta
     assert_allclose(scores, kernel(rows[kept], rows[kept[:3]]) @ beta, atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", [3 + 2 * Linear(), Gaussian(4) + 0.5 * Linear() + 7])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_dropped_terms_make_up_the_kernel(kernel, form):
+    rows = X[:50] + 3 * (np.arange(30) == 4)
+    gram = gram_of(kernel, form(rows)).subset(np.arange(50) // 2)
+    u = gram.dropped_terms() + gram.dropped_at_origin()
+    assert_allclose(gram.square(np.arange(50)) + u + u[:, None], kernel(rows[np.arange(50) // 2]))

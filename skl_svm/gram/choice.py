@@ -1,0 +1,13 @@
+"""Which kind of Gram a kernel gets."""
+
+from skl_svm._runtime.arrays import Rows
+from skl_svm.gram.base import Gram
+from skl_svm.gram.computed import ComputedGram
+from skl_svm.gram.linear import LinearGram
+from skl_svm.kernels import Kernel
+from skl_svm.kernels.reduction import is_linear
+
+
+def gram_of(kernel: Kernel, X: Rows) -> Gram:
+    """Bind a kernel to rows."""
+    return LinearGram(kernel, X) if is_linear(kernel) else ComputedGram(kernel, X)

@@ -1,0 +1,69 @@
+"""The Gram of a polynomial kernel by its explicit features, and when that is the better way."""
+
+import numpy as np
+from sklearn.utils.extmath import row_norms
+
+from skl_svm._runtime.arrays import Floats, Rows, spans
+from skl_svm._runtime.threads import parallel_map
+from skl_svm.gram.linear import Features, LinearGram
+from skl_svm.gram.monomials import count_monomials, graded_qr, monomials
+from skl_svm.gram.origin import Origin
+from skl_svm.kernels import Kernel
+from skl_svm.kernels.points import ORIGIN_SAMPLE, Frame
+
+# Past this many features, or this many values of theirs, their time and memory are too much.
+_MOST_FEATURES, _MOST_VALUES = 2048, 2**26
+# Kernel values will do while the largest is at most this many times what tells rows apart, or the
+# margin. Beyond it the dual solvers crawl or run out of digits, and more features are worth it.
+_WIDEST_RANGE = 1e6
+# A smaller range slows them too. There features pay if the rows outnumber them this many times.
+_WIDE_RANGE, _ROWS_PER_FEATURE = 1e3, 10
+_BLOCK_VALUES = 2**18
+
+
+def features_fit(n_rows: int, n_columns: int, degree: int) -> bool:
+    """Tell whether explicit features are few enough to hold."""
+    count = count_monomials(n_columns, degree)
+    return count <= _MOST_FEATURES and n_rows * count <= _MOST_VALUES
+
+
+def needs_features(series: Floats, X: Rows) -> bool:
+    """Tell whether the kernel Σ cₚ(x·z)ᵖ is badly scaled on `X`, and has features few enough."""
+    (n_rows, n_columns), degree = X.shape, len(series) - 1
+    if degree < 1 or not features_fit(n_rows, n_columns, degree):
+        return False
+    sample = X[:: max(1, n_rows // ORIGIN_SAMPLE)]
+    varying = np.append(0.0, series[1:])
+    with np.errstate(over="ignore", invalid="ignore"):
+        largest = np.polynomial.polynomial.polyval(row_norms(X, squared=True).max(), varying)
+        products = sample @ sample.T
+        K = np.polynomial.polynomial.polyval(
+            products if isinstance(products, np.ndarray) else products.toarray(), varying
+        )
+        typical_distance = np.median(K.diagonal() + K.diagonal()[:, np.newaxis] - 2 * K)
+    is_long = n_rows >= _ROWS_PER_FEATURE * count_monomials(n_columns, degree)
+    widest = _WIDE_RANGE if is_long else _WIDEST_RANGE
+    return bool(np.isfinite(largest) and largest > widest * min(typical_distance, 1.0))
+
+
+class PolynomialGram(LinearGram):
+    """The kernel Σ cₚ(x·z)ᵖ. The rows of Z are its rotated features, less those of the origin m.
+
+    Its "columns" are the monomials of x − m, other than 1.
+    """
+
+    def __init__(self, kernel: Kernel, series: Floats, X: Rows) -> None:
+        self._kernel, self._n_columns = kernel, X.shape[1]
+        origin, psi = Origin.of(Frame.around(X)), monomials(X.shape[1], len(series) - 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            T = psi.taylor(np.append(0.0, series[1:]), origin.row(X.shape[1]))
+            Q, R = graded_qr(T[:, 1:], psi.sizes(X, origin)[1:])
+        Z = np.empty((X.shape[0], len(R)))
+
+        def fill(span: slice) -> None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                np.matmul(psi(origin.taken_from(X[span]))[:, 1:], R.T, out=Z[span])
+
+        parallel_map(fill, spans(len(Z), _BLOCK_VALUES // len(psi)))
+        self._root, self._columns = R.T, slice(None)
+        self._bind(Features(Z, None), origin, T[:, 0] @ Q)
