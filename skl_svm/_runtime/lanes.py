@@ -123,12 +123,15 @@ def zeros_like(_: Any, array: Any) -> Any:
 
 
 def _lanewise(operation: Callable[[Any, Any, Any], Any], function: Any = None) -> Any:
-    """Define a function of two lanes, of which either may be given as a number."""
+    """Define a function of two lanes, of which either may be given as a number.
+
+    A function of our own, as opposed to one of Python's operators, also takes two floats.
+    """
     function = function or operation
 
-    @type_callable(function)
-    def type_of(_: Any) -> Any:
-        return lambda x, y: next((each for each in (x, y) if isinstance(each, Lanes)), None)
+    def result_type(x: Any, y: Any) -> Any:
+        kinds = (Lanes, types.Float) if function is operation and x == y else Lanes
+        return next((each for each in (x, y) if isinstance(each, kinds)), None)
 
     @lower_builtin(function, Lanes, Lanes)
     @lower_builtin(function, Lanes, types.Number)
@@ -137,7 +140,20 @@ def _lanewise(operation: Callable[[Any, Any, Any], Any], function: Any = None) -
         operands, kind = zip(arguments, signature.args, strict=True), signature.return_type
         return operation(builder, *(_spread(context, builder, *each, kind) for each in operands))
 
+    type_callable(function)(lambda _: result_type)
+    if function is operation:
+        lower_builtin(function, types.Float, types.Float)(emit)
     return function
+
+
+def _call_llvm(builder: Any, name: str, x: Any) -> Any:
+    """Apply one of LLVM's functions of one float to lanes, or to a float."""
+    is_lanes = isinstance(x.type, ir.VectorType)
+    suffix = (
+        f"v{x.type.count}{x.type.element.intrinsic_name}" if is_lanes else x.type.intrinsic_name
+    )
+    kind = ir.FunctionType(x.type, [x.type])
+    return builder.call(builder.module.declare_intrinsic(f"llvm.{name}.{suffix}", fnty=kind), [x])
 
 
 # A product and a sum may fuse. Nothing is reordered.
@@ -145,6 +161,13 @@ for _operator in (operator.add, operator.iadd):
     _lanewise(lambda builder, x, y: builder.fadd(x, y, flags=["contract"]), _operator)
 _lanewise(lambda builder, x, y: builder.fsub(x, y, flags=["contract"]), operator.sub)
 _lanewise(lambda builder, x, y: builder.fmul(x, y, flags=["contract"]), operator.mul)
+_lanewise(lambda builder, x, y: builder.fdiv(x, y), operator.truediv)
+
+
+@_lanewise
+def absolute_difference(builder: Any, x: Any, y: Any) -> Any:
+    """Return |x − y|."""
+    return _call_llvm(builder, "fabs", builder.fsub(x, y))
 
 
 @_lanewise
@@ -168,13 +191,13 @@ def where_positive(builder: Any, test: Any, x: Any) -> Any:
 @intrinsic
 def rint(_: Any, lanes: Any) -> Any:
     """Round to the nearest integer."""
+    return lanes(lanes), lambda _, builder, __, given: _call_llvm(builder, "rint", *given)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, name = arguments[0].type, f"llvm.rint.v{lanes.count}f{lanes.dtype.bitwidth}"
-        function = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(vector, [vector]))
-        return builder.call(function, arguments)
 
-    return lanes(lanes), emit
+@intrinsic
+def sqrt(_: Any, lanes: Any) -> Any:
+    """Return the square root."""
+    return lanes(lanes), lambda _, builder, __, given: _call_llvm(builder, "sqrt", *given)
 
 
 def _bits(builder: Any, x: Any) -> Any:

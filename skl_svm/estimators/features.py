@@ -14,6 +14,7 @@ from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
 from skl_svm.estimators.inputs import object_rows, training_rows
 from skl_svm.estimators.kernel_choice import KernelChoice
+from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Frame
 from skl_svm.kernels.rows import canonical
@@ -163,11 +164,15 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         """Keep the map as plain arrays, which keeps private classes out of pickles."""
         self.kernel_, self.landmarks_ = feature_map.kernel, copy.deepcopy(feature_map.landmarks)
         self.n_components_ = len(feature_map.projection)
-        self._frame = None if feature_map.frame is None else vars(feature_map.frame)
+        frame, names = feature_map.frame, ("origin", "dense_columns", "sparse_columns")
+        self._frame = None if frame is None else {name: getattr(frame, name) for name in names}
         self._offset, self._projection = feature_map.offset, feature_map.projection
 
     def _feature_map(self) -> FeatureMap:
-        frame = None if self._frame is None else Frame(**self._frame)
+        frame = self.kernel_._frame(self.landmarks_)
+        if frame is not None and self._frame is not None:
+            origin = Origin.of(Frame(**self._frame))
+            frame = frame.about(origin.columns, origin.values)
         return FeatureMap(self.kernel_, frame, self._offset, self.landmarks_, self._projection)
 
 

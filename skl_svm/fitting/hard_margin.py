@@ -30,7 +30,7 @@ def narrowed_until_separable(fit: Callable[[Gaussian], Model], kernel: Gaussian)
         except NotSeparableError as error:
             if error.margin_bound == 0:  # No width parts equal rows.
                 raise
-            kernel = Gaussian(kernel.sigma / 2)
+            kernel = Gaussian(kernel._sigma / 2)
     return fit(kernel)
 
 

@@ -30,7 +30,7 @@ class FramedKernel:
         self._slope = 0.0 if whole else linear_slope(kernel)
         self._frame = self.kernel._frame(rows)
         if origin is not None and self._frame is not None:
-            self._frame = origin.in_frame(self._frame, rows.shape[1])
+            self._frame = origin.in_frame(self._frame)
         with np.errstate(over="ignore", invalid="ignore"):
             self.points = self.kernel._place(rows, self._frame)
         self._tilings: dict[tuple[bool, bool], tuple[Tiling, Batch]] = {}

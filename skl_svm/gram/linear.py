@@ -99,7 +99,7 @@ class _FeatureProducts(CentredLinear):
         return None
 
     def _place(self, X: Features, frame: Frame | None) -> Points:
-        return Points(X.dense, X.sparse, X.squared_norms(), np.zeros(len(X)), None)
+        return Points(X.dense, X.sparse, X.squared_norms())
 
 
 def _lean_frame(X: Rows) -> Frame:

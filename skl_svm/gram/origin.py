@@ -39,10 +39,6 @@ class Origin:
         repeated = np.tile(self.values, n_rows), np.tile(self.columns, n_rows), starts
         return X - sparse.csr_array(repeated, X.shape)
 
-    def in_frame(self, frame: Frame, n_columns: int) -> Frame:
+    def in_frame(self, frame: Frame) -> Frame:
         """Return the frame about m whose columns are split as in `frame`, as far as m allows."""
-        if frame.dense_columns is None:
-            return Frame(self.row(n_columns))
-        dense = np.union1d(frame.dense_columns, self.columns)
-        rare = np.setdiff1d(frame.sparse_columns, dense, assume_unique=True)
-        return Frame(self.row(n_columns)[dense], dense, rare)
+        return frame.about(self.columns, self.values)

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from skl_svm._runtime.arrays import Floats
 from skl_svm.kernels.base import Function, Kernel, check_number
 from skl_svm.kernels.composite import Composite
-from skl_svm.kernels.points import Points
+from skl_svm.kernels.operations import AnyTile, Values
 from skl_svm.kernels.standard import whole_power
-from skl_svm.kernels.tile import AnyTile, DiagonalTile
+from skl_svm.kernels.tile import DiagonalTile
 
 _SUM, _PRODUCT, _POWER = 1, 2, 3
 
@@ -39,19 +38,19 @@ class Sum(Composite):
     def _operands(self) -> Sequence[Kernel]:
         return self.operands
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         values = self.operands[0]._on_tile(tile)
         for operand in self.operands[1:]:
             values += operand._on_tile(tile)
         return values
 
-    def _roundings(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
         # Each term's error counts in proportion to its size.
-        sizes = np.abs([each._on_tile(DiagonalTile(points)) for each in self.operands])
+        sizes = np.abs([each._on_tile(tile) for each in self.operands])
         totals = sizes.sum(axis=0)
         shares = sizes / np.maximum(totals, np.median(totals) or totals.max() or 1.0)
         terms = zip(self.operands, shares, strict=True)
-        return np.sqrt(1 + sum(share * k._amplification(points, exact) ** 2 for k, share in terms))
+        return np.sqrt(1 + sum(share * k._roundings_on(tile, exact) ** 2 for k, share in terms))
 
     def __repr__(self) -> str:
         return self._written("+", *self.operands)
@@ -80,7 +79,7 @@ class Product(Composite):
     def _operands(self) -> Sequence[Kernel]:
         return self.operands
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         values = self.operands[0]._on_tile(tile)
         for operand in self.operands[1:]:
             values *= operand._on_tile(tile)
@@ -111,7 +110,7 @@ class Scaled(Composite):
         self.operand = operand
         self.factor = factor
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         values = self.operand._on_tile(tile)
         values *= float(self.factor)
         return values
@@ -145,7 +144,7 @@ class Shifted(Composite):
         self.operand = operand
         self.constant = constant
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         values = self.operand._on_tile(tile)
         values += float(self.constant)
         return values
@@ -180,11 +179,11 @@ class Power(Composite):
         self.operand = operand
         self.exponent = exponent
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         return whole_power(self.operand._on_tile(tile), int(self.exponent))
 
-    def _roundings(self, points: Points, exact: bool) -> Any:
-        return 1 + self.exponent * super()._roundings(points, exact)
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
+        return 1 + self.exponent * super()._roundings(tile, exact)
 
     def _check(self) -> None:
         check_number("A kernel's exponent", self.exponent, or_zero=True, whole=True)
@@ -211,13 +210,13 @@ class Exp(Composite):
     def __init__(self, operand: Kernel) -> None:
         self.operand = operand
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         return tile.exp(self.operand._on_tile(tile))
 
-    def _roundings(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
         # An absolute error in the exponent is a relative one in the value.
-        exponents = np.abs(self.operand._on_tile(DiagonalTile(points)))
-        return 1 + exponents * super()._roundings(points, exact)
+        exponents = np.abs(self.operand._on_tile(tile))
+        return 1 + exponents * super()._roundings(tile, exact)
 
     def __repr__(self) -> str:
         return f"exp({self.operand!r})"
@@ -241,6 +240,37 @@ def exp(kernel: Kernel) -> Kernel:
     array([[1.   , 2.718]])
     """
     return Exp(as_kernel(kernel))
+
+
+class Normalized(Composite):
+    """k(x, z) / √(k(x, x) k(z, z)), and 0 where either is 0
+
+    This is the cosine between two rows' features, so the size of a row no longer counts.
+
+    Parameters
+    ----------
+    operand : Kernel
+
+    Examples
+    --------
+    >>> from skl_svm.kernels import Linear, Normalized
+    >>> Normalized(Linear())([[3, 4]], [[6, 8], [1, 0], [0, 0]])
+    array([[1. , 0.6, 0. ]])
+    """
+
+    def __init__(self, operand: Kernel) -> None:
+        self.operand = operand
+
+    def _formula(self, tile: AnyTile) -> Values:
+        left, right = tile.diagonals(self.operand)
+        lengths = tile.sqrt(left) * tile.sqrt(right)
+        return tile.ratio(self.operand._on_tile(tile), lengths, otherwise=0.0)
+
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
+        return 2 + 2 * super()._roundings(tile, exact)
+
+    def __repr__(self) -> str:
+        return f"Normalized({self.operand!r})"
 
 
 def as_kernel(kernel: Any) -> Kernel:

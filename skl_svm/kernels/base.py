@@ -1,21 +1,26 @@
 """The base class of all kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_array
 
 from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm._runtime.caller import default_errstate
+from skl_svm.kernels.blocks import checked_block
+from skl_svm.kernels.layout import Layout, Survey
+from skl_svm.kernels.operations import AnyTile, BlockFunction, Values
 from skl_svm.kernels.plain import PlainTile
 from skl_svm.kernels.points import Frame, Points, opaque_points
-from skl_svm.kernels.rows import as_rows, canonical
-from skl_svm.kernels.tile import AnyTile, BlockFunction, checked_block
+from skl_svm.kernels.rows import OVERFLOW, as_rows, canonical, column_names
+from skl_svm.kernels.tile import DiagonalTile
 
-OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
+# What a value of a user's kernel is taken to be off by.
+_USER_ROUNDINGS = 4.0
 
 
 class Kernel(BaseEstimator):
@@ -28,12 +33,12 @@ class Kernel(BaseEstimator):
     --------
     >>> import numpy as np
     >>> from skl_svm.kernels import Kernel
-    >>> class Intersection(Kernel):
+    >>> class Matches(Kernel):
     ...     def block(self, X, Z):
-    ...         return np.minimum(X[:, None], Z[None]).sum(axis=2)
-    >>> (1 + Intersection())([[1, 2], [3, 0]])
-    array([[4., 2.],
-           [2., 4.]])
+    ...         return np.sum(X[:, None] == Z[None], axis=2)
+    >>> (1 + Matches())([[1, 2], [3, 2]])
+    array([[3., 2.],
+           [2., 3.]])
     """
 
     __array_ufunc__ = None  # A NumPy scalar on the left then defers to __rmul__ and __radd__.
@@ -42,15 +47,42 @@ class Kernel(BaseEstimator):
         """Return the matrix of k(x, z), with a row for each x in `X` and a column for each z.
 
         Numeric rows arrive as float64 matrices, dense or CSR as the training rows were. Other
-        rows arrive as an array of objects. Calls come from one thread.
+        rows arrive as an array of objects. They may hold NaN, and the values must be finite. Calls
+        come from one thread.
         """
         raise NotImplementedError(f"{type(self).__name__} must define block(self, X, Z).")
 
+    @default_errstate
     def __call__(self, X: Any, Z: Any = None) -> Floats:
         """Return the float64 matrix of k(x, z) for the rows of `X` and of `Z` (by default `X`)."""
+        Z = X if Z is None else Z
+        if self._is_built_in:
+            return self.block(X, Z)
         self._check()
-        X = self._checked_rows(X)
-        return checked_block(self.block, X, X if Z is None else self._checked_rows(Z))
+        kernel = self._for_tables(X, Z)
+        return checked_block(kernel.block, self._checked_rows(X), self._checked_rows(Z))
+
+    def on(self, columns: Any) -> "Kernel":
+        """Return this kernel on some columns alone.
+
+        Parameters
+        ----------
+        columns : int, str, slice, or a list of int or of str
+            Positions, or a data frame's column names. A slice of names includes its end.
+
+        Returns
+        -------
+        Kernel
+
+        Examples
+        --------
+        >>> from skl_svm.kernels import Gaussian, Spectrum
+        >>> Gaussian().on(["age", "income"]) * Spectrum(3).on("title")
+        Gaussian(sigma=1.0).on(['age', 'income']) * Spectrum(length=3).on('title')
+        """
+        from skl_svm.kernels.columns import On
+
+        return On(clone(self), columns)
 
     # What the package asks of a kernel. These defaults suit one that a user wrote.
 
@@ -60,17 +92,16 @@ class Kernel(BaseEstimator):
     def _is_built_in(self) -> bool:
         return False
 
-    @property
-    def _reads_points(self) -> bool:
-        return self._is_built_in
-
-    def _on_tile(self, tile: AnyTile) -> Floats:
-        """Return the kernel's values as a new array."""
+    def _on_tile(self, tile: AnyTile) -> Values:
+        """Return the kernel's values, which the caller may overwrite."""
         return tile.of_rows(self.block if type(self).__call__ is Kernel.__call__ else self)
+
+    def _roundings_on(self, tile: DiagonalTile, exact: bool) -> Any:
+        return _USER_ROUNDINGS
 
     def _amplification(self, points: Points, exact: bool) -> Any:
         """Return how many roundings a value is off by, for each row, in float64 or float32."""
-        return 4.0
+        return self._roundings_on(DiagonalTile(points), exact)
 
     def _check(self) -> None:
         """Refuse parameters that would not make a valid kernel."""
@@ -85,21 +116,34 @@ class Kernel(BaseEstimator):
 
     @property
     def _needs_vectors(self) -> bool:
-        return any(leaf._is_built_in for leaf in self._leaves())
+        """Whether every column must hold finite numbers."""
+        return self._is_built_in
+
+    def _with_positions(self, names: Sequence[str] | None) -> "Kernel":
+        """Return the kernel for a table with these column names, once they are stripped from it."""
+        return self
+
+    def _for_tables(self, X: Any, Z: Any) -> "Kernel":
+        ours, theirs = column_names(X), column_names(Z)
+        if ours and theirs and ours != theirs:
+            raise ValueError("X and Z must have the same column names, in the same order.")
+        return self._with_positions(ours or theirs)
 
     def _checked_rows(self, X: Any) -> Rows:
         X = X if self._needs_vectors else as_rows(X)
-        if self._needs_vectors or sparse.issparse(X) or X.dtype != object:
-            return canonical(check_array(X, accept_sparse="csr", dtype=np.float64, allow_nd=True))
-        return X
+        if not (self._needs_vectors or sparse.issparse(X) or X.dtype != object):
+            return X
+        finite = self._needs_vectors
+        return canonical(check_array(X, "csr", dtype=np.float64, ensure_all_finite=finite))
 
     def _frame(self, X: Rows) -> Frame | None:
-        return Frame.around(X) if any(leaf._reads_points for leaf in self._leaves()) else None
+        """Return the frame that suits the rows `X`. It serves this kernel's `reduced` form too."""
+        from skl_svm.kernels.reduction import reduced
+
+        return Layout.of(Survey(self, reduced(self)), X)
 
     def _place(self, X: Rows, frame: Frame | None) -> Points:
-        if frame is None:
-            return opaque_points(X)
-        return frame.place(X, keep_rows=not all(leaf._reads_points for leaf in self._leaves()))
+        return opaque_points(X) if frame is None else frame.place(X)
 
     # The algebra imports this module, so the operators import it late.
 
@@ -181,21 +225,18 @@ class BuiltInKernel(Kernel):
     A subclass that overrides `block` or `__call__` is a user's kernel, and those give its values.
     """
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         raise NotImplementedError
 
-    def _roundings(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
         """Return the `_amplification` of the formula."""
         raise NotImplementedError
 
     def block(self, X: Rows, Z: Rows) -> Any:
         self._check()
-        X, Z = self._checked_rows(X), self._checked_rows(Z)
-        if self._needs_vectors and X.shape[1] != Z.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} columns, but Z has {Z.shape[1]}.")
-        tile: Any = PlainTile(X, Z)
+        kernel: Any = self._for_tables(X, Z)
         with np.errstate(all="ignore"):
-            values = self._formula(tile)
+            values = kernel._formula(PlainTile(self._checked_rows(X), self._checked_rows(Z)))
         if not np.isfinite(values).all():
             raise ValueError(OVERFLOW)
         return values
@@ -204,12 +245,11 @@ class BuiltInKernel(Kernel):
     def _is_built_in(self) -> bool:
         return type(self).block is BuiltInKernel.block and type(self).__call__ is Kernel.__call__
 
-    def _on_tile(self, tile: AnyTile) -> Floats:
+    def _on_tile(self, tile: AnyTile) -> Values:
         return self._formula(tile) if self._is_built_in else super()._on_tile(tile)
 
-    def _amplification(self, points: Points, exact: bool) -> Any:
-        source = self._roundings if self._is_built_in else super()._amplification
-        return source(points, exact)
+    def _roundings_on(self, tile: DiagonalTile, exact: bool) -> Any:
+        return self._roundings(tile, exact) if self._is_built_in else _USER_ROUNDINGS
 
 
 def check_number(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:
@@ -234,6 +274,6 @@ def literal(value: Any) -> str:
 
 
 def _same(first: Any, second: Any) -> bool:
-    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+    if hasattr(first, "__array__") or hasattr(second, "__array__"):
         return np.array_equal(first, second)
     return bool(first == second)

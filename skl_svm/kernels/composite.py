@@ -1,11 +1,12 @@
 """What kernels made of kernels share: their tree, their parameters' names and their printing."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from skl_svm.kernels.base import BuiltInKernel, Kernel, literal
-from skl_svm.kernels.points import Points
+from skl_svm.kernels.tile import DiagonalTile
 
 
 class Composite(BuiltInKernel):
@@ -27,8 +28,20 @@ class Composite(BuiltInKernel):
         for operand in self._operands:
             yield from operand._leaves()
 
-    def _roundings(self, points: Points, exact: bool) -> Any:
-        return sum(operand._amplification(points, exact) for operand in self._operands)
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
+        return sum(operand._roundings_on(tile, exact) for operand in self._operands)
+
+    @property
+    def _needs_vectors(self) -> bool:
+        return self._is_built_in and any(operand._needs_vectors for operand in self._operands)
+
+    def _with_positions(self, names: Sequence[str] | None) -> Kernel:
+        twin, operands = copy.copy(self), [k._with_positions(names) for k in self._operands]
+        if hasattr(self, "operands"):
+            twin.operands = type(self.operands)(operands)
+        else:
+            (twin.operand,) = operands
+        return twin
 
     def _check(self) -> None:
         if not self._operands or not all(isinstance(k, Kernel) for k in self._operands):

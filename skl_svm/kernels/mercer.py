@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from skl_svm._runtime.arrays import EPSILON, EPSILON32, Floats
+from skl_svm._runtime.caller import default_errstate
 from skl_svm.kernels.algebra import as_kernel
 
 # Rounding is never taken to move an eigenvalue by more than this share of the centred matrix.
@@ -41,6 +42,7 @@ class MercerReport:
     valid: bool
 
 
+@default_errstate
 def check_mercer(kernel: Any, X: Any) -> MercerReport:
     """Test a kernel on the rows `X`. One failure refutes it; passing is evidence, not proof.
 

@@ -11,14 +11,16 @@ import numpy as np
 from skl_svm._runtime.arrays import EPSILON, Floats
 from skl_svm.kernels.algebra import Power, Scaled, Shifted, Sum
 from skl_svm.kernels.base import Kernel
+from skl_svm.kernels.columns import On
+from skl_svm.kernels.operations import AnyTile, Values
 from skl_svm.kernels.standard import Bilinear, Linear, Polynomial
-from skl_svm.kernels.tile import AnyTile
+from skl_svm.kernels.views import Stack, View
 
 
 class CentredLinear(Linear):
     """k(x, z) = (x − m)·(z − m), for the origin m of the tile's frame"""
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         return tile.centred_products()
 
 
@@ -34,22 +36,45 @@ def _terms(kernel: Kernel, weight: float = 1.0) -> Iterator[tuple[float, Kernel]
             yield from _terms(kernel.operand, weight * float(kernel.factor))
         case Shifted() | Power(exponent=1):
             yield from _terms(kernel.operand, weight)
+        case On():
+            for inner_weight, term in _terms(kernel.operand, weight):
+                yield inner_weight, On(term, kernel.columns)
         case Polynomial(degree=1):
             yield weight * float(kernel.scale), Linear()
         case _:
             yield weight, kernel
 
 
+def _linear_view(term: Kernel, view: View) -> View | None:
+    """Return the columns on which a term is x·z, or None if it is something else."""
+    if type(term) is On:
+        return _linear_view(term.operand, view.on(term._selection))
+    return view if type(term) is Linear else None
+
+
+def _linear_weights(kernel: Kernel) -> dict[View, float]:
+    weights: dict[View, float] = {}
+    for weight, term in _terms(kernel):
+        if (view := _linear_view(term, View())) is not None:
+            weights[view] = weights.get(view, 0.0) + weight
+    return weights
+
+
 def linear_slope(kernel: Kernel) -> float:
-    """Return the weight of the term x·z in the kernel."""
-    return sum(weight for weight, term in _terms(kernel) if type(term) is Linear)
+    """Return the weight of the centred term in `reduced(kernel)`."""
+    weights = _linear_weights(kernel)
+    return sum(weights.values()) if len(weights) < 2 else 1.0
 
 
 def reduced(kernel: Kernel) -> Kernel:
-    """Return the kernel without its constant, and with its term x·z centred."""
-    terms = [(weight, term) for weight, term in _terms(kernel) if type(term) is not Linear]
-    if slope := linear_slope(kernel):
-        terms.append((slope, CentredLinear()))
+    """Return the kernel without its constant, and with its terms x·z as one, which is centred."""
+    terms = [(w, term) for w, term in _terms(kernel) if _linear_view(term, View()) is None]
+    if weights := _linear_weights(kernel):
+        linear: Kernel = CentredLinear()
+        if list(weights) != [View()]:
+            factors = [1.0] if len(weights) == 1 else [w**0.5 for w in weights.values()]
+            linear = On(linear, Stack(tuple(zip(weights, factors, strict=True))))
+        terms.append((linear_slope(kernel), linear))
     operands = [term if weight == 1 else Scaled(term, weight) for weight, term in terms]
     return operands[0] if len(operands) == 1 else Sum(operands)
 

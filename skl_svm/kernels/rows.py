@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Rows
+from skl_svm._runtime.arrays import Floats, Rows
+
+OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
 
 
 def canonical(X: Rows) -> Rows:
@@ -42,3 +44,23 @@ def as_rows(X: Any) -> Rows:
     if table.dtype == object and all(isinstance(cell, Number | np.bool_) for cell in table.flat):
         return table.astype(np.float64)
     return table if table.dtype.kind in "biufc" else as_objects(X)
+
+
+def as_table(X: Rows) -> Rows:
+    """Return rows with their columns as an axis, even where each row is a list or a tuple."""
+    table = X if X.ndim == 2 else np.array(X.tolist(), dtype=object)
+    if table.ndim != 2:
+        raise ValueError(
+            "A kernel is on some columns, so X must be a table, with rows of one size."
+        )
+    return table
+
+
+def column_names(X: Any) -> list[str] | None:
+    """Return the names of a data frame's columns."""
+    return list(X.columns) if hasattr(X, "columns") else None
+
+
+def check_widths(widths: Floats, X: Rows) -> None:
+    if len(widths) != X.shape[1]:
+        raise ValueError(f"sigma has {len(widths)} widths, but the rows have {X.shape[1]} columns.")

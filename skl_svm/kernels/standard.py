@@ -1,4 +1,4 @@
-"""The standard kernels."""
+"""Kernels that are functions of a product of two rows."""
 
 from typing import Any
 
@@ -8,13 +8,9 @@ from sklearn.utils import check_array
 
 from skl_svm._runtime.arrays import EPSILON32, Floats, Rows
 from skl_svm.kernels.base import BuiltInKernel, check_number
-from skl_svm.kernels.points import Points
-from skl_svm.kernels.tile import FAR_FROM_ORIGIN, AnyTile
-
-# Beyond these, σ² or its reciprocal leaves float64.
-_NARROWEST, _WIDEST = 1e-150, 1e150
-# About the most that x·z is off by where all its terms have one sign, as they do for x = z.
-_PRODUCT_ROUNDINGS = 2
+from skl_svm.kernels.operations import AnyTile, Values
+from skl_svm.kernels.rounding import PRODUCT_ROUNDINGS
+from skl_svm.kernels.tile import DiagonalTile
 
 
 class Linear(BuiltInKernel):
@@ -27,10 +23,10 @@ class Linear(BuiltInKernel):
     array([[11.,  2.]])
     """
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         return tile.products()
 
-    def _roundings(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
         return 1.0
 
 
@@ -58,49 +54,19 @@ class Polynomial(BuiltInKernel):
         self.scale = scale
         self.offset = offset
 
-    def _formula(self, tile: AnyTile) -> Floats:
-        return whole_power(tile.products(float(self.scale), float(self.offset)), int(self.degree))
+    def _formula(self, tile: AnyTile) -> Values:
+        values = tile.products()
+        values *= float(self.scale)
+        values += float(self.offset)
+        return whole_power(values, int(self.degree))
 
-    def _roundings(self, points: Points, exact: bool) -> Any:
-        return 1.0 + _PRODUCT_ROUNDINGS * self.degree
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
+        return 1.0 + PRODUCT_ROUNDINGS * self.degree
 
     def _check(self) -> None:
         check_number("degree", self.degree, or_zero=True, whole=True)
         check_number("scale", self.scale)
         check_number("offset", self.offset, or_zero=True)
-
-
-class Gaussian(BuiltInKernel):
-    """k(x, z) = exp(−‖x − z‖² / σ²)
-
-    There is no factor 2, so scikit-learn's `gamma` is 1/σ².
-
-    Parameters
-    ----------
-    sigma : float, default=1.0
-        The width σ. A smaller one raises capacity.
-
-    Examples
-    --------
-    >>> from skl_svm.kernels import Gaussian
-    >>> Gaussian(sigma=5)([[0, 0]], [[0, 0], [3, 4]]).round(4)
-    array([[1.    , 0.3679]])
-    """
-
-    def __init__(self, sigma: float = 1.0) -> None:
-        self.sigma = sigma
-
-    def _formula(self, tile: AnyTile) -> Floats:
-        return tile.exp_of_squared_distances(-1 / float(self.sigma) ** 2)
-
-    def _roundings(self, points: Points, exact: bool) -> Any:
-        reach = points.norms / float(self.sigma) ** 2
-        return 1 + 2 * _PRODUCT_ROUNDINGS * (np.minimum(reach, FAR_FROM_ORIGIN) if exact else reach)
-
-    def _check(self) -> None:
-        check_number("sigma", self.sigma)
-        if not _NARROWEST < float(self.sigma) < _WIDEST:
-            raise ValueError(f"sigma = {self.sigma} overflows when squared. Scale the features.")
 
 
 class Bilinear(BuiltInKernel):
@@ -121,17 +87,14 @@ class Bilinear(BuiltInKernel):
     def __init__(self, A: ArrayLike) -> None:
         self.A = A
 
-    def _formula(self, tile: AnyTile) -> Floats:
+    def _formula(self, tile: AnyTile) -> Values:
         return tile.of_rows(self._products)
 
-    def _roundings(self, points: Points, exact: bool) -> Any:
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
         return 4.0
 
-    @property
-    def _reads_points(self) -> bool:
-        return False
-
     def _products(self, X: Rows, Z: Rows) -> Floats:
+        X, Z = self._checked_rows(X), self._checked_rows(Z)
         return (Z @ (X @ self._matrix(X.shape[1])).T).T
 
     def _matrix(self, n_columns: int) -> Floats:
@@ -157,7 +120,7 @@ class Bilinear(BuiltInKernel):
             )
 
 
-def whole_power(values: Floats, exponent: int) -> Floats:
+def whole_power(values: Values, exponent: int) -> Values:
     """Raise `values` to a power by squaring, which vectorises where `pow` does not."""
     if exponent < 2:
         return values if exponent else values**0

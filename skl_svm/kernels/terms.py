@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 
 from skl_svm._runtime.arrays import Floats, Rows, spans
 
-_TERMS_AT_ONCE = 2**16
+# Dense terms stay in the processor's cache. Sparse ones must also repay SciPy's indexing.
+_TERMS_AT_ONCE, _SPARSE_TERMS_AT_ONCE = 2**16, 2**19
 
 
 class Term(Enum):
@@ -32,6 +33,16 @@ class Term(Enum):
                 return difference * (difference / np.where(total > 0, total, 1.0))
             case Term.MINIMUM:
                 return np.minimum(x, z)
+
+    def check(self, X: Rows) -> None:
+        """Refuse rows, dense or sparse, on which the term is not defined."""
+        least = (X.data if sparse.issparse(X) else X).min(initial=0)
+        if least < 0 and self in (Term.CHI_SQUARED, Term.MINIMUM):
+            name = "ChiSquared" if self is Term.CHI_SQUARED else "Intersection"
+            raise ValueError(
+                f"Negative values in data passed to {name}, such as {least:g}. It compares "
+                "histograms, so it takes counts or shares, which must not be centred."
+            )
 
 
 _SCIPY_METRICS = {Term.ABSOLUTE_DIFFERENCE: "cityblock", Term.SQUARED_DIFFERENCE: "sqeuclidean"}
@@ -64,6 +75,7 @@ def _summed_sparse(term: Term, X: Any, Z: Any, weights: Floats | None) -> Floats
     for i, (start, stop) in enumerate(pairwise(X.indptr)):
         own, elsewhere = columns[start:stop], weights.copy()
         elsewhere[own] = 0
-        sums[i] = term(X.data[start:stop], by_column[:, own].toarray()) @ weights[own]
-        sums[i] += against_zero @ elsewhere
+        sums[i], x = against_zero @ elsewhere, X.data[start:stop]
+        for some in spans(len(own), _SPARSE_TERMS_AT_ONCE // Z.shape[0]):
+            sums[i] += term(x[some], by_column[:, own[some]].toarray()) @ weights[own[some]]
     return sums

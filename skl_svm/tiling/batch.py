@@ -13,21 +13,37 @@ _FLOAT64 = np.dtype(np.float64)
 
 
 @dataclass(frozen=True)
+class Operand:
+    """The points of one view, in the forms from which compiled loops take one pairwise quantity."""
+
+    points: Points
+    table: Any = None
+    """The non-zeros that the fused loop multiplies."""
+    wide: Floats | None = None
+    """The dense part in the source's precision, where BLAS multiplies it."""
+    against_zero: Floats | None = None
+    """Σ term(xⱼ, 0) over the rare columns, for a sum of terms."""
+
+    def in_single_precision(self) -> "Operand":
+        return self if self.wide is None else replace(self, wide=self.wide.astype(np.float32))
+
+
+@dataclass(frozen=True)
 class Source:
     """Points, and the forms in which compiled tiles read them."""
 
     points: Points
     dtype: np.dtype = _FLOAT64
-    table: Any = None
-    """The non-zeros that the fused loop multiplies."""
-    wide: Floats | None = None
-    """The dense part in that precision, where BLAS multiplies it."""
+    operands: tuple[Operand, ...] = ()
+    """One for each of the formula's quantities."""
+    row_values: Floats | None = None
+    """A row for each of the formula's."""
     is_far: Mask | None = None
     """Marks the rows among which float64 takes distances by difference, if there are any."""
 
     def in_single_precision(self) -> "Source":
-        wide = None if self.wide is None else self.wide.astype(np.float32)
-        return replace(self, dtype=np.dtype(np.float32), wide=wide, is_far=None)
+        operands = tuple(operand.in_single_precision() for operand in self.operands)
+        return replace(self, dtype=np.dtype(np.float32), operands=operands, is_far=None)
 
 
 class Batch:

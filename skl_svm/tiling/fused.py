@@ -2,19 +2,21 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from skl_svm._runtime.arrays import MOST_LANES, Floats, Indices, spans
+from skl_svm._runtime.arrays import MOST_LANES, Floats, Indices, padded, spans
 from skl_svm._runtime.threads import idle_threads
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Points
 from skl_svm.kernels.tile import FAR_FROM_ORIGIN
 from skl_svm.tiling import loops
 from skl_svm.tiling.batch import Batch, Source
-from skl_svm.tiling.formula import EXP2_CONSTANTS, steepness, steps_of
+from skl_svm.tiling.formula import EXP2_CONSTANTS, STEP, Formula
 from skl_svm.tiling.plain import PASS_COST, TILE_SIDE, Cuts, Tiling
 from skl_svm.tiling.products import Routes
+from skl_svm.tiling.sums import TermSums
 
 # A streamed tile never exists whole. Its left side's non-zeros stay in the processor's cache, and
 # its work must repay waking a thread and be done in time for Ctrl-C.
@@ -32,22 +34,30 @@ class FusedTiling(Tiling):
 
     def __init__(self, kernel: Kernel, typical: Points) -> None:
         super().__init__(kernel, typical)
-        self._plain, self._steps = Tiling(kernel, typical), steps_of(kernel)
-        self._routes = Routes.of(typical)
-        self._copies_rows = self._routes.leave_the_loop
-        if self._routes.is_indexed:
+        self._plain, self._formula = Tiling(kernel, typical), Formula.of(kernel)
+        self._steps = np.array(self._formula.steps, STEP)
+        self._divides = self._formula.divides or None
+        self._routes: list[Routes | TermSums] = [
+            Routes.of(typical.of(view)) if term is None else TermSums.of(term, typical.of(view))
+            for view, term in self._formula.quantities
+        ]
+        self._copies_rows = len(self._routes) > 1 or self._routes[0].leave_the_loop
+        if any(routes.is_indexed for routes in self._routes):
             self._strip_rows = _INDEXED_ROWS
-        elif self._routes.n_wide > TILE_SIDE:  # BLAS then outweighs the tile's trip through memory.
-            self._strip_rows *= 2
-        self.entry_cost = PASS_COST + self._routes.cost
+        elif any(isinstance(r, Routes) and r.n_wide > TILE_SIDE for r in self._routes):
+            self._strip_rows *= 2  # BLAS then outweighs the tile's trip through memory.
+        self.entry_cost = sum(PASS_COST + routes.cost for routes in self._routes)
 
     def source(self, points: Points) -> Source:
-        with np.errstate(over="ignore"):
-            is_far = steepness(self._steps) * points.norms > FAR_FROM_ORIGIN
+        formula, is_far = self._formula, np.zeros(len(points), bool)
+        for view, steepness in formula.steepness.items():
+            is_far |= points.of(view).norms > FAR_FROM_ORIGIN / steepness
+        quantities = zip(self._routes, formula.quantities, strict=True)
+        row_values = [each.of(points) for each in formula.row_values] or [np.zeros(len(points))]
         return Source(
             points,
-            table=self._routes.table(points),
-            wide=points.dense if self._routes.n_wide else None,
+            operands=tuple(routes.operand(points.of(view)) for routes, (view, _) in quantities),
+            row_values=np.array(row_values),
             is_far=is_far if is_far.any() else None,
         )
 
@@ -67,7 +77,7 @@ class FusedTiling(Tiling):
         return not self._copies_rows and (left.source.is_far is None or right.source.is_far is None)
 
     def _left_cuts(self, left: Batch) -> list[slice]:
-        return spans(len(left), max(TILE_SIDE, int(_LEFT_NONZEROS / (self._routes.n_nonzeros + 1))))
+        return spans(len(left), max(TILE_SIDE, int(_LEFT_NONZEROS / (self._routes[0].cost + 1))))
 
     def _shares(self, n_entries: int) -> list[float]:
         """Return where each strip's share of the work starts, with as many for each free thread."""
@@ -101,16 +111,30 @@ class FusedTiling(Tiling):
             self._evaluate(left, right, np.array(weights.T, dtype, order="C"), result, *no_target)
 
     def _evaluate(self, left: Batch, right: Batch, *output: object) -> None:
-        steps, table, nothing = self._steps, left.source.table, _NO_MATRIX[left.source.dtype]
-        loops.evaluate(
-            steps,
-            EXP2_CONSTANTS[left.source.dtype],
-            left.keep("pairs", lambda: loops.in_pairs(steps, table, left.rows, nothing)),
-            right.source.table,
-            right.rows,
-            self._routes.other_products(left, right) if self._copies_rows else nothing,
-            *output,
+        given = self._given(left, right) if self._copies_rows else _NO_MATRIX[left.source.dtype]
+        self._run(self._steps, 0, left, right, given, *output)
+
+    def _given(self, left: Batch, right: Batch) -> Floats:
+        """Return the quantities, one below the other, but for what the loop adds to the first."""
+        dtype, slots = left.source.dtype, np.arange(len(left))
+        given = np.empty((len(self._routes), len(left), padded(len(right), dtype)), dtype)
+        for number, (routes, target) in enumerate(zip(self._routes, given, strict=True)):
+            routes.write(number, left, right, target)
+            if number and left.source.operands[number].table.width:
+                output = _NO_MATRIX[dtype], _NO_SUMS, target, slots, 0, False
+                self._run(self._steps[:0], number, left, right, target, *output)
+        return given.reshape(-1, given.shape[2])
+
+    def _run(self, steps: Any, number: int, left: Batch, right: Batch, *rest: object) -> None:
+        """Follow steps that start from the product of one quantity's tables."""
+        ours, theirs = left.source, right.source
+        table, like = ours.operands[number].table, _NO_MATRIX[ours.dtype]
+        pairs = left.keep(
+            ("pairs", number),
+            lambda: loops.in_pairs(steps, table, ours.row_values, left.rows, like),
         )
+        right_side = theirs.operands[number].table, theirs.row_values, right.rows
+        loops.evaluate(steps, EXP2_CONSTANTS[ours.dtype], self._divides, pairs, *right_side, *rest)
 
 
 def _cut_at(batch: Batch, shares: list[float]) -> list[slice]:

@@ -7,7 +7,7 @@ a block of a few left rows, so no value leaves the fastest cache before it is fi
 Indices are unsigned where that spares Numba's check for negative ones.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.jit import compiled, inlined
 from skl_svm.tiling.sparse_loops import Table
 
-AFFINE, EXP2, ADD, MULTIPLY = range(4)
+AFFINE, EXP2, ADD, MULTIPLY, DIVIDE, ROOT = range(6)
 # The left rows of a block. Their weighted sum is taken in float32, so more would lose digits.
 _DEPTH = 16
 
 
 @inlined
-def _rows_of_lanes(n_rows: int, like: Floats) -> Floats:
+def rows_of_lanes(n_rows: int, like: Floats) -> Floats:
     """Return room for so many lanes, of which no register straddles two lines of the cache."""
     width = lanes.count(like)
     room = np.empty((n_rows + 1) * width, like.dtype)
@@ -39,22 +39,24 @@ def _clear(matrix: Floats) -> None:
 
 
 @inlined
-def _write_terms(steps: Any, table: Table, rows: Indices, terms: Floats) -> None:
-    """Write each row's half of what each step adds to its scaled block."""
+def _write_terms(steps: Any, row_values: Floats, rows: Indices, left: bool, terms: Floats) -> None:
+    """Write what each step adds to its scaled block for each row of one side."""
     for s in range(len(steps)):
-        by_norms, by_shifts, half = steps[s].by_norms, steps[s].by_shifts, steps[s].offset / 2
+        factor, half = steps[s].by_left if left else steps[s].by_right, steps[s].offset / 2
         for i in range(len(rows)):
-            terms[s, i] = by_norms * table.norms[rows[i]] + by_shifts * table.shifts[rows[i]] + half
+            terms[s, i] = factor * row_values[steps[s].row_value, rows[i]] + half
 
 
 @compiled
-def in_pairs(steps: Any, table: Table, rows: Indices, like: Floats) -> tuple[Any, ...]:
+def in_pairs(
+    steps: Any, table: Table, row_values: Floats, rows: Indices, like: Floats
+) -> tuple[Any, ...]:
     """Return left rows in CSR form, two at a time, and their terms.
 
     An entry has a value for each row of its pair, so that one load from the panel serves both.
     """
     terms, room = np.empty((len(steps), len(rows)), like.dtype), 1
-    _write_terms(steps, table, rows, terms)
+    _write_terms(steps, row_values, rows, True, terms)
     for row in rows:
         room += table.starts[row + 1] - table.starts[row]
     starts, entry_of = np.empty((len(rows) + 3) // 2, np.intp), np.empty(table.width, np.intp)
@@ -115,12 +117,18 @@ def _exp2(t: Any, constants: Any) -> Any:
 
 @inlined
 def _follow(
-    steps: Any, constants: Any, terms: tuple[Floats, Floats], top: int, depth: int, blocks: Floats
+    steps: Any,
+    constants: Any,
+    divides: Literal[True] | None,
+    terms: tuple[Floats, Floats],
+    top: int,
+    depth: int,
+    blocks: Floats,
 ) -> None:
-    """Write the block of each step. A branch inside a step's loop would spill its registers."""
+    """Write the last blocks, one for each step. A branch inside a step's loop would spill."""
     left_terms, right_terms = terms
     for s in range(len(steps)):
-        kind, scale, result = steps[s].kind, steps[s].scale, (s + 1) * _DEPTH
+        kind, scale, result = steps[s].kind, steps[s].scale, len(blocks) + (s - len(steps)) * _DEPTH
         first, second = steps[s].first * _DEPTH, steps[s].second * _DEPTH
         if kind == EXP2:
             for r in range(depth):
@@ -135,10 +143,18 @@ def _follow(
             for r in range(depth):
                 value = lanes.load(blocks, first + r, 0) + lanes.load(blocks, second + r, 0)
                 lanes.store(blocks, result + r, 0, value)
-        else:
+        elif kind == MULTIPLY:
             for r in range(depth):
                 value = lanes.load(blocks, first + r, 0) * lanes.load(blocks, second + r, 0)
                 lanes.store(blocks, result + r, 0, value)
+        elif divides is not None:  # Numba leaves this branch out where `divides` is None.
+            for r in range(depth if kind == ROOT else 0):
+                lanes.store(blocks, result + r, 0, lanes.sqrt(lanes.load(blocks, first + r, 0)))
+            for r in range(depth if kind == DIVIDE else 0):
+                bottom = lanes.load(blocks, second + r, 0)
+                value = lanes.where_positive(bottom, lanes.load(blocks, first + r, 0) / bottom)
+                otherwise = steps[s].offset - lanes.where_positive(bottom, steps[s].offset)
+                lanes.store(blocks, result + r, 0, value + otherwise)
 
 
 @inlined
@@ -189,10 +205,12 @@ def _store_transposed(
 def evaluate(
     steps: Any,
     constants: Any,
+    divides: Literal[True] | None,
     pairs: Any,
     right: Table,
+    right_values: Floats,
     right_rows: Indices,
-    products: Floats,
+    given: Floats,
     weights: Floats,
     sums: Floats,
     target: Floats,
@@ -202,18 +220,22 @@ def evaluate(
 ) -> None:
     """Evaluate a formula in the precision of `target`, for each left row i and right row j.
 
-    `products` holds those of the columns that the tables lack, in rows of whole lanes, or is empty.
+    The first quantity is the tables' product. `given` is empty, or has a matrix for each quantity,
+    one below the other, in rows of whole lanes. Its first is added to the tables' product.
     With `weights`, add weights[m, i] · value to sums[j, m]. Without them, write the value to
     target[slots[i], first_column + j]. If `is_mirrored`, the slots are a run and both sides start
     at whole lanes: pairs below the target's diagonal are skipped, and copied from those above it.
     """
-    width, result, left_terms = lanes.count(target), len(steps) * _DEPTH, pairs[3]
-    panel, blocks = _rows_of_lanes(right.width, target), _rows_of_lanes(result + _DEPTH, target)
-    right_terms, totals = _rows_of_lanes(len(steps), target), np.empty((len(weights), width))
+    width, left_terms = lanes.count(target), pairs[3]
+    n_rows = left_terms.shape[1]
+    n_given = len(given) // max(n_rows, 1)
+    result = (max(n_given, 1) + len(steps) - 1) * _DEPTH
+    panel, blocks = rows_of_lanes(right.width, target), rows_of_lanes(result + _DEPTH, target)
+    right_terms, totals = rows_of_lanes(len(steps), target), np.empty((len(weights), width))
 
     for strip in range(0, len(right_rows), width):
         rows, column = right_rows[strip : strip + width], first_column + strip
-        _write_terms(steps, right, rows, right_terms)
+        _write_terms(steps, right_values, rows, False, right_terms)
         _clear(panel)
         totals[:] = 0
         for lane in range(len(rows)):
@@ -221,8 +243,7 @@ def evaluate(
             for entry in range(np.uintp(first), np.uintp(last)):
                 panel[right.columns[entry], lane] = right.values[entry]
 
-        n_left = left_terms.shape[1]
-        n_left = min(n_left, column + width - slots[0]) if is_mirrored else n_left
+        n_left = min(n_rows, column + width - slots[0]) if is_mirrored else n_rows
         for top in range(0, n_left, _DEPTH):
             depth = min(_DEPTH, n_left - top)
             for r in range(0 if len(weights) else depth):
@@ -230,11 +251,13 @@ def evaluate(
             for lane in range(len(rows) if is_mirrored else 0):
                 lanes.prefetch(target, column + lane, slots[np.uintp(top)])
             _multiply(pairs, top, depth, panel, blocks)
-            for r in range(depth if len(products) else 0):
-                lanes.prefetch(products, top + r + _DEPTH, strip)
-                value = lanes.load(blocks, r, 0) + lanes.load(products, top + r, strip)
-                lanes.store(blocks, r, 0, value)
-            _follow(steps, constants, (left_terms, right_terms), top, depth, blocks)
+            for q in range(n_given):
+                for r in range(depth):
+                    lanes.prefetch(given, q * n_rows + top + r + _DEPTH, strip)
+                    value = lanes.load(given, q * n_rows + top + r, strip)
+                    value = value if q else value + lanes.load(blocks, r, 0)
+                    lanes.store(blocks, q * _DEPTH + r, 0, value)
+            _follow(steps, constants, divides, (left_terms, right_terms), top, depth, blocks)
 
             if len(weights):
                 _add_weighted(blocks, result, depth, weights, top, totals)

@@ -29,9 +29,11 @@ class Tiling:
 
     def __init__(self, kernel: Kernel, typical: Points) -> None:
         self._kernel = kernel
-        self.entry_cost: float = PASS_COST + typical.dense.shape[1]
+        self.entry_cost: float = sum(
+            PASS_COST + points.dense.shape[1] + RARE_COST * (points.sparse is not None)
+            for points in typical.in_each_view
+        )
         """The work to produce one entry, in multiply-adds of a matrix product."""
-        self.entry_cost += RARE_COST * (typical.sparse is not None)
         self.entry_cost += _USER_COST * (not kernel._is_trusted)
 
     def source(self, points: Points) -> Source:
@@ -99,7 +101,9 @@ class Tiling:
         return cuts, cuts
 
     def _tile(self, left: Batch, right: Batch) -> Floats:
-        with np.errstate(over="ignore"):  # Only in far pairs, which the tile then does again.
+        with np.errstate(
+            over="ignore", invalid="ignore"
+        ):  # Only in far pairs, which the tile then does again.
             return self._kernel._on_tile(Tile(left.points, right.points))
 
     def _write_tile(

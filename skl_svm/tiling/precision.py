@@ -17,7 +17,9 @@ def single_precision_error(kernel: Kernel, points: Points, diagonal: Floats) -> 
     least, most = _SINGLE_RANGE
     if points.rows is not None or not least < diagonal.max() < most:
         return None
-    if not least < points.norms.max() + np.abs(points.shifts).max() < most:
+    if not all(least < each.norms.max() < most for each in points.in_each_view):
+        return None
+    if any(np.any((d != 0) & ((d < least) | (d > most))) for d in points.diagonals.values()):
         return None
     error = EPSILON32 * kernel._amplification(points, exact=False) * np.ones(len(points))
     return error if error.max() < _SINGLE_ERROR else None

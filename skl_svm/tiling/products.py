@@ -9,11 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
+from numpy.typing import DTypeLike
 
-from skl_svm._runtime.arrays import Floats, padded
+from skl_svm._runtime.arrays import Floats
 from skl_svm.kernels.points import Points
 from skl_svm.tiling import sparse_loops
-from skl_svm.tiling.batch import Batch
+from skl_svm.tiling.batch import Batch, Operand
 from skl_svm.tiling.plain import RARE_COST
 
 
@@ -50,7 +51,7 @@ class Routes:
     def of(cls, typical: Points) -> Self:
         is_nonzero = typical.dense[:: max(1, len(typical) // _SAMPLE)] != 0
         width, rare = is_nonzero.shape[1], typical.sparse
-        is_full = rare is None and bool(is_nonzero.mean() > _FULL_SHARE)
+        is_full = rare is None and bool(is_nonzero.sum() > _FULL_SHARE * is_nonzero.size)
         n_nonzeros = width if is_full else (is_nonzero | is_nonzero[::-1]).sum() / len(is_nonzero)
         is_indexed = rare is not None and rare.shape[1] > _MOST_RARE_COLUMNS
         n_rare = 0.0 if rare is None or is_indexed else 2 * rare.nnz / len(typical)
@@ -66,8 +67,7 @@ class Routes:
     def leave_the_loop(self) -> bool:
         return self.n_wide > 0 or self.is_indexed
 
-    def table(self, points: Points) -> sparse_loops.Table:
-        """Return the points with the columns that the loop multiplies."""
+    def operand(self, points: Points) -> Operand:
         dense, rare = np.ascontiguousarray(points.dense[:, self.n_wide :]), points.sparse
         width = dense.shape[1]
         if self.is_full:
@@ -79,27 +79,33 @@ class Routes:
                 by_row = rare.indptr.astype(np.intp), rare.indices.astype(np.intp), rare.data
                 width += rare.shape[1]
             starts, columns, values = sparse_loops.nonzeros(dense, *by_row)
-        return sparse_loops.Table(starts, columns, values, width, points.norms, points.shifts)
+        table = sparse_loops.Table(starts, columns, values, width)
+        return Operand(points, table, points.dense if self.n_wide else None)
 
-    def other_products(self, left: Batch, right: Batch) -> Floats:
-        """Return the products of the columns that the loop leaves, in rows of whole lanes."""
-        dtype = left.source.dtype
-        products = np.empty((len(left), padded(len(right), dtype)), dtype)
-        products[:, len(right) if self.n_wide else 0 :] = 0
+    def write(self, number: int, left: Batch, right: Batch, target: Floats) -> None:
+        """Write the products of the columns that the loop leaves, for the formula's quantity."""
+        target[:, len(right) if self.n_wide else 0 :] = 0
         if self.n_wide:
-            np.matmul(_wide(left), _wide(right).T, out=products[:, : len(right)])
+            np.matmul(_wide(left, number), _wide(right, number).T, out=target[:, : len(right)])
         if self.is_indexed:
-            rare = left.source.points.sparse
-            by_row = rare.indptr, rare.indices, rare.data
-            sparse_loops.add_sparse_products(products, left.rows, by_row, _index(right))
-        return products
+            index = rare_index(right, number, target.dtype)
+            sparse_loops.add_sparse_products(target, left.rows, rare_rows(left, number), index)
 
 
-def _wide(batch: Batch) -> Floats:
-    return batch.keep("wide", lambda: batch.rows_of(batch.source.wide))
+def _wide(batch: Batch, number: int) -> Floats:
+    return batch.keep(("wide", number), lambda: batch.rows_of(batch.source.operands[number].wide))
 
 
-def _index(batch: Batch) -> Any:
-    rare, like = batch.source.points.sparse, np.empty(0, batch.source.dtype)
-    by_row = rare.indptr, rare.indices, rare.data
-    return batch.keep("index", lambda: sparse_loops.index(batch.rows, by_row, rare.shape[1], like))
+def rare_rows(batch: Batch, number: int) -> tuple[Any, ...]:
+    """Return the rare columns of all the source's rows, as the arrays of a CSR matrix."""
+    rare = batch.source.operands[number].points.sparse
+    return rare.indptr, rare.indices, rare.data
+
+
+def rare_index(batch: Batch, number: int, dtype: DTypeLike) -> Any:
+    """Return the batch's rare values by column."""
+    width, like = batch.source.operands[number].points.sparse.shape[1], np.empty(0, dtype)
+    return batch.keep(
+        ("index", number),
+        lambda: sparse_loops.index(batch.rows, rare_rows(batch, number), width, like),
+    )

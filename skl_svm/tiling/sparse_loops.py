@@ -15,8 +15,6 @@ class Table(NamedTuple):
     columns: Any
     values: Floats
     width: int
-    norms: Floats
-    shifts: Floats
 
 
 @compiled

@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from skl_svm._runtime.threads import team
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
-from skl_svm.kernels.points import Frame
 from skl_svm.tiling import Batch, fused, products, tiling_for
 
 N_ROWS = 777
@@ -47,8 +46,8 @@ ROUTES = {
 }
 
 
-def prepared(kernel, X, dtype=np.float64, frame=None):
-    points = kernel._place(X, frame or kernel._frame(X))
+def prepared(kernel, X, dtype=np.float64):
+    points = kernel._place(X, kernel._frame(X))
     tiling = tiling_for(kernel, points, compiled=True)
     source = tiling.source(points)
     return tiling, Batch(source if dtype == np.float64 else source.in_single_precision())
@@ -66,7 +65,8 @@ def square(tiling, batch):
 def test_every_route_gives_the_kernel(name, dtype, tolerance):
     X, is_wide, is_indexed = ROUTES[name]
     tiling, batch = prepared(Gaussian(2) + Linear() * Polynomial(2, 0.1) / 20, X, dtype)
-    assert (tiling._routes.n_wide > 0, tiling._routes.is_indexed) == (is_wide, is_indexed)
+    for routes in tiling._routes:
+        assert (routes.n_wide > 0, routes.is_indexed) == (is_wide, is_indexed)
     Z, rng = (
         X[:, np.unique(X.indices)].toarray() if sparse.issparse(X) else X,
         np.random.default_rng(1),
@@ -122,7 +122,7 @@ def test_the_recorded_steps_are_the_kernels_formula(kernel, formula):
 def test_exp_is_right_up_to_its_limits_and_zero_or_infinite_past_them(dtype, least, most):
     inside = np.linspace(least, most, 4001)
     X = np.append(inside, [least - 9, -1e9, most + 1, 1e9, 1])[:, np.newaxis]
-    tiling, batch = prepared(exp(Linear()), X, dtype, Frame(origin=np.zeros(1)))
+    tiling, batch = prepared(exp(Linear()), X, dtype)
     values = tiling.block(batch[np.array([-1])], batch)[0]
     roundings = np.abs(values[:4001] / np.exp(inside) - 1) / np.finfo(dtype).eps
     assert np.all(roundings < 2 * (1 + np.abs(inside)))

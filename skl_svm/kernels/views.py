@@ -1,0 +1,138 @@
+"""The ways in which the parts of a kernel read the rows."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm.kernels.rows import as_rows, as_table
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Some columns by position: a slice, a list, or a number, which leaves a vector."""
+
+    index: Any = field(compare=False)
+    label: str
+    """The index in print. Unlike a slice or a list, it can be hashed."""
+
+    def take(self, X: Rows) -> Rows:
+        table, index = as_table(X), self.index
+        n_columns = table.shape[1]
+        if isinstance(index, slice):
+            is_there = len(range(n_columns)[index]) > 0
+        else:
+            is_there = -n_columns <= np.min(index) and np.max(index) < n_columns
+        if not is_there:
+            raise ValueError(f"A kernel is on({self.label}), but X has {n_columns} columns.")
+        if sparse.issparse(table):
+            return table[:, [index] if isinstance(index, int) else index].sorted_indices()
+        return table[:, index]
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The numbers of several views side by side, each times a factor."""
+
+    parts: tuple[tuple["View", float], ...]
+
+    @property
+    def label(self) -> str:
+        return "…"
+
+    def take(self, X: Rows) -> Rows:
+        blocks = [factor * view.numbers(X) for view, factor in self.parts]
+        return sparse.hstack(blocks, format="csr") if sparse.issparse(X) else np.hstack(blocks)
+
+
+Selection: TypeAlias = Columns | Stack
+
+
+class Form(Enum):
+    ROWS = auto()
+    """As they were given, for a function of the rows."""
+    NUMBERS = auto()
+    CENTRED = auto()
+    """Numbers, measured from an origin among them."""
+
+
+@dataclass(frozen=True)
+class View:
+    """What one leaf of a kernel reads. Leaves with equal views share their points and products."""
+
+    selections: tuple[Selection, ...] = ()
+    substring_length: int = 0
+    """Unless it is 0, the columns are the counts of the substrings of this length."""
+    form: Form = Form.NUMBERS
+    widths: tuple[float, ...] | None = None
+    """What each centred column is divided by."""
+
+    @property
+    def label(self) -> str:
+        return ".".join(f"on({selection.label})" for selection in self.selections)
+
+    def on(self, selection: Selection) -> "View":
+        return replace(self, selections=(*self.selections, selection))
+
+    def selected(self, X: Rows) -> Rows:
+        for selection in self.selections:
+            X = selection.take(X)
+        return X
+
+    def rows(self, X: Rows) -> Rows:
+        """Return what a user's kernel gets: a matrix if the cells are numbers, else objects."""
+        if not self.selections:
+            return X
+        chosen = self.selected(X)
+        table = as_rows(chosen[:, np.newaxis] if chosen.ndim == 1 else chosen)
+        return chosen if table.dtype == object else table
+
+    def numbers(self, X: Rows) -> Rows:
+        """Return a finite float64 matrix, dense or CSR."""
+        if not self.selections and X.dtype == np.float64:
+            return X
+        chosen, needs = self.selected(X), f"The kernel {self.label} needs numbers"
+        if not sparse.issparse(chosen):
+            try:
+                chosen = np.ascontiguousarray(chosen, np.float64)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"{needs}: {error}.") from None
+            chosen = chosen[:, np.newaxis] if chosen.ndim == 1 else chosen
+        if not np.isfinite(chosen.data if sparse.issparse(chosen) else chosen).all():
+            raise ValueError(f"{needs}, but those columns contain NaN or infinity.")
+        return chosen
+
+
+class Viewer:
+    """A tile that keeps track of the view that its operations apply to."""
+
+    _view = View()
+
+    def seeing(self, view: View) -> Self:
+        twin = copy.copy(self)
+        twin._view = view
+        return twin
+
+    def on(self, selection: Selection) -> Self:
+        return self.seeing(self._view.on(selection))
+
+    def substring_counts(self, length: int) -> Self:
+        return self.seeing(replace(self._view, substring_length=length))
+
+    @property
+    def _rows_view(self) -> View:
+        return View(self._view.selections, form=Form.ROWS)
+
+    @property
+    def _centred_view(self) -> View:
+        return View(self._view.selections, form=Form.CENTRED)
+
+    def _distance_view(self, sigma: float | Floats) -> tuple[View, float]:
+        """Return the view whose squared distances, times the number, are those in units of σ."""
+        if isinstance(sigma, float):
+            return self._centred_view, 1 / sigma**2
+        return replace(self._centred_view, widths=tuple(sigma.tolist())), 1.0
