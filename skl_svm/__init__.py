@@ -7,7 +7,7 @@ from skl_svm.estimators.search.classifier import SoftMarginSVCCV
 from skl_svm.estimators.sgd import SGDHinge
 from skl_svm.estimators.soft_margin import SoftMarginSVC
 from skl_svm.exceptions import NotSeparableError
-from skl_svm.solvers.certificate import Certificate
+from skl_svm.problems.certificate import Certificate
 from skl_svm.verification import certify
 
 __all__ = [

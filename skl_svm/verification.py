@@ -12,21 +12,15 @@ from skl_svm.estimators.classifier import BaseSVC
 from skl_svm.estimators.inputs import checked_sample_weight
 from skl_svm.fitting import Bound, Labels, Settings
 from skl_svm.fitting.classification import ClassPlan
-from skl_svm.gram import LinearGram
+from skl_svm.gram import Gram, LinearGram
+from skl_svm.gram.joint import Factored
 from skl_svm.inspection import checked_rows_and_codes, holds_support_vectors
-from skl_svm.multiclass.machine import Task, binary_problem
-from skl_svm.solvers.certificate import (
-    Certificate,
-    certificate_of,
-    linear_certificate,
-    without_duality,
-    worst_of,
-)
-from skl_svm.solvers.joint.curvature import Curvature
-from skl_svm.solvers.joint.problem import JointProblem
-from skl_svm.solvers.joint.weights import LinearCurvature
-from skl_svm.solvers.primal import Primal
-from skl_svm.solvers.solution import Budget, Solution, Status
+from skl_svm.multiclass.scheme import Task
+from skl_svm.problems import Problem, joint_margin, margin
+from skl_svm.problems.certificate import Certificate, certificate_of, without_duality, worst_of
+from skl_svm.problems.primal import Primal
+from skl_svm.problems.solution import Solution
+from skl_svm.solvers.budget import Budget
 
 # A β that misses its constraints by more than this share of Σα is not a dual solution.
 _FEASIBILITY = 1e-9
@@ -87,16 +81,14 @@ def certify(
 def _certify_binary(
     model: BaseSVC, m: int, plan: ClassPlan, task: Task, all_beta: Floats
 ) -> Certificate:
-    rows, problem = binary_problem(task, model.coding_[m, plan.present])
+    signs = model.coding_[m, plan.present][task.codes].astype(np.float64)
+    rows = np.flatnonzero(signs)
+    problem = margin(signs[rows], task.limits[rows])
     gram, beta = task.gram.subset(rows), all_beta[plan.rows[rows]]
-    if isinstance(gram, LinearGram):
-        primal = Primal.of(gram, problem.targets, beta, gram.from_columns(model.coef_[m]))
-        intercept = float(model.intercept_[m] + gram.origin @ primal.w)
-        proof = linear_certificate(problem, beta, primal, intercept, model.tol)
-    else:
-        intercept = float(model.intercept_[m] + gram.dropped_terms() @ beta)
-        gradient, error = problem.targets - gram.times(beta), gram.scales.product_error(beta)
-        proof = certificate_of(problem, beta, gradient, error, intercept, model.tol)
+    w = gram.from_columns(model.coef_[m]) if isinstance(gram, LinearGram) else None
+    shift = gram.origin @ w if isinstance(gram, LinearGram) else gram.dropped_terms() @ beta
+    found = _solution(gram, problem, beta, w)
+    proof = certificate_of(problem, found, model.intercept_[[m]] + shift, model.tol)
 
     total = np.abs(all_beta).sum()
     miss = total - np.abs(beta.clip(problem.lower, problem.upper)).sum() + abs(beta.sum())
@@ -107,18 +99,22 @@ def _certify_joint(model: BaseSVC, plan: ClassPlan, task: Task, n_rows: int) -> 
     all_B = np.zeros((n_rows, len(model.coding_)))
     all_B[model.support_] = model.dual_coef_.T
     gram, B = task.gram, all_B[plan.rows]
-    problem = JointProblem.of(task.codes, task.limits, len(model.coding_))
-    rivalries, Q = problem.rivalries, Curvature(gram, problem.rivalries)
-    alpha = -B[rivalries.rows, rivalries.rival]
-    found = Solution(alpha, 1 - Q.times(alpha), Q.scales.product_error(alpha), 0, Status.DONE)
+    problem = joint_margin(task.codes, task.limits, len(model.coding_))
+    alpha, w, shifts = problem.variables.guess(B), None, gram.dropped_terms() @ B
     if isinstance(gram, LinearGram):
         W = np.array([gram.from_columns(w) for w in model.coef_])
-        found, shifts = LinearCurvature(gram, rivalries).with_weights(found, W), W @ gram.origin
-    else:
-        shifts = gram.dropped_terms() @ B
-    proof = problem.certificate(found, model.intercept_ + shifts, model.tol)
+        w, shifts = (W.T @ problem.equalities.basis()).ravel(), W @ gram.origin
+    found = _solution(problem.variables.hessian(gram), problem, alpha, w)
+    proof = certificate_of(problem, found, model.intercept_ + shifts, model.tol)
 
     total = np.abs(all_B).sum()
-    allowed = rivalries.coefficients(alpha.clip(0, problem.box.upper), len(B))
+    allowed = problem.variables.coefficients(alpha.clip(0, problem.upper), len(B))
     miss = total - np.abs(B).sum() + np.abs(B - allowed).sum() + np.abs(B.sum(axis=0)).sum()
     return proof if miss <= _FEASIBILITY * total else without_duality(proof)
+
+
+def _solution(Q: Gram, problem: Problem, beta: Floats, w: Floats | None) -> Solution:
+    if not isinstance(Q, Factored):
+        return Solution(beta, problem.targets - Q.times(beta), Q.scales.product_error(beta))
+    primal = Primal.of(Q, problem.targets, beta, w)
+    return Solution(beta, primal.gradient, primal.error + primal.drift, primal=primal)

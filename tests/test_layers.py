@@ -18,6 +18,7 @@ LAYERS = [
     "lowrank",
     "losses",
     "sgd",
+    "problems",
     "solvers",
     "multiclass",
     "fitting",
@@ -53,7 +54,7 @@ def test_only_the_public_scikit_learn_is_used():
 
 def test_one_module_imports_cvxopt():
     users = [path.name for path in MODULES if any(n[0] == "cvxopt" for n in imported_names(path))]
-    assert users == ["interior_point.py"]
+    assert users == ["cone.py"]
 
 
 @pytest.mark.parametrize("parameters", ["", "kernel='linear'"])

@@ -13,7 +13,7 @@ from skl_svm.fitting import Model, Targets
 from skl_svm.fitting.hard_margin import narrowed_until_separable
 from skl_svm.fitting.objectives import Margin
 from skl_svm.kernels import Gaussian, Kernel
-from skl_svm.solvers.solution import Budget
+from skl_svm.solvers.budget import Budget
 
 
 class HardMarginSVC(BaseSVC):

@@ -23,8 +23,8 @@ from skl_svm.estimators.progress import Monitor, Printer
 from skl_svm.fitting import Model, Settings, Targets
 from skl_svm.fitting.objectives import Objective
 from skl_svm.kernels import Kernel
-from skl_svm.solvers.choice import SOLVERS
-from skl_svm.solvers.solution import Budget
+from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.policy import SOLVERS
 
 
 class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):

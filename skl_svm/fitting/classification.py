@@ -16,9 +16,9 @@ from skl_svm.fitting.targets import Labels
 from skl_svm.fitting.warm_start import guess
 from skl_svm.multiclass import SCHEMES
 from skl_svm.multiclass.hierarchical import Hierarchical, coded_tree
-from skl_svm.multiclass.machine import ClassesOverlap
 from skl_svm.multiclass.scheme import Classes, Scheme, Tree
-from skl_svm.solvers.solution import Budget
+from skl_svm.problems.overlap import ClassesOverlap
+from skl_svm.solvers.budget import Budget
 
 # One-vs-one on more classes than this leaves the coefficients mostly zeros, and they are sparse.
 MOST_DENSE_CLASSES = 10

@@ -10,7 +10,7 @@ from skl_svm.exceptions import NotSeparableError
 from skl_svm.fitting.model import Model
 from skl_svm.fitting.targets import Labels
 from skl_svm.kernels import Gaussian
-from skl_svm.solvers.overlap import Overlap
+from skl_svm.problems.overlap import Overlap
 
 # Each try halves σ. After this many, distinct rows differ only in their last bits.
 _MOST_NARROWINGS = 50

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram
-from skl_svm.multiclass.machine import Task
+from skl_svm.multiclass.scheme import Task
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from skl_svm.fitting.model import Model
 from skl_svm.fitting.objectives import Objective
 from skl_svm.fitting.report import Report, as_proofs, shortfall
 from skl_svm.multiclass.scheme import Fit, Watch
-from skl_svm.solvers.solution import Budget
+from skl_svm.solvers.budget import Budget
 
 Observer: TypeAlias = Callable[[int], Watch]
 """Hears how many optimisation problems are to come, and returns what is to watch each."""

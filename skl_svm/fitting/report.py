@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.solvers.certificate import Certificate, without_duality, worst_of
-from skl_svm.solvers.solution import Status
+from skl_svm.problems.certificate import Certificate, without_duality, worst_of
+from skl_svm.problems.solution import Status
 
 PROOF = np.dtype(
     [

@@ -12,7 +12,7 @@ from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
 from skl_svm.fitting.targets import Targets
 from skl_svm.fitting.warm_start import still_applies
 from skl_svm.kernels import Kernel
-from skl_svm.solvers.solution import Budget
+from skl_svm.solvers.budget import Budget
 
 
 def fit(

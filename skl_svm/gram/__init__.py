@@ -5,6 +5,7 @@ from skl_svm.gram.cached import cached
 from skl_svm.gram.choice import gram_of
 from skl_svm.gram.computed import ComputedGram
 from skl_svm.gram.linear import LinearGram
+from skl_svm.gram.repeated import repeated
 from skl_svm.gram.stored import StoredGram, precomputed, shared, stored
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "cached",
     "gram_of",
     "precomputed",
+    "repeated",
     "shared",
     "stored",
 ]

@@ -59,6 +59,11 @@ class Gram(ABC):
     def __len__(self) -> int:
         return len(self.scales.sizes)
 
+    @property
+    def n_distinct(self) -> int:
+        """The number of rows of data behind this matrix."""
+        return len(self)
+
     @abstractmethod
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         """Return K[rows, columns] as a new array. By default, take all columns."""
@@ -105,6 +110,39 @@ class Gram(ABC):
     def subset(self, rows: Indices) -> "Gram":
         """Return the Gram of these rows."""
 
+    def diagonal(self) -> Floats:
+        """Return each Kᵢᵢ."""
+        rows = np.arange(len(self))
+        return np.concatenate([self.square(rows[span]).diagonal() for span in spans(len(rows), 64)])
+
+    def stored(self) -> "Gram":
+        """Compute every entry once, and keep them."""
+        from skl_svm.gram.stored import stored
+
+        return stored(self)
+
+    def centred(self, rows: Indices) -> "Gram":
+        """Store these rows' Gram with its curvature along Σβ = 0, and no negative curvature.
+
+        The origin of the feature space moves to the smallest row, and a constant feature is added.
+        """
+        from skl_svm.gram.stored import StoredGram
+
+        K, scales = self.square(rows), self.scales[rows]
+        origin = scales.sizes.argmin()
+        shifts = K[origin] - (K[origin, origin] + scales.sizes[origin] ** 2) / 2
+        K -= shifts
+        K -= shifts[:, np.newaxis]
+        return StoredGram(K, scales, compiled=self.compiled)
+
+    def every(self, stride: int) -> Indices:
+        """Return one row in so many, each with its repeats."""
+        return np.arange(0, len(self), stride)
+
+    def with_repeats(self, rows: Indices) -> Indices:
+        """Return these rows and their repeats, whose entries cost nothing more."""
+        return rows
+
     def rough(self) -> "Gram":
         """Return the same matrix in float32 where that is faster and safe, and else this one."""
         return self
@@ -119,6 +157,10 @@ class Gram(ABC):
     def row_origin(self) -> Origin:
         """Return the point m that the rows are measured from, and new rows must be too."""
         return Origin()
+
+    def dropped_at_origin(self) -> float:
+        """Return u(m). Where Σβ is not 0, it is part of the objective."""
+        return 0.0
 
     def dropped_terms(self, rows: Indices | None = None) -> Floats:
         """Return u(x) − u(m) for these rows, where k(x, z) = K(x, z) + u(x) + u(z)."""

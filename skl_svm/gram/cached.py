@@ -5,6 +5,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices, spans
 from skl_svm.gram.base import ENTRIES_IN_TRANSIT, Gram, Part
 from skl_svm.gram.linear import LinearGram
+from skl_svm.gram.repeated import RepeatedGram
 from skl_svm.gram.stored import READ_COST, StoredGram, copy_block, place_block, read_product, stored
 
 # Entries that cost less than this are computed again rather than picked out of a longer row, and
@@ -149,6 +150,8 @@ class CachedGram(Gram):
 
 def cached(gram: Gram, budget_bytes: float) -> Gram:
     """Return the Gram with a cache, or stored whole where that is soon done."""
+    if isinstance(gram, RepeatedGram):
+        return RepeatedGram(cached(gram.gram, budget_bytes), gram.rows)
     row_bytes = len(gram) * gram.dtype.itemsize
     # A linear Gram's products are cheaper than its rows.
     if budget_bytes < row_bytes or isinstance(gram, LinearGram | StoredGram):

@@ -39,7 +39,7 @@ _BLOCK_VALUES = 2**18
 # Long blocks save Python calls, but a short job must still spread over the threads.
 _FEWEST_BLOCKS = 4
 # Up to this Σ|wⱼmⱼ|, w·x − w·m keeps 13 digits of a score, and spares the pass that takes x − m.
-_HARMLESS_OFFSET = 1e3
+HARMLESS_OFFSET = 1e3
 # A Σβ within this share of Σ|β| is the rounding of 0.
 _BALANCED = 1e-9
 
@@ -90,7 +90,7 @@ class LinearExpansion(Expansion):
         self._weights, self.intercepts = weights, intercepts
         self._origin, self._columns = origin, columns
         self._terms_at_origin = _dense(weights[:, origin.columns]) * origin.values
-        self._is_far = np.abs(self._terms_at_origin).sum(axis=1).max() > _HARMLESS_OFFSET
+        self._is_far = np.abs(self._terms_at_origin).sum(axis=1).max() > HARMLESS_OFFSET
         self._offsets = intercepts if self._is_far else intercepts - self.intercept_shifts()
         if columns is not None:
             self._block_rows = TILE_SIDE

@@ -119,6 +119,9 @@ class StoredGram(Gram):
     def row_origin(self) -> Origin:
         return super().row_origin() if self._source is None else self._source.row_origin()
 
+    def dropped_at_origin(self) -> float:
+        return 0.0 if self._source is None else self._source.dropped_at_origin()
+
     def dropped_terms(self, rows: Indices | None = None) -> Floats:
         if self._source is None:
             return super().dropped_terms(rows)
@@ -152,6 +155,12 @@ class SharedGram(Gram):
 
     def row_origin(self) -> Origin:
         return self._exact.row_origin()
+
+    def dropped_at_origin(self) -> float:
+        return self._exact.dropped_at_origin()
+
+    def diagonal(self) -> Floats:
+        return self._exact.diagonal()
 
     def dropped_terms(self, rows: Indices | None = None) -> Floats:
         return self._exact.dropped_terms(rows)

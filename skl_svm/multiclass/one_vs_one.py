@@ -7,8 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm.multiclass.machine import Task
-from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme
+from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme, Task
 
 
 class OneVsOne(Scheme):

@@ -5,8 +5,7 @@ from typing import Self
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm.multiclass.machine import Task
-from skl_svm.multiclass.scheme import Classes, Scheme
+from skl_svm.multiclass.scheme import Classes, Scheme, Task
 
 
 class OneVsRest(Scheme):

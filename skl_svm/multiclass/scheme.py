@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask, Rows
 from skl_svm._runtime.threads import parallel_map, team_size
+from skl_svm.gram import Gram
 from skl_svm.gram.expansion import Expansion
-from skl_svm.multiclass.machine import Machine, Task, fit_machine
-from skl_svm.solvers import choice
-from skl_svm.solvers.solution import Budget
+from skl_svm.problems import Problem, margin
+from skl_svm.problems.overlap import ClassesOverlap
+from skl_svm.solvers import policy
+from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.machine import Machine, fit_machine
 
 UNSETTLED = -1
 # A machine computes about this share of its own Gram: the rows that it ever moves.
@@ -28,6 +31,17 @@ Starts: TypeAlias = Callable[[int], Floats]
 
 Watch: TypeAlias = Callable[[Budget], AbstractContextManager[Budget]]
 """Surrounds the solving of one problem, and gives the budget to solve it with."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to fit: a Gram, each row's class, and each row's limit on α, which is above 0."""
+
+    gram: Gram
+    codes: Indices
+    limits: Floats
+    build: Callable[[Floats, Floats], Problem] = margin
+    """Makes a binary machine's problem from its rows' signs and limits."""
 
 
 @dataclass(frozen=True)
@@ -89,11 +103,11 @@ class Scheme(ABC):
 
     def check_size(self, solver: str, task: Task, budget: Budget) -> None:
         """Refuse a task that is too large for the named solver."""
-        choice.check_size(solver, task.gram, self.machine_sizes(task.codes).max(), budget)
+        policy.check_size(solver, task.gram, self.machine_sizes(task.codes).max(), budget)
 
     def chosen_solver(self, solver: str, task: Task, is_definite: bool) -> str:
         """Resolve "auto", and refuse a kernel that the named solver cannot take."""
-        return choice.chosen_solver(solver, task.gram, is_definite)
+        return policy.chosen_solver(solver, task.gram, is_definite)
 
     def fit(
         self,
@@ -109,7 +123,7 @@ class Scheme(ABC):
         def fit_one(m: int) -> Machine:
             start = None if starts is None else starts(m)
             with watch(share) as watched:
-                return fit_machine(task, self.coding[m], choice.SOLVERS[solver], watched, start)
+                return _fit_binary(task, self.coding[m], solver, watched, start)
 
         machines = parallel_map(fit_one, range(len(self.coding)))
         return Fit(machines, machines, np.array([machine.margin for machine in machines]))
@@ -131,3 +145,18 @@ class Scheme(ABC):
         if not isinstance(error, np.ndarray):
             return best
         return np.where(self.is_settled(scores, error, best), best, UNSETTLED)
+
+
+def _fit_binary(
+    task: Task, sides: Floats, solver: str, budget: Budget, start: Floats | None
+) -> Machine:
+    """Fit the machine that gives each class the label in `sides`."""
+    signs = sides[task.codes]
+    rows = np.flatnonzero(signs)
+    problem = task.build(signs[rows].astype(np.float64), task.limits[rows])
+    gram = task.gram if len(rows) == len(task.gram) else task.gram.subset(rows)
+    try:
+        machine = fit_machine(gram, problem, solver, budget, None if start is None else start[rows])
+    except ClassesOverlap as failure:
+        raise ClassesOverlap(replace(failure.overlap, rows=rows[failure.overlap.rows])) from None
+    return replace(machine, support=rows[machine.support])

@@ -1,1 +1,1 @@
-"""The optimisation problems and a module per method. Solvers neither warn nor know kernels."""
+"""The methods that solve a `Problem`. `policy` says which one runs when."""

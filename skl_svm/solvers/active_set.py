@@ -1,99 +1,91 @@
 """Finish a nearly optimal β exactly, by an active-set method.
 
-If the bounded rows are the right ones, the optimum solves a linear system on the free rows F:
+If the bounded variables are the right ones, the optimum solves a linear system on the free ones:
 
-    K_FF Δβ + b 1 = g_F,   1ᵀΔβ = 0.
+    Q_FF Δβ + A_Fᵀb = g_F,   A_F Δβ = 0.
 
-Each round frees the worst violators, takes that Newton step, and fixes each row that meets a bound
-on the way (Nocedal and Wright, "Numerical Optimization", section 16.5).
+Each round frees the worst violators, takes that Newton step, and fixes each variable that meets a
+bound on the way (Nocedal and Wright, "Numerical Optimization", section 16.5).
 """
-
-from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices
+from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm._runtime.threads import check_cancelled
 from skl_svm.gram import Gram
-from skl_svm.solvers.problem import Problem
-from skl_svm.solvers.solution import Solution
+from skl_svm.problems import Problem
+from skl_svm.problems.solution import Solution
+from skl_svm.solvers.cholesky import cholesky
 
 # A good start needs one to three rounds. These bound the cost of a bad one.
-_MOST_ROUNDS = 60
-_MOST_IDLE_ROUNDS = 3
+_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 60, 3
 _FEWEST_FREED = 32
 
 
-def finish(gram: Gram, problem: Problem, solution: Solution) -> Solution:
+def finish(Q: Gram, problem: Problem, solution: Solution) -> Solution:
     """Improve a solution until only rounding is left of its violation."""
-    beta, gradient, error = solution.beta, solution.gradient, solution.error
-    best, least_violation = solution, problem.violation(beta, gradient, error)
-    objective, idle_rounds = problem.objective(beta, gradient), 0
+    best, least_violation, idle_rounds = solution, solution.violation(problem), 0
     for _ in range(_MOST_ROUNDS):
-        if problem.violation(beta, gradient, -error) == 0 or idle_rounds == _MOST_IDLE_ROUNDS:
+        if idle_rounds == _MOST_IDLE_ROUNDS or solution.is_exact(problem):
             break
-        # A wide face can be too ill-conditioned to give any gain, where the worst pair still does.
-        rows = (_narrow_face if idle_rounds else _wide_face)(problem, beta, gradient)
-        beta = beta.copy()
-        beta[rows] = _ascend_face(
-            gram.square(rows),
-            gram.scales.sizes[rows],
-            *(each[rows] for each in (beta, gradient, problem.lower, problem.upper)),
-        )
-        beta = problem.snapped(beta, gram.scales.sizes)
-        gradient, error = problem.targets - gram.times(beta), gram.scales.product_error(beta)
+        # A wide face can be too ill-conditioned to give any gain, where a narrow one still does.
+        face = _face(problem, solution, is_narrow=idle_rounds == 1)
+        beta, gradient = solution.beta.copy(), solution.gradient[face]
+        part = problem.on(face, beta, gradient)
+        beta[face], change = _ascend(Q.centred(face), part, beta[face], gradient)
+        solution = Solution.at(Q, problem, beta, solution.n_iter, solution.status)
 
-        previous, objective = objective, problem.objective(beta, gradient)
-        violation = problem.violation(beta, gradient, error)
-        gained = objective - previous > np.abs(beta) @ error or violation < least_violation / 2
-        idle_rounds = 0 if gained else idle_rounds + 1
+        gain, violation = (
+            change @ (gradient + solution.gradient[face]) / 2,
+            solution.violation(problem),
+        )
+        has_gained = gain > np.abs(change) @ solution.error[face] or violation < least_violation / 2
+        idle_rounds = 0 if has_gained else idle_rounds + 1
         if violation < least_violation:
-            best = replace(solution, beta=beta, gradient=gradient, error=error)
-            least_violation = violation
+            best, least_violation = solution, violation
     return best
 
 
-def _wide_face(problem: Problem, beta: Floats, gradient: Floats) -> Indices:
-    """Return the free rows and the worst violators."""
-    free = problem.is_free(beta)
-    urge, n_free = np.where(free, np.inf, problem.urge_to_move(beta, gradient)), int(free.sum())
-    rows = np.argsort(-urge, kind="stable")[: n_free + max(_FEWEST_FREED, n_free // 2)]
-    return rows[urge[rows] > 0]
+def _face(problem: Problem, solution: Solution, *, is_narrow: bool) -> Indices:
+    """Return the free variables and the worst violators."""
+    beta, is_free = solution.beta, problem.is_free(solution.beta)
+    violations = problem.violations(beta, problem.residuals(beta, solution.gradient))
+    violations[is_free], n_free = np.inf, int(is_free.sum())
+    n_freed = 2 * len(problem.equalities.totals) if is_narrow else max(_FEWEST_FREED, n_free // 2)
+    worst = np.argsort(-violations, kind="stable")[: n_free + n_freed]
+    return np.sort(worst[violations[worst] >= 0])
 
 
-def _narrow_face(problem: Problem, beta: Floats, gradient: Floats) -> Indices:
-    """Return the free rows and the worst violator of each end."""
-    rising = np.where(beta < problem.upper, gradient, -np.inf).argmax()
-    falling = np.where(beta > problem.lower, gradient, np.inf).argmin()
-    return np.union1d(np.flatnonzero(problem.is_free(beta)), [rising, falling])
+def _ascend(Q: Gram, problem: Problem, beta: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+    """Follow the Newton step to its end, bending it at each bound that it meets.
 
-
-def _ascend_face(
-    K: Floats, sizes: Floats, beta: Floats, gradient: Floats, lower: Floats, upper: Floats
-) -> Floats:
-    """Follow the Newton step to its end, bending it at each bound that it meets."""
-    K = centred(K, sizes)
+    Return the new β, and its change with the digits that a large β cannot hold.
+    """
+    n, sizes = len(beta), Q.scales.sizes
+    matrix, is_moving, change = Q.square(np.arange(n)), np.ones(n, dtype=bool), np.zeros(n)
+    tableau = _Tableau(problem.equalities.matrix(), sizes)
     # The step is JJᵀg, and the columns of J span the directions that are still open.
-    J = linalg.lapack.dtrtri(cholesky(K, sizes), lower=True, overwrite_c=True)[0].T
-    _close_direction(J, J.sum(axis=0))
-    moving = np.ones(len(beta), dtype=bool)
-    while np.count_nonzero(moving) > 1:
+    J = linalg.lapack.dtrtri(cholesky(matrix, sizes), lower=True, overwrite_c=True)[0].T
+    for row in tableau.rows:
+        _close_direction(J, row @ J)
+    while True:
         check_cancelled()
-        anchor = np.where(moving, sizes, np.inf).argmin()
-        step = moving * (J @ (moving * (gradient - gradient[anchor]) @ J))
-        step[anchor] -= step.sum()
-        bounds = np.where(step > 0, upper, lower)
-        reach = np.divide(bounds - beta, step, out=np.full(len(beta), np.inf), where=step != 0)
+        step = tableau.completed(is_moving * (J @ (is_moving * tableau.reduced(gradient) @ J)))
+        bounds = np.where(step > 0, problem.upper, problem.lower)
+        reach = np.divide(bounds - beta, step, out=np.full(n, np.inf), where=step != 0)
         blocker = reach.argmin()
         length = min(reach[blocker], 1.0)
-        beta = (beta + length * step).clip(lower, upper)
+        beta, change = (
+            (beta + length * step).clip(problem.lower, problem.upper),
+            change + length * step,
+        )
         if length == 1:
-            break
-        gradient = gradient - length * (K @ step)
-        beta[blocker], moving[blocker] = bounds[blocker], False
+            return beta, change
+        gradient = gradient - length * (matrix @ step)
+        beta[blocker], is_moving[blocker] = bounds[blocker], False
+        tableau.fix(blocker, is_moving)
         _close_direction(J, J[blocker])
-    return beta
 
 
 def _close_direction(J: Floats, normal: Floats) -> None:
@@ -102,29 +94,39 @@ def _close_direction(J: Floats, normal: Floats) -> None:
     linalg.blas.dger(-1.0, unit, J @ unit, a=J.T, overwrite_a=True)
 
 
-def centred(K: Floats, sizes: Floats) -> Floats:
-    """Return a matrix with K's curvature along Σβ = 0 that is semidefinite in every direction.
+class _Tableau:
+    """The equalities, each solved for a basic variable as in the simplex method.
 
-    The origin of the feature space moves to the smallest row, and a constant feature is added.
+    A's entries stay 0, 1 or −1, so steps keep Aβ exactly. The smallest rows are basic, since a
+    large one's β is tiny and could not take up the others' rounding.
     """
-    origin = sizes.argmin()
-    shifts = K[origin] - (K[origin, origin] + sizes[origin] ** 2) / 2
-    return K - shifts - shifts[:, np.newaxis]
 
+    def __init__(self, A: Floats, sizes: Floats) -> None:
+        self.rows, self._basic, self._sizes = A.copy(), np.zeros(len(A), np.intp), sizes
+        is_independent = [self._pivot(row, sizes) for row in range(len(A))]
+        self.rows, self._basic = self.rows[is_independent], self._basic[is_independent]
 
-def cholesky(K: Floats, sizes: Floats, diagonal: Floats | float = 0.0) -> Floats:
-    """Return the lower Cholesky factor of K + diag(diagonal), with the least ridge that allows it.
+    def _pivot(self, row: int, sizes: Floats) -> bool:
+        sizes = np.where(self.rows[row] != 0, sizes, np.inf)
+        column = sizes.argmin()
+        if np.isinf(sizes[column]):
+            return False
+        solved = self.rows[row] / self.rows[row, column]
+        self.rows -= np.outer(self.rows[:, column], solved)
+        self.rows[row], self._basic[row] = solved, column
+        return True
 
-    K is singular where rows repeat or outnumber the features. The ridge shortens a Newton step
-    but leaves the optimum where it is.
-    """
-    ridge = 16 * EPSILON * np.sqrt(len(K)) * sizes**2
-    while np.isfinite(ridge).all():
-        matrix = K.copy()
-        matrix.flat[:: len(K) + 1] += diagonal + ridge
-        factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        if not failed:
-            return factor
-        with np.errstate(over="ignore"):
-            ridge *= 16
-    raise ArithmeticError("The matrix is not finite.")
+    def fix(self, variable: np.intp, is_moving: Mask) -> None:
+        """Replace a variable that has met its bound, if it is basic."""
+        for row in np.flatnonzero(self._basic == variable):
+            self._pivot(int(row), np.where(is_moving, self._sizes, np.inf))
+
+    def reduced(self, gradient: Floats) -> Floats:
+        """Return the reduced gradient, which is 0 on the basic variables."""
+        return gradient - gradient[self._basic] @ self.rows
+
+    def completed(self, step: Floats) -> Floats:
+        """Set the basic variables' steps from the others'."""
+        step[self._basic] = 0.0
+        step[self._basic] = -(self.rows @ step)
+        return step

@@ -1,8 +1,8 @@
 """Solve a large, ill-conditioned problem as a run of exact ones.
 
-SMO's steps grow with C and with bad scaling, and an interior point's do not. So each round gives
-the QP the free rows and the worst violators, and holds the rest still (Osuna, Freund and Girosi,
-"An improved training algorithm for support vector machines", 1997).
+Cheap steps grow in number with C and with bad scaling, and an interior point's do not. So each
+round gives it the free variables and the worst violators, and holds the rest still (Osuna, Freund
+and Girosi, "An improved training algorithm for support vector machines", 1997).
 """
 
 from dataclasses import replace
@@ -11,92 +11,97 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram
-from skl_svm.solvers import qp
-from skl_svm.solvers.overlap import proves_overlap
-from skl_svm.solvers.problem import Problem
-from skl_svm.solvers.solution import Budget, Solution, Status
+from skl_svm.problems import Problem
+from skl_svm.problems.overlap import proves_overlap
+from skl_svm.problems.solution import Solution, Status
+from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.costs import NEW_VARIABLES, largest_chunk
+from skl_svm.solvers.interior_point import dense
 
-# Rows beside the free ones in a chunk. More take fewer rounds, each at a cubic cost.
-_NEW_ROWS = 512
 _MOST_IDLE_ROUNDS = 4
-# A QP's cost in SMO's unit, one step's pass over one row: per cubed row, and per call.
-_WORK_PER_CUBE, _WORK_PER_CALL = 0.4, 2e7
+# Rounding seldom reaches this share of its bound, so a gain above it is progress.
+_USUAL_ROUNDING = 1e-3
 
 
-def largest_chunk(budget: Budget) -> int:
-    return max(2 * _NEW_ROWS, qp.most_rows(budget.cache_bytes))
-
-
-def expected_work(n_rows: int, n_free: int, budget: Budget) -> float:
-    """Estimate the cost of solving a problem with this many free rows, in SMO's unit."""
-    chunk = min(n_rows, n_free + max(_NEW_ROWS, n_free // 2))
-    if chunk > largest_chunk(budget):
-        return np.inf
-    n_rounds = 1 if chunk == n_rows else 2 + n_rows / chunk / 2
-    return n_rounds * (_WORK_PER_CUBE * chunk**3 + _WORK_PER_CALL)
-
-
-def solve(gram: Gram, problem: Problem, budget: Budget, start: Floats | None = None) -> Solution:
+def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
     """Solve in chunks that fit the cache."""
-    beta = np.zeros(len(problem)) if start is None else start
-    rows = None
-    if problem.is_hard and beta.any():
-        # Begin anew on the heaviest rows, so that each chunk can hold all the support.
-        by_beta = np.argsort(beta, kind="stable")
-        rows = np.union1d(by_beta[: _NEW_ROWS // 2], by_beta[-_NEW_ROWS // 2 :])
-        beta = np.zeros(len(problem))
-    gradient, error = problem.targets - gram.times(beta), gram.scales.product_error(beta)
-    n_iter, idle_rounds, least_violation, status = 0, 0, np.inf, None
-    while status is None:
-        if rows is None:
-            rows = _choose_chunk(problem, beta, gradient, largest_chunk(budget))
-        part = gram.subset(rows)
-        step = qp.solve(part, _chunk(part, problem, rows, beta, gradient), budget.after(n_iter))
-        n_iter += step.n_iter
-
-        moved = beta.copy()
-        moved[rows] = step.beta
-        moved_gradient = problem.targets - gram.times(moved)
-        moved_error = gram.scales.product_error(moved)
-        gain = problem.objective(moved, moved_gradient) - problem.objective(beta, gradient)
-        rounding = np.abs(beta) @ error + np.abs(moved) @ moved_error
-        # A QP that was cut short may be worse than what we had. A proof of overlap is kept.
-        if gain > -rounding or step.status is Status.OVERLAP:
-            beta, gradient, error = moved, moved_gradient, moved_error
-
-        violation = problem.violation(beta, gradient, error)
-        idle_rounds = 0 if gain > rounding or violation < least_violation else idle_rounds + 1
-        least_violation = min(least_violation, violation)
-        if problem.is_hard and proves_overlap(gram, beta, problem.targets - gradient):
-            status = Status.OVERLAP
-        elif violation <= budget.tol or problem.violation(beta, gradient, -error) == 0:
-            status = Status.DONE
-        else:
-            is_stuck = idle_rounds == _MOST_IDLE_ROUNDS or len(rows) == len(problem)
-            status = budget.spent(n_iter, violation) or (Status.DONE if is_stuck else None)
-        rows = None
-    return Solution(beta, gradient, error, n_iter, status)
+    solution, chosen = Solution.at(Q, problem, start.beta, start.n_iter), None
+    if problem.is_hard and start.beta.any() and not _ends(Q, problem, solution, budget.tol):
+        # Begin anew on the heaviest variables, so that each chunk can hold all the support.
+        by_beta = np.argsort(start.beta, kind="stable")
+        chosen = np.union1d(by_beta[: NEW_VARIABLES // 2], by_beta[-NEW_VARIABLES // 2 :])
+        solution = Solution.at(Q, problem, np.zeros(len(problem)), start.n_iter)
+    best, idle_rounds = solution, 0
+    while not (status := _ends(Q, problem, solution, budget.tol)):
+        if status := budget.spent(solution.n_iter, solution.violation(problem)):
+            break
+        if chosen is None:
+            chosen = _chunk(problem, solution, largest_chunk(budget.cache_bytes))
+        solution, has_gained = _moved(Q, problem, budget, solution, chosen)
+        is_closer = solution.violation(problem) < best.violation(problem)
+        best, idle_rounds = (
+            solution if is_closer else best,
+            0 if has_gained or is_closer else idle_rounds + 1,
+        )
+        if idle_rounds == _MOST_IDLE_ROUNDS or (len(chosen) == len(problem) and not has_gained):
+            return replace(best, n_iter=solution.n_iter, status=Status.DONE)
+        chosen = None
+    return replace(solution, status=status)
 
 
-def _chunk(part: Gram, problem: Problem, rows: Indices, beta: Floats, gradient: Floats) -> Problem:
-    """Return the problem on `rows`, whose Gram is `part`, with the other rows held still."""
-    if np.count_nonzero(beta[rows]) < np.count_nonzero(beta):
-        return problem.on_rows(rows, beta, gradient[rows] + part.times(beta[rows]))
-    alone = problem.on_rows(rows, beta, problem.targets[rows])
-    return replace(alone, total=problem.total, is_hard=problem.is_hard)
+def _ends(Q: Gram, problem: Problem, solution: Solution, tol: float) -> Status | None:
+    if problem.is_hard and proves_overlap(Q, solution.beta, problem.targets - solution.gradient):
+        return Status.OVERLAP
+    if solution.violation(problem) <= tol or solution.is_exact(problem):
+        return Status.DONE
+    return solution.status if solution.status.is_limit else None
 
 
-def _choose_chunk(problem: Problem, beta: Floats, gradient: Floats, largest: int) -> Indices:
-    """Take the free rows, then the bounded rows of each end that most want to move."""
-    free = np.flatnonzero(problem.is_free(beta))
-    n_new = max(_NEW_ROWS, len(free) // 2)
-    if len(free) + n_new > largest:
-        n_new = _NEW_ROWS
-        urge = problem.urge_to_move(beta, gradient)[free]
-        free = free[np.argsort(-urge, kind="stable")[: largest - n_new]]
-    by_gradient = np.argsort(gradient, kind="stable")
-    rising = by_gradient[(beta == problem.lower)[by_gradient]][::-1]
-    falling = by_gradient[(beta == problem.upper)[by_gradient]]
+def _moved(
+    Q: Gram, problem: Problem, budget: Budget, solution: Solution, chosen: Indices
+) -> tuple[Solution, bool]:
+    """Solve for the chosen variables, and tell whether that gained more than rounding."""
+    beta, gradient = solution.beta[chosen], solution.gradient[chosen]
+    can_rise, can_fall = beta < problem.upper[chosen], beta > problem.lower[chosen]
+    is_movable = problem.equalities.on(chosen, solution.beta).movable(can_rise, can_fall)
+    if not is_movable.any():
+        return solution, False
+    chosen, beta, gradient = chosen[is_movable], beta[is_movable], gradient[is_movable]
+    Q_part = Q.subset(chosen)
+    part = problem.on(chosen, solution.beta, gradient + Q_part.times(beta))
+    if problem.is_hard and np.count_nonzero(beta) == np.count_nonzero(solution.beta):
+        cone = problem.equalities.on(chosen, np.zeros(len(problem)))
+        part = replace(part, targets=problem.targets[chosen], equalities=cone, is_hard=True)
+    step = dense.solve(Q_part, part, budget, Solution(beta, gradient, gradient, solution.n_iter))
+
+    moved, change = solution.beta.copy(), step.beta - beta
+    moved[chosen] = step.beta
+    after = Solution.at(Q, problem, moved, step.n_iter, step.status)
+    gain = change @ (gradient + after.gradient[chosen]) / 2
+    rounding = np.abs(change) @ (solution.error + after.error)[chosen]
+    # A solve that was cut short may be worse than what we had. A proof of overlap is kept.
+    if gain > -rounding or step.status is Status.OVERLAP:
+        return after, bool(gain > _USUAL_ROUNDING * rounding)
+    return replace(solution, n_iter=step.n_iter, status=step.status), False
+
+
+def _chunk(problem: Problem, solution: Solution, largest: int) -> Indices:
+    """Take the free variables, then those on each bound that violate most."""
+    beta = solution.beta
+    violations = problem.violations(beta, problem.residuals(beta, solution.gradient))
+    # Shuffling spreads ties over the groups and classes, since no variable can move alone.
+    order = np.random.default_rng(0).permutation(len(problem))
+    order = order[np.argsort(-violations[order], kind="stable")]
+
+    def worst(is_wanted: Floats) -> Indices:
+        return order[is_wanted[order]]
+
+    free, rising, falling = map(
+        worst, (problem.is_free(beta), beta == problem.lower, beta == problem.upper)
+    )
+    n_new = max(NEW_VARIABLES, min(len(free) // 2, largest - len(free)))
     n_rising = max(n_new // 2, n_new - len(falling))
     n_falling = max(n_new // 2, n_new - len(rising))
-    return np.sort(np.concatenate([free, rising[:n_rising], falling[:n_falling]]))
+    return np.sort(
+        np.concatenate([free[: largest - n_new], rising[:n_rising], falling[:n_falling]])
+    )

@@ -16,9 +16,8 @@ from skl_svm.gram import gram_of
 from skl_svm.inspection import Role, margins
 from skl_svm.kernels import Gaussian
 from skl_svm.multiclass import SCHEMES
-from skl_svm.multiclass.machine import Task
-from skl_svm.multiclass.scheme import Classes
-from skl_svm.solvers.solution import Budget
+from skl_svm.multiclass.scheme import Classes, Task
+from skl_svm.solvers.budget import Budget
 
 X, y = make_blobs(48, 3, centers=4, cluster_std=4, random_state=0)
 NEW = np.random.default_rng(0).uniform(-12, 12, (200, 3))

@@ -12,8 +12,9 @@ from skl_svm import HardMarginSVC, NotSeparableError, SGDHinge, SoftMarginSVC, c
 from skl_svm.inspection import margins
 from skl_svm.kernels import Gaussian
 from skl_svm.losses import multiclass_hinge
-from skl_svm.solvers.joint import class_graph, exact
-from skl_svm.solvers.joint.costs import Costs
+from skl_svm.problems import class_graph
+from skl_svm.solvers import chunking
+from skl_svm.solvers.costs import OnKernel
 
 SOLVERS = ["cvxopt", "smo", "cd"]
 
@@ -114,9 +115,9 @@ def test_intercepts_have_the_least_norm(solver, offset):
     assert_allclose(model.intercept_, least, atol=1e-6)
 
 
-def test_least_shortfall_is_the_largest_mean_of_a_cycle():
+def test_largest_mean_of_a_cycle():
     leads = np.array([[0, 1, -9], [-9, 0, 2], [3, -np.inf, 0]])
-    assert class_graph.least_shortfall(leads) == 2
+    assert class_graph.largest_cycle_mean(leads) == 2
 
 
 def test_flow_takes_a_detour():
@@ -156,9 +157,9 @@ def test_hard_inputs_converge(parameters, scales):
 def test_chunks_reach_the_optimum(monkeypatch):
     X, y = blobs(300)
     expected = joint(1e3, kernel="rbf").fit(X, y).certificate_
-    monkeypatch.setattr(Costs, "chunked", lambda *counts: 0.0)
-    monkeypatch.setattr(Costs, "are_below", lambda *counts: True)
-    monkeypatch.setattr(exact, "NEW_VARIABLES", 128)
+    monkeypatch.setattr(OnKernel, "chunking", lambda *counts: 0.0)
+    monkeypatch.setattr(OnKernel, "least", lambda *counts: 0.0)
+    monkeypatch.setattr(chunking, "NEW_VARIABLES", 128)
     proof = certify(joint(1e3, kernel="rbf").fit(X, y), X, y)
     assert proof.converged
     assert proof.dual == pytest.approx(expected.dual, rel=1e-6)
@@ -169,9 +170,9 @@ def test_newton_on_a_kernel_reaches_the_optimum(monkeypatch, C):
     X, y = blobs(90)
     weights = np.random.default_rng(0).uniform(0.2, 3, 90)
     expected = joint(C, kernel="rbf", solver="cvxopt").fit(X, y, weights).certificate_
-    monkeypatch.setattr(Costs, "newton", lambda *counts: 0.0)
-    monkeypatch.setattr(Costs, "are_below", lambda *counts: True)
-    monkeypatch.setattr(exact, "_by_chunks", lambda Q, problem, budget, solution, kept: solution)
+    monkeypatch.setattr(OnKernel, "newton", lambda *counts: 0.0)
+    monkeypatch.setattr(OnKernel, "least", lambda *counts: 0.0)
+    monkeypatch.setattr(chunking, "solve", lambda Q, problem, budget, solution: solution)
     model = joint(C, kernel="rbf", solver="smo", tol=1e-6).fit(X, y, weights)
     proof = certify(model, X, y, weights)
     assert proof.converged

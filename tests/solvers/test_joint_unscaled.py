@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
 from skl_svm.losses import multiclass_hinge
-from skl_svm.solvers.joint import newton
+from skl_svm.solvers import newton
 
 JOINT = {"kernel": "linear", "multiclass": "joint"}
 
@@ -68,18 +68,16 @@ def test_wide_sparse_rows_with_a_timestamp():
 
 def test_newton_returns_the_best_primal_that_it_saw(monkeypatch):
     X, y = blobs(45)
-    X, seen, solution_of = X * [1e9, 1, 1], [], newton._LinearRun.solution
+    X, seen, move_to = X * [1e9, 1, 1], [], newton._Run._move_to
 
-    def recorded(run):
-        solution, problem = solution_of(run), run._problem
-        b = problem.fitted_intercepts(solution.beta, solution.gradient)
-        seen.append(problem.certificate(solution, b, 0.0).primal)
-        return solution
+    def recorded(run, at):
+        seen.append(at.w @ at.w / 2 + np.maximum(at.residuals, 0).sum())
+        move_to(run, at)
 
-    n_iter = SoftMarginSVC(**JOINT).fit(X, y).n_iter_[0]
-    monkeypatch.setattr(newton._LinearRun, "solution", recorded)
+    n_iter = SoftMarginSVC(solver="cd", **JOINT).fit(X, y).n_iter_[0]
+    monkeypatch.setattr(newton._Run, "_move_to", recorded)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        model = SoftMarginSVC(max_iter=int(n_iter) - 20, **JOINT).fit(X, y)
+        model = SoftMarginSVC(solver="cd", max_iter=int(n_iter) - 20, **JOINT).fit(X, y)
     assert objective(model, X, y) <= min(seen) * (1 + 1e-9)
 
 

@@ -17,10 +17,10 @@ from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
 from skl_svm.gram import LinearGram
 from skl_svm.gram.linear import Features
 from skl_svm.kernels import Bilinear, Linear
-from skl_svm.solvers.choice import SOLVERS
-from skl_svm.solvers.linear import systems
-from skl_svm.solvers.problem import Problem
-from skl_svm.solvers.solution import Budget, Status
+from skl_svm.problems import margin
+from skl_svm.problems.solution import Status
+from skl_svm.solvers import policy, systems
+from skl_svm.solvers.budget import Budget
 
 own_solvers = pytest.mark.parametrize("solver", ["cd", "cvxopt"])
 all_solvers = pytest.mark.parametrize("solver", ["cd", "cvxopt", "smo"])
@@ -28,6 +28,10 @@ all_solvers = pytest.mark.parametrize("solver", ["cd", "cvxopt", "smo"])
 
 def soft(**parameters):
     return SoftMarginSVC(**{"kernel": "linear", **parameters})
+
+
+def solve(solver, gram, problem, budget, start=None):
+    return policy.solve(gram, problem, solver, budget, policy.starting_point(gram, problem, start))
 
 
 def noisy(n_rows, n_columns, *, density=1.0, noise=0.5, seed=0):
@@ -242,11 +246,11 @@ def test_every_max_iter_gives_a_feasible_model_with_true_bounds(solver):
 @own_solvers
 def test_deadline_and_report_stop_a_solve(solver):
     X, y = noisy(400, 4)
-    gram, problem = LinearGram(Linear(), X * 100), Problem.binary(y * 1.0, np.ones(400))
-    assert SOLVERS[solver](gram, problem, Budget(deadline=0)).status is Status.MAX_TIME
+    gram, problem = LinearGram(Linear(), X * 100), margin(y * 1.0, np.ones(400))
+    assert solve(solver, gram, problem, Budget(deadline=0)).status is Status.MAX_TIME
     heard = []
     budget = Budget(report=lambda n_iter, violation: heard.append(n_iter) or len(heard) == 5)
-    assert SOLVERS[solver](gram, problem, budget).status is Status.CALLBACK
+    assert solve(solver, gram, problem, budget).status is Status.CALLBACK
     assert heard == sorted(heard)
 
 
@@ -254,10 +258,10 @@ def test_a_start_saves_work_on_a_subset():
     X, y = noisy(1200, 2000, density=0.01)
     rows = np.arange(0, 1200, 2)
     gram = LinearGram(Linear(), sparse.csr_array(X)).subset(rows)
-    problem = Problem.binary(y[rows] * 1.0, np.ones(600))
-    cold = SOLVERS["cd"](gram, problem, Budget(tol=1e-6))
+    problem = margin(y[rows] * 1.0, np.ones(600))
+    cold = solve("cd", gram, problem, Budget(tol=1e-6))
     start = cold.beta.copy()
-    warm = SOLVERS["cd"](gram, problem, Budget(), start)
+    warm = solve("cd", gram, problem, Budget(), start)
     assert warm.n_iter == 1 < cold.n_iter
     assert_array_equal(start, cold.beta)
     assert_allclose(warm.primal.w, soft(tol=1e-6).fit(X[rows], y[rows]).coef_[0], atol=1e-4)

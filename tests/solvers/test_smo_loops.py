@@ -5,13 +5,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from skl_svm.solvers.problem import Problem
-from skl_svm.solvers.smo import pair_loops, row_loops
+from skl_svm.problems import margin
+from skl_svm.solvers import loops
+from skl_svm.solvers.smo import pair_loops
 
 
 def solved(matrix, places, problem):
     beta, rows = np.zeros(len(places)), np.arange(len(places))
-    state = beta, problem.targets.copy(), problem.lower, problem.upper
+    state = beta, problem.targets.copy(), problem.lower, problem.upper, problem.equalities.ends
     moved, changes, free, _ = pair_loops.solve_by_pairs(matrix, places, rows, *state, 1e-4, 10**6)
     assert_array_equal(moved, np.flatnonzero(beta))
     assert_array_equal(changes, beta[moved])
@@ -27,7 +28,7 @@ def test_a_block_is_solved_alike_in_place_and_scattered_in_a_larger_matrix(n_row
     X, places = rng.normal(size=(300, 3)), rng.permutation(300)[:n_rows]
     whole = (scale * np.exp(-cdist(X, X, "sqeuclidean"))).astype(dtype)
     K = whole[np.ix_(places, places)]
-    problem = Problem.binary(np.resize([1.0, -1.0], n_rows), np.full(n_rows, 5 / scale))
+    problem = margin(np.resize([1.0, -1.0], n_rows), np.full(n_rows, 5 / scale))
 
     beta = solved(whole, places, problem)
     padding = -n_rows % (128 // K.itemsize)
@@ -42,7 +43,7 @@ def test_the_sample_has_rows_of_each_kind():
     beta = rng.normal(size=1000) * (rng.random(1000) < 0.2)
     support = np.flatnonzero(beta)
     kinds = np.arange(0, 1000, 100), support[:: len(support) // 10], np.argsort(abs(beta))[-10:]
-    assert_array_equal(row_loops.sampled(beta, 10), np.unique(np.concatenate(kinds)))
+    assert_array_equal(loops.sampled(beta, 10), np.unique(np.concatenate(kinds)))
 
 
 def test_a_row_is_doubtful_if_its_error_reaches_past_an_end_that_it_can_move_toward():
@@ -50,5 +51,5 @@ def test_a_row_is_doubtful_if_its_error_reaches_past_an_end_that_it_can_move_tow
     beta = np.array([0.5, 0.5, 0, 0, 1, 1, 0.5])
     gradient = np.array([0.1, -0.1, 0, -3, 0, 3, 0])
     error = np.array([0.04, 0.06, 0.2, 1, 0.2, 1, 9])
-    checked, bounds = np.arange(7) == 6, (np.zeros(7), np.ones(7))
-    assert_array_equal(row_loops.doubtful(beta, gradient, *bounds, error, checked, 0.05), [1, 2, 4])
+    checked, bounds = np.arange(7) == 6, (np.zeros(7), np.ones(7), np.array([7]))
+    assert_array_equal(loops.doubtful(beta, gradient, *bounds, error, checked, 0.05), [1, 2, 4])

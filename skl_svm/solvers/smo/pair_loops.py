@@ -8,8 +8,8 @@ from skl_svm._runtime.jit import compiled, inlined
 
 # Each step goes this far past the best point on its line, which saves about a tenth of them.
 _OVERSHOOT = 1.3
-# The rows of a block's state: g, half of K's diagonal, and two barriers. Adding a barrier, which
-# is 0 or ∞, hides the rows that cannot rise or fall without a branch.
+# The rows of a block's state: g, half of K's diagonal, and two barriers for each group. Adding a
+# barrier, which is 0 or ∞, hides without a branch the rows that cannot rise or fall in that group.
 _G, _HALF_DIAGONAL, _NO_RISE, _NO_FALL = range(4)
 
 
@@ -29,11 +29,19 @@ def _fetch(
 
 
 @inlined
-def _best_partner(state: Floats, K: Floats, slot: int, i: int, flat: float) -> int:
+def _set_barriers(
+    state: Floats, group: int, t: int, beta: float, lower: float, upper: float
+) -> None:
+    state[_NO_RISE + 2 * group, t] = 0.0 if beta < upper else np.inf
+    state[_NO_FALL + 2 * group, t] = 0.0 if beta > lower else np.inf
+
+
+@inlined
+def _best_partner(state: Floats, K: Floats, slot: int, i: int, group: int, flat: float) -> int:
     """Return the row j that gains most by falling as i rises: (gᵢ − gⱼ)² / curvature. Or −1."""
     best, g_i, half_K_ii = lanes.zeros_like(K), state[_G, i], state[_HALF_DIAGONAL, i]
     for t in range(0, K.shape[1], lanes.count(K)):
-        slope = g_i - lanes.load(state, _G, t) - lanes.load(state, _NO_FALL, t)
+        slope = g_i - lanes.load(state, _G, t) - lanes.load(state, _NO_FALL + 2 * group, t)
         curvature = half_K_ii + lanes.load(state, _HALF_DIAGONAL, t) - lanes.load(K, slot, t)
         root_of_gain = lanes.roughly_over_root(slope, lanes.maximum(curvature, flat))
         best = lanes.keep_largest(best, root_of_gain, t)
@@ -41,22 +49,24 @@ def _best_partner(state: Floats, K: Floats, slot: int, i: int, flat: float) -> i
 
 
 @inlined
-def _any_falls_below(state: Floats, level: float) -> bool:
+def _any_falls_below(state: Floats, group: int, level: float) -> bool:
     best = lanes.zeros_like(state)
     for t in range(0, state.shape[1], lanes.count(state)):
-        depth = level - lanes.load(state, _G, t) - lanes.load(state, _NO_FALL, t)
+        depth = level - lanes.load(state, _G, t) - lanes.load(state, _NO_FALL + 2 * group, t)
         best = lanes.keep_largest(best, depth, t)
     return lanes.position_of_largest(best) >= 0
 
 
 @inlined
-def _move(state: Floats, K: Floats, slot_i: int, slot_j: int, step: float, floor: float) -> int:
-    """Update g for a step, and return the highest row above `floor` that can rise, or −1."""
+def _move(
+    state: Floats, K: Floats, slot_i: int, slot_j: int, step: float, group: int, floor: float
+) -> int:
+    """Update g for a step, and return the group's highest riser above `floor`, or −1."""
     best = lanes.zeros_like(K)
     for t in range(0, K.shape[1], lanes.count(K)):
         g = lanes.load(state, _G, t) - step * (lanes.load(K, slot_i, t) - lanes.load(K, slot_j, t))
         lanes.store(state, _G, t, g)
-        best = lanes.keep_largest(best, g - lanes.load(state, _NO_RISE, t) - floor, t)
+        best = lanes.keep_largest(best, g - lanes.load(state, _NO_RISE + 2 * group, t) - floor, t)
     return lanes.position_of_largest(best)
 
 
@@ -69,66 +79,78 @@ def solve_by_pairs(
     all_gradient: Floats,
     all_lower: Floats,
     all_upper: Floats,
+    all_ends: Indices,
     tol: float,
     most_steps: int,
 ) -> tuple[Indices, Floats, Indices, int]:
     """Run SMO on `rows`, whose block is matrix[places, places], and write β into `all_beta`.
 
-    A block that is the whole matrix, padded to lanes, is read in place. Any other has its rows
-    copied as the steps need them. Return the rows that moved, their changes, those of them that are
-    free, and the steps taken.
+    The rows come group by group, and the groups take turns. A block that is the whole matrix,
+    padded to lanes, is read in place. Any other has its rows copied as the steps need them.
+    Return the rows that moved, their changes, those of them that are free, and the steps taken.
     """
-    n, width = len(rows), lanes.count(matrix)
+    n, width, n_groups = len(rows), lanes.count(matrix), len(all_ends)
     beta, lower, upper, slot_of = np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.intp)
-    state = np.empty((4, -(-n // width) * width), matrix.dtype)
+    state = np.empty((2 + 2 * n_groups, -(-n // width) * width), matrix.dtype)
     is_in_place = matrix.shape[1] == state.shape[1]
     for t in range(n):
         is_in_place &= places[t] == t
     copies, n_held = np.empty((0 if is_in_place else n, state.shape[1]), matrix.dtype), 0
     K = matrix if is_in_place else copies
-    for t in range(n, state.shape[1]):
+    for t in range(state.shape[1]):
         state[_G, t] = state[_HALF_DIAGONAL, t] = 0
-        state[_NO_RISE, t] = state[_NO_FALL, t] = np.inf
-    highest, lowest, largest, i = -np.inf, np.inf, 0.0, 0
-    for t in range(n):
-        row, slot_of[t] = rows[t], t if is_in_place else -1
-        beta[t], lower[t], upper[t] = all_beta[row], all_lower[row], all_upper[row]
-        state[_NO_RISE, t] = 0.0 if beta[t] < upper[t] else np.inf
-        state[_NO_FALL, t] = 0.0 if beta[t] > lower[t] else np.inf
-        if all_gradient[row] - state[_NO_RISE, t] > highest:
-            highest, i = all_gradient[row], t
-        lowest = min(lowest, all_gradient[row] + state[_NO_FALL, t])
-        state[_HALF_DIAGONAL, t] = matrix[places[t], places[t]] / 2
-        largest = max(largest, abs(state[_HALF_DIAGONAL, t]))
-    for t in range(n):  # g is held in K's precision and measured from b, where its digits matter.
-        state[_G, t] = all_gradient[rows[t]] - (highest + lowest) / 2
+        for barrier in range(_NO_RISE, len(state)):
+            state[barrier, t] = np.inf
+    # Heights in a group are measured from a little below one of its rows that can rise.
+    anchors, depths = np.empty(n_groups, np.intp), np.empty(n_groups)
+    largest, last = 0.0, 0
+    for group in range(n_groups):
+        highest, lowest, first, anchors[group] = -np.inf, np.inf, last, 0
+        while last < n and rows[last] < all_ends[group]:
+            t, row, last = last, rows[last], last + 1
+            beta[t], lower[t], upper[t] = all_beta[row], all_lower[row], all_upper[row]
+            _set_barriers(state, group, t, beta[t], lower[t], upper[t])
+            if beta[t] < upper[t] and all_gradient[row] > highest:
+                highest, anchors[group] = all_gradient[row], t
+            lowest = min(lowest, all_gradient[row] if beta[t] > lower[t] else np.inf)
+            slot_of[t], state[_HALF_DIAGONAL, t] = (
+                t if is_in_place else -1,
+                matrix[places[t], places[t]] / 2,
+            )
+            largest = max(largest, abs(state[_HALF_DIAGONAL, t]))
+        is_stuck = np.isinf(highest - lowest)
+        depths[group] = tol if is_stuck else max(highest - lowest, tol)
+        for t in range(first, last):  # g is held in K's precision, and measured from about b.
+            state[_G, t] = 0.0 if is_stuck else all_gradient[rows[t]] - (highest + lowest) / 2
     # Equal rows have no curvature, and an indefinite kernel's may be negative.
     flat = 1e-12 * largest if largest > 0 else 1e-12
 
-    n_steps = 0
-    while n_steps < most_steps and i >= 0:
-        n_held = _fetch(matrix, places, i, copies, slot_of, n_held)
-        j = _best_partner(state, K, slot_of[i], i, flat)
-        if j < 0:
-            break
-        slope = np.float64(state[_G, i] - state[_G, j])
-        if slope <= tol and not _any_falls_below(state, state[_G, i] - tol):
-            break
-        n_held = _fetch(matrix, places, j, copies, slot_of, n_held)
-        n_steps += 1
-
-        K_ij, K_jj = K[slot_of[i], j], 2 * state[_HALF_DIAGONAL, j]
-        curvature = 2 * max(state[_HALF_DIAGONAL, i] + state[_HALF_DIAGONAL, j] - K_ij, flat)
-        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        step = min(_OVERSHOOT * slope / curvature, room_i, room_j)
-        beta[i] = upper[i] if step == room_i else beta[i] + step
-        beta[j] = lower[j] if step == room_j else beta[j] - step
-        for t in (i, j):
-            state[_NO_RISE, t] = 0.0 if beta[t] < upper[t] else np.inf
-            state[_NO_FALL, t] = 0.0 if beta[t] > lower[t] else np.inf
-        # Heights are measured from just below the new gⱼ, since a step can shift every g far.
-        floor = state[_G, j] - step * (K_ij - K_jj) - slope
-        i = _move(state, K, slot_of[i], slot_of[j], step, floor)
+    n_steps = n_idle = group = 0
+    i = anchors[0] if state[_NO_RISE, anchors[0]] == 0 else -1
+    while n_steps < most_steps:
+        n_held = _fetch(matrix, places, max(i, 0), copies, slot_of, n_held)
+        j = -1 if i < 0 else _best_partner(state, K, slot_of[i], i, group, flat)
+        slope, step = np.float64(state[_G, i] - state[_G, j]), np.float64(0)
+        if j >= 0 and (slope > tol or _any_falls_below(state, group, state[_G, i] - tol)):
+            n_held = _fetch(matrix, places, j, copies, slot_of, n_held)
+            half_diagonals = state[_HALF_DIAGONAL, i] + state[_HALF_DIAGONAL, j]
+            curvature = 2 * max(half_diagonals - K[slot_of[i], j], flat)
+            room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
+            step = np.float64(min(_OVERSHOOT * slope / curvature, room_i, room_j))
+            beta[i] = upper[i] if step == room_i else beta[i] + step
+            beta[j] = lower[j] if step == room_j else beta[j] - step
+            for t in (i, j):
+                _set_barriers(state, group, t, beta[t], lower[t], upper[t])
+            anchors[group], depths[group], n_steps, n_idle = j, slope, n_steps + 1, 0
+        else:
+            i = j = max(i, 0)
+            n_idle += 1
+            if n_idle == n_groups:
+                break
+        group = group + 1 if group + 1 < n_groups else 0
+        anchor, slot_i, slot_j = anchors[group], slot_of[i], slot_of[j]
+        floor = state[_G, anchor] - step * (K[slot_i, anchor] - K[slot_j, anchor]) - depths[group]
+        i = _move(state, K, slot_i, slot_j, step, group, floor)
 
     moved, changes, free = np.empty(n, np.intp), np.empty(n), np.empty(n, np.intp)
     n_moved = n_free = 0

@@ -13,7 +13,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram
-from skl_svm.solvers.problem import Problem
+from skl_svm.problems import Problem
 
 # Up to this many rows, one block on all of them beats several rounds.
 _WHOLE_ROWS, MOST_ROWS = 1400, 2048
@@ -26,7 +26,7 @@ _FEWEST_NEW, _MOST_NEW, _NEW_PER_ROOT = 128, 512, 6
 _SHARE_WITH_ALL, _SHARE_WITH_SOME = 0.03, 0.1
 # A neighbourhood has this many rows, beside a few violators from anywhere. The kernel is narrow
 # if it has fallen to this share of its peak at the neighbourhood's edge.
-_NEIGHBOURS, _STRANGERS, _NARROW = 1536, 64, 0.2
+_NEIGHBOURS, _DISTANT, _NARROW = 1536, 64, 0.2
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def working_set(
     gram: Gram, problem: Problem, beta: Floats, gradient: Floats, free: Indices, last_free: Indices
 ) -> WorkingSet:
     """Choose from the `free` rows, those that the last round left free, and the violators."""
-    from skl_svm.solvers.smo import row_loops
+    from skl_svm.solvers import loops
 
     n_new = max(_FEWEST_NEW, round(_NEW_PER_ROOT * math.sqrt(len(problem))), len(free) // 4)
     n_new = min(n_new, _MOST_NEW)
@@ -48,20 +48,22 @@ def working_set(
         return WorkingSet(np.arange(len(problem)), 0.0)
     if len(free) <= _ALL_FREE:
         kept, share = free, _SHARE_WITH_ALL
-    elif (near := _neighbourhood(gram, problem.urge_to_move(beta, gradient))) is not None:
-        kept, share, n_new = near, _SHARE_WITH_ALL, _STRANGERS
+    elif (near := _neighbourhood(gram, problem, beta, gradient)) is not None:
+        kept, share, n_new = near, _SHARE_WITH_ALL, _DISTANT
     else:
         kept, share = last_free[:_SOME_FREE], _SHARE_WITH_SOME
-    rows = row_loops.choose(beta, gradient, problem.lower, problem.upper, kept, n_new)
+    box = problem.lower, problem.upper, problem.equalities.ends
+    rows = loops.choose(beta, gradient, *box, kept, n_new)
     return WorkingSet(rows, share)
 
 
-def _neighbourhood(gram: Gram, urge: Floats) -> Indices | None:
+def _neighbourhood(gram: Gram, problem: Problem, beta: Floats, gradient: Floats) -> Indices | None:
     """Return the movable rows that are most like the worst violator, if the kernel is narrow."""
-    movable = np.flatnonzero(urge >= 0)
+    violations = problem.violations(beta, problem.residuals(beta, gradient))
+    movable = np.flatnonzero(violations >= 0)
     if len(movable) <= _NEIGHBOURS:
         return None
-    likeness = gram.block(np.array([urge.argmax()]), movable)[0] / gram.scales.sizes[movable]
+    likeness = gram.block(np.array([violations.argmax()]), movable)[0] / gram.scales.sizes[movable]
     order = np.argpartition(-likeness, _NEIGHBOURS)
     is_narrow = likeness[order[_NEIGHBOURS]] < _NARROW * likeness.max()
     return np.sort(movable[order[:_NEIGHBOURS]]) if is_narrow else None

@@ -1,0 +1,82 @@
+"""A Gram in which rows stand more than once, as in regression. Each entry is computed once."""
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.gram.base import Gram, Part
+from skl_svm.gram.linear import LinearGram
+
+
+class RepeatedGram(Gram):
+    """K[rows, rows], where `rows` holds each row of K at least once."""
+
+    def __init__(self, gram: Gram, rows: Indices) -> None:
+        self.gram, self.rows, self.scales = gram, rows, gram.scales[rows]
+        self.dtype, self.entry_cost, self.compiled = gram.dtype, gram.entry_cost, gram.compiled
+
+    @property
+    def n_distinct(self) -> int:
+        return len(self.gram)
+
+    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
+        return self.gram.block(
+            self.rows[rows], self.rows[slice(None) if columns is None else columns]
+        )
+
+    def held(self, rows: Indices) -> tuple[Floats, Indices]:
+        used, places = compacted(self.rows[rows], len(self.gram))
+        if len(used) == len(rows):
+            return self.gram.held(self.rows[rows])
+        matrix, positions = self.gram.held(used)
+        return matrix, positions[places]
+
+    def product(
+        self, columns: Indices, coefficients: Floats, rows: Indices | None = None
+    ) -> Floats:
+        support, places = compacted(self.rows[columns], len(self.gram))
+        merged = np.bincount(places, coefficients, len(support))
+        if rows is None:
+            return self.gram.product(support, merged)[self.rows]
+        wanted, places = compacted(self.rows[rows], len(self.gram))
+        return self.gram.product(support, merged, wanted)[places]
+
+    def subset(self, rows: Indices) -> Gram:
+        used, places = compacted(self.rows[rows], len(self.gram))
+        return RepeatedGram(self.gram.subset(used), places)
+
+    def rough(self) -> Gram:
+        single = self.gram.rough()
+        return self if single is self.gram else RepeatedGram(single, self.rows)
+
+    def stored(self) -> Gram:
+        return RepeatedGram(self.gram.stored(), self.rows)
+
+    def every(self, stride: int) -> Indices:
+        return np.flatnonzero(self.rows % stride == 0)
+
+    def with_repeats(self, rows: Indices) -> Indices:
+        return np.flatnonzero(np.bincount(self.rows[rows], minlength=len(self.gram))[self.rows])
+
+    def retain(self, rows: Indices, part: Part | None = None) -> None:
+        if part is not None:
+            assert isinstance(part.gram, RepeatedGram)
+            part = Part(np.unique(self.rows[part.rows]), part.gram.gram)
+        self.gram.retain(np.unique(self.rows[rows]), part)
+
+    def shrink_to(self, most_bytes: float) -> int:
+        return self.gram.shrink_to(most_bytes)
+
+
+def repeated(gram: Gram, rows: Indices) -> Gram:
+    """Return the Gram of these rows, among which each row of `gram` stands at least once."""
+    has_no_entries_to_share = len(rows) == len(gram) or isinstance(gram, LinearGram)
+    return gram.subset(rows) if has_no_entries_to_share else RepeatedGram(gram, rows)
+
+
+def compacted(rows: Indices, n_rows: int) -> tuple[Indices, Indices]:
+    """Return the distinct rows in rising order, and the place of each given row among them."""
+    is_used, places = np.zeros(n_rows, dtype=bool), np.empty(n_rows, np.intp)
+    is_used[rows] = True
+    used = np.flatnonzero(is_used)
+    places[used] = np.arange(len(used))
+    return used, places[rows]

@@ -1,0 +1,122 @@
+"""Each machine as a `Problem`. Every weight sᵢ is above 0, and S is their sum."""
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.gram import Gram
+from skl_svm.problems.equalities import GroupSums
+from skl_svm.problems.joint import ClassFlows, JointVariables
+from skl_svm.problems.problem import Problem
+from skl_svm.problems.variables import Variables
+
+# A normal variable's standard deviation is this many times its median distance from its median.
+_SPREAD_PER_DEVIATION = 1.4826
+
+
+def margin(signs: Floats, limits: Floats) -> Problem:
+    """Two classes y = ±1, with β = αy and 0 ≤ α ≤ Csᵢ. Infinite limits make the hard margin."""
+    equalities = GroupSums(np.array([len(signs)]), np.zeros(1))
+    return Problem(signs, *_bounds(signs, limits), equalities, is_hard=bool(np.isinf(limits[0])))
+
+
+def joint_margin(codes: Indices, limits: Floats, n_classes: int) -> Problem:
+    """All classes at once, with 0 ≤ α ≤ Csᵢ for each row and each of its rival classes."""
+    variables = JointVariables.of(codes, n_classes)
+    ones, flows = np.ones(len(variables.rows)), ClassFlows(variables.contrasts, np.zeros(n_classes))
+    bounds = _bounds(ones, limits[variables.rows])
+    return Problem(ones, *bounds, flows, variables, is_hard=bool(np.isinf(limits[0])))
+
+
+def largest_nu(signs: Floats, weights: Floats) -> float:
+    """Return the ν past which the lighter class cannot make up its half of Σα."""
+    return float(2 * min(weights[signs > 0].sum(), weights[signs < 0].sum()) / weights.sum())
+
+
+def nu_margin(signs: Floats, weights: Floats, nu: float) -> Problem:
+    """Two classes with 0 ≤ α ≤ sᵢ, and Σα = νS/2 in each. The multipliers are b − ρ and b + ρ."""
+    rows, n_positive = np.argsort(-signs, kind="stable"), int(np.sum(signs > 0))
+    weights = weights / weights.mean()
+    half = nu * len(rows) / 2
+    return Problem(
+        np.zeros(len(rows)),
+        *_bounds(signs[rows], weights[rows]),
+        GroupSums.of((n_positive, half), (len(rows) - n_positive, -half)),
+        Variables(rows),
+        has_free_scale=True,
+    )
+
+
+def epsilon_regression(y: Floats, weights: Floats, C: float, epsilon: float) -> Problem:
+    """A tube of radius ε: a variable for each row's upper side, then one for its lower side."""
+    return _regression(y, weights, C, epsilon, [(2 * len(y), 0.0)])
+
+
+def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> Problem:
+    """A tube with Σα = CνS/2 on each side. The multipliers are b + ε and b − ε."""
+    half = C * nu * weights.sum() / 2
+    return _regression(y, weights, C, 0.0, [(len(y), half), (len(y), -half)])
+
+
+def one_class(gram: Gram, weights: Floats, nu: float) -> Problem:
+    """The plane that leaves at most a share ν of the weight on the origin's side.
+
+    The Gram lacks terms u(x) + u(z). Since Σβ is fixed, they are linear in β, and go into t.
+    """
+    total = nu * len(weights)
+    at_origin, beyond = gram.dropped_at_origin(), gram.dropped_terms()
+    return _novelty(-total * beyond, weights, total, constant=-at_origin * total**2)
+
+
+def smallest_ball(gram: Gram, weights: Floats, nu: float) -> Problem:
+    """The smallest ball that leaves out at most a share ν of the weight (Tax and Duin, 2004)."""
+    total = nu * len(weights)
+    return _novelty(total * gram.diagonal() / 2, weights, total)
+
+
+def _bounds(signs: Floats, limits: Floats) -> tuple[Floats, Floats]:
+    return np.where(signs > 0, 0.0, -limits), np.where(signs > 0, limits, 0.0)
+
+
+def _regression(
+    y: Floats, weights: Floats, C: float, epsilon: float, groups: list[tuple[int, float]]
+) -> Problem:
+    level, unit = _median(y, weights), spread_of(y, weights)
+    signs, rows = np.repeat([1.0, -1.0], len(y)), np.tile(np.arange(len(y)), 2)
+    return Problem(
+        (y[rows] - level - signs * epsilon) / unit,
+        *_bounds(signs, C / unit * weights[rows]),
+        GroupSums.of(*((size, total / unit) for size, total in groups)),
+        Variables(rows),
+        unit=unit,
+        level=level,
+    )
+
+
+def _novelty(targets: Floats, weights: Floats, total: float, constant: float = 0.0) -> Problem:
+    """All but the weights are in units of the mean weight."""
+    unit = float(weights.mean())
+    return Problem(
+        targets,
+        np.zeros(len(weights)),
+        weights / unit,
+        GroupSums.of((len(weights), total)),
+        boundary_is_inside=True,
+        unit=unit,
+        constant=constant * unit**2,
+    )
+
+
+def spread_of(y: Floats, weights: Floats) -> float:
+    """Return a standard deviation that neither a few outliers nor one common value can set."""
+    deviations = np.abs(y - _median(y, weights))
+    is_other = deviations > 0
+    if not is_other.any():
+        return 1.0
+    robust = _SPREAD_PER_DEVIATION * _median(deviations[is_other], weights[is_other])
+    largest = deviations.max()
+    plain = largest * np.sqrt(np.cov(y / largest, aweights=weights, ddof=0))
+    return float(min(robust, plain))
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,118 @@
+"""The dual problem of every machine, which every method takes in this one form:
+
+    maximise  tᵀβ − ½ βᵀQβ   subject to  Aβ = totals  and  lower ≤ β ≤ upper.
+
+The gradient is g = t − Qβ. With a multiplier b for each equality, the residuals are r = g − Aᵀb.
+At the optimum there is a b with r ≤ 0 wherever β can rise, and r ≥ 0 wherever it can fall.
+The intercept comes from that b.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask
+from skl_svm.problems.equalities import ROUNDINGS_OF_A_SUM, Equalities
+from skl_svm.problems.variables import Variables
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A dual problem, in units where `tol` applies and a margin is about 1."""
+
+    targets: Floats
+    """t"""
+    lower: Floats
+    upper: Floats
+    equalities: Equalities
+    variables: Variables = field(default_factory=Variables)
+    is_hard: bool = False
+    """Whether the feasible β form a cone, along which the objective may rise for ever."""
+    has_free_scale: bool = False
+    """Whether t is 0 and the unit is ρ, half the distance between two multipliers."""
+    boundary_is_inside: bool = False
+    """Whether b must leave no residual above 0 where β can rise, not even within `tol`."""
+    unit: float = 1.0
+    """The user's β, scores and b are this many times those of the problem."""
+    level: float = 0.0
+    """What was taken from the user's targets, and so is added to their b."""
+    constant: float = 0.0
+    """What was taken from the user's objective."""
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def on(self, variables: Indices, beta: Floats, targets: Floats) -> "Problem":
+        """Return the problem of moving these variables alone, under their own `targets`."""
+        equalities = self.equalities.on(variables, beta)
+        return Problem(targets, self.lower[variables], self.upper[variables], equalities)
+
+    def scaled(self, factor: float) -> "Problem":
+        """Multiply the feasible set by a positive factor."""
+        equalities = replace(self.equalities, totals=factor * self.equalities.totals)  # type: ignore[type-var]
+        lower, upper = factor * self.lower, factor * self.upper
+        return replace(self, lower=lower, upper=upper, equalities=equalities)
+
+    def objective(self, beta: Floats, gradient: Floats) -> float:
+        return float(beta @ (self.targets + gradient) / 2)
+
+    def losses(self, residuals: Floats, error: Floats | float = 0.0) -> Floats:
+        """Return each variable's term of the primal objective, at worst. Bounds must be finite."""
+        return np.maximum(self.upper * (residuals + error), self.lower * (residuals - error))
+
+    def is_free(self, beta: Floats) -> Mask:
+        return (beta > self.lower) & (beta < self.upper)
+
+    def rising_and_falling(
+        self, beta: Floats, values: Floats, error: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """Return the values where β can rise and else −∞, and where it can fall and else +∞."""
+        rising = np.where(beta < self.upper, values + error, -np.inf)
+        return rising, np.where(beta > self.lower, values - error, np.inf)
+
+    def violation(self, beta: Floats, gradient: Floats, error: Floats | float = 0.0) -> float:
+        """Return the KKT violation under the best b, at worst if each g is off by `error`."""
+        return self.equalities.violation(*self.rising_and_falling(beta, gradient, error))
+
+    def multipliers(self, beta: Floats, gradient: Floats) -> Floats:
+        """Return b."""
+        return self.equalities.multipliers(*self.rising_and_falling(beta, gradient))
+
+    def residuals(self, beta: Floats, gradient: Floats) -> Floats:
+        """Return r."""
+        return gradient - self.equalities.spread(self.multipliers(beta, gradient))
+
+    def violations(self, beta: Floats, residuals: Floats) -> Floats:
+        """Return how far each residual is on the wrong side of 0: negative where a bound holds."""
+        rising, falling = self.rising_and_falling(beta, residuals)
+        return np.maximum(rising, -falling)
+
+    def feasible(self, beta: Floats, residuals: Floats | None = None) -> Floats:
+        """Clip β and restore the equalities. Without residuals, zeros are the last to move."""
+        beta = beta.clip(self.lower, self.upper)
+        if residuals is None:
+            residuals = np.where(self.upper > 0, -1.0, 1.0) * (beta == 0)
+        return self.equalities.restored(beta, self.lower, self.upper, residuals)
+
+    def snapped(self, beta: Floats, sizes: Floats) -> Floats:
+        """Put on its bound each β that only rounding keeps off it, since a free one would pin b.
+
+        Such a move is lost in the rounding of both Aβ and Qβ, for `sizes` of √Qᵢᵢ. Where no β is
+        near a bound, the array itself is returned.
+        """
+        free = np.flatnonzero((beta != self.lower) & (beta != self.upper))
+        lower, upper, values = self.lower[free], self.upper[free], beta[free]
+        nearest = np.where(values - lower < upper - values, lower, upper)
+        magnitudes, distances = np.abs(beta), np.abs(values - nearest)
+        total = magnitudes.sum()
+        rounding_of_sums = ROUNDINGS_OF_A_SUM * EPSILON * total
+        if distances.min(initial=np.inf) > rounding_of_sums:
+            return beta
+        rounding = 2 * EPSILON * np.minimum(total, magnitudes @ sizes / sizes[free])
+        # The sum alone sets the only free variable of a group.
+        groups = self.equalities.ends.searchsorted(free, side="right")
+        is_alone = np.bincount(groups, distances > rounding)[groups] == 1
+        beta = beta.copy()
+        is_near = distances <= np.where(is_alone, rounding_of_sums, rounding)
+        beta[free] = np.where(is_near, nearest, values)
+        return beta

@@ -1,0 +1,131 @@
+"""Dual coordinate descent, with free intercepts by the method of multipliers.
+
+    maximise  tᵀβ − ½‖Zᵀβ‖² − b₀ᵀδ − ½ρ‖δ‖²   within the bounds, for δ = Aβ − totals,
+
+one β at a time, with w = Zᵀβ kept up to date (Hsieh and others, "A dual coordinate descent method
+for large-scale linear SVM", 2008). The multipliers are b₀ + ρδ, and after each sweep b₀ takes that
+value, which drives δ to 0.
+
+Sweeps are cheap, but they crawl on correlated or unscaled columns. So their work is counted.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Floats
+from skl_svm.gram import LinearGram
+from skl_svm.problems import Problem
+from skl_svm.problems.certificate import least_tol
+from skl_svm.problems.solution import Solution, Status
+from skl_svm.solvers import costs
+from skl_svm.solvers.budget import Budget
+
+# ρ as a share of the typical ‖z‖². More slows every step, and less slows the intercept.
+_RHO = 0.1
+# Stopping a little inside tol saves most second checks.
+_TOL_SHARE = 0.8
+# All rows come back each time that the violation falls by this factor.
+_FALL = 10
+# So many sweeps repay themselves as a start for the next method.
+_FIRST_SWEEPS = 2
+# Sweeps may spend this share of the next method's cost in all, and this much on one halving of
+# the violation. Less gives up on problems that they would solve, and more is wasted on the rest.
+_PATIENCE, _PATIENCE_PER_HALVING = 0.5, 0.1
+
+
+def solve(Q: LinearGram, problem: Problem, budget: Budget, start: Solution) -> Solution:
+    """Solve to `budget.tol`, and to a relative gap that is smaller still."""
+    sweeps, goal = _Sweeps(Q, problem, start), _TOL_SHARE * budget.tol
+    while (allowance := sweeps.allowance(budget)) > 0:
+        sweeps.run(goal, allowance, budget.max_iter)
+        if sweeps.violation <= goal:
+            met = least_tol(problem, sweeps.beta, sweeps.gradient())
+            if met <= budget.tol:  # Restoring the equalities may still spoil it.
+                solution = sweeps.solution(Status.DONE)
+                met = least_tol(problem, solution.beta, solution.gradient, solution.error)
+                if met <= budget.tol:
+                    return solution
+            if sweeps.first_violation <= 3 * goal:  # No row that had left is to blame.
+                goal *= max(_TOL_SHARE * budget.tol / met, 1 / _FALL)
+        if status := budget.spent(sweeps.count, sweeps.violation):
+            return sweeps.solution(status)
+    return sweeps.solution(Status.SLOW)
+
+
+class _Sweeps:
+    """The state of the descent, and the work that it has cost."""
+
+    def __init__(self, Q: LinearGram, problem: Problem, start: Solution) -> None:
+        Z, n_rows, equalities = Q.features, len(problem), problem.equalities
+        self._Q, self._problem, self._Z, self._start = Q, problem, Z, start
+        rare = sparse.csr_array((n_rows, 0)) if Z.sparse is None else Z.sparse
+        self._rows = Z.dense, rare.indptr, rare.indices, rare.data
+        entries_cost = costs.DENSE_ENTRY * Z.dense.size + costs.SPARSE_ENTRY * rare.nnz
+        self._visit_cost = costs.VISIT + entries_cost / n_rows
+
+        beta, self.w, self._b = start.beta, np.zeros(Z.width), np.zeros(len(equalities.totals))
+        if not beta.any() and equalities.totals.any():
+            widths = problem.upper - problem.lower
+            beta = widths * equalities.spread(equalities.totals / equalities.sums(widths))
+            beta = beta.clip(problem.lower, problem.upper)
+        if beta.any():
+            self.w = Z.combination(beta)
+            self._b = problem.multipliers(beta, problem.targets - Z.times(self.w))
+        groups = equalities.spread(np.arange(len(self._b)))
+        columns = beta, problem.targets, problem.lower, problem.upper, Q.diagonal(), groups
+        self._table, self._order = np.column_stack(columns), np.arange(n_rows)
+        self.beta = self._table[:, 0]
+        # Under a tiny C, δ stays so small that only a large ρ moves the intercept.
+        least_rho = 1 / (problem.upper - problem.lower).sum()
+        self._rho = float(max(_RHO * Q.scales.sizes.min() ** 2, least_rho))
+
+        self.count = start.n_iter
+        self.first_violation = self.violation = self._firm = self._milestone = math.inf
+        self._work = self._work_at_milestone = -_FIRST_SWEEPS * n_rows * self._visit_cost
+
+    def allowance(self, budget: Budget) -> float:
+        """Return the work that may still be spent before the next method is the better buy."""
+        rival = budget.next_cost(int(self._problem.is_free(self.beta).sum()), math.inf)
+        since_milestone = max(self._work_at_milestone, 0) + _PATIENCE_PER_HALVING * rival
+        return min(_PATIENCE * rival, since_milestone) - self._work
+
+    def run(self, goal: float, allowance: float, most_sweeps: float) -> None:
+        """Sweep over all rows, and then over those that still move."""
+        from skl_svm.solvers.coordinate import loops
+
+        equalities = self._problem.equalities
+        # The sweep over all rows is wasted on a round that ends with it.
+        most_visits = max(
+            min(allowance, costs.LONGEST_CALL) / self._visit_cost, len(self.beta) + 1.0
+        )
+        self._firm, self.first_violation, self.violation, n_sweeps, n_visits = loops.sweep(
+            *self._rows,
+            self._table,
+            self._order,
+            self.w,
+            self._b,
+            equalities.sums(self.beta) - equalities.totals,
+            self._rho,
+            max(self._firm, _FALL * goal),
+            max(goal, min(self.violation, 3.0) / _FALL),
+            self.count,
+            int(min(most_sweeps - self.count, 10_000)),
+            most_visits,
+        )
+        self.count += n_sweeps
+        self._work += n_visits * self._visit_cost + costs.CALL / 2
+        if self.violation < self._milestone / 2:
+            self._milestone, self._work_at_milestone = self.violation, self._work
+
+    def gradient(self) -> Floats:
+        self._work += len(self._table) * self._visit_cost
+        return self._problem.targets - self._Z.times(self.w)
+
+    def solution(self, status: Status) -> Solution:
+        """Restore the equalities. That moves Zᵀβ, so a run that stops short keeps its own w."""
+        beta = self._problem.feasible(self.beta, self.gradient())
+        bare = replace(self._start, beta=beta, n_iter=self.count, status=status)
+        return bare.with_weights(self._Q, self._problem, None if status is Status.DONE else self.w)

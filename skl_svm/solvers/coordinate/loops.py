@@ -1,0 +1,100 @@
+"""The compiled sweeps of the method that this package describes.
+
+Unsigned indices spare Numba its wraparound.
+"""
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.jit import compiled
+
+# The columns of the table that keeps a row's numbers side by side.
+BETA, TARGET, LOWER, UPPER, SQUARED_NORM, GROUP = range(6)
+# A row leaves when its bound holds by this many times the mean violation. Less makes sweeps
+# shorter, and sends away more rows that must come back.
+_FIRMNESS = 1.5
+_ONE = np.uint64(1)
+
+
+@compiled
+def _shuffle(order: Indices, count: int, seed: int) -> None:
+    state = np.uint64(seed)
+    for place in range(count - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(place + 1)) >> np.uint64(32)
+        order[place], order[other] = order[other], order[place]
+
+
+@compiled
+def sweep(
+    dense: Floats,
+    starts: Indices,
+    columns: Indices,
+    values: Floats,
+    table: Floats,
+    order: Indices,
+    w: Floats,
+    b: Floats,
+    imbalances: Floats,
+    rho: float,
+    firm: float,
+    goal: float,
+    first_sweep: int,
+    most_sweeps: int,
+    most_visits: float,
+) -> tuple[float, float, float, int, int]:
+    """Sweep from all rows until those left are within `goal`, or a limit is reached.
+
+    `b` and the `imbalances` Aβ − totals change in place, as β and w do. A row leaves when a bound
+    holds it by more than `firm`. Return the new `firm`, the first and last violations, and the
+    numbers of sweeps and visits.
+    """
+    n_dense, n_active = dense.shape[1], len(order)
+    sparse_w = w[n_dense:]
+    first_violation = violation = np.inf
+    n_sweeps = n_visits = 0
+    while n_sweeps < most_sweeps and n_visits < most_visits and violation > goal:
+        _shuffle(order, n_active, first_sweep + n_sweeps)
+        n_visits += n_active
+        highest = lowest = total = 0.0
+        n_kept = n_moved = 0
+        for place in range(n_active):
+            i = np.uint64(order[place])
+            start, stop = np.uint64(starts[i]), np.uint64(starts[i + _ONE])
+            group = np.uint64(table[i, GROUP])
+            score = b[group]
+            for j in range(n_dense):
+                score += dense[i, j] * w[j]
+            for k in range(start, stop):
+                score += values[k] * sparse_w[np.uint64(columns[k])]
+            g, beta = table[i, TARGET] - score, table[i, BETA]
+            is_held = beta == (table[i, UPPER] if g > 0 else table[i, LOWER])
+            if is_held and abs(g) > firm:
+                continue
+            order[place], order[n_kept] = order[n_kept], order[place]
+            n_kept += 1
+            if is_held:
+                continue
+            highest, lowest = max(highest, g), min(lowest, g)
+            total, n_moved = total + abs(g), n_moved + 1
+            moved = beta + g / (table[i, SQUARED_NORM] + rho)
+            table[i, BETA] = moved = min(max(moved, table[i, LOWER]), table[i, UPPER])
+            step = moved - beta
+            imbalances[group] += step
+            b[group] += rho * step
+            for j in range(n_dense):
+                w[j] += step * dense[i, j]
+            for k in range(start, stop):
+                sparse_w[np.uint64(columns[k])] += step * values[k]
+        imbalance = 0.0
+        for each in range(len(b)):
+            b[each] += rho * imbalances[each]
+            imbalance = max(imbalance, abs(imbalances[each]))
+        n_active, n_sweeps = n_kept, n_sweeps + 1
+        violation = highest - lowest + rho * imbalance
+        firm = _FIRMNESS * total / max(n_moved, 1)
+        if n_sweeps == 1:
+            first_violation = violation
+        if n_moved == 0:  # No row that is left can move, whatever Aβ is.
+            break
+    return firm, first_violation, violation, n_sweeps, n_visits

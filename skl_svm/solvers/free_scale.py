@@ -1,0 +1,71 @@
+"""Solve a problem whose unit is part of its solution, as the ν classifier's margin ρ is.
+
+`tol` applies once β and b are divided by ρ. So the problem is solved loosely and divided by its ρ
+until that settles at about 1, and only then to `tol`. Each pass goes on from the last.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats
+from skl_svm.gram import SMALL_ROWS, Gram
+from skl_svm.gram.joint import Factored
+from skl_svm.problems import Problem
+from skl_svm.problems.overlap import hulls_meet, is_unresolved, proves_overlap
+from skl_svm.problems.solution import Solution, Status
+from skl_svm.solvers import policy
+from skl_svm.solvers.budget import Budget
+
+# A pass to this tol tells ρ well enough, unless ρ falls below this share of the unit.
+_LOOSE_TOL, _SETTLED = 0.1, 0.5
+# Passes to tol. Each moves ρ a little, which may put the violation just past it.
+_TIGHT_PASSES = 3
+# The margin of the groups' means is usually about this many times the optimum's.
+_USUAL_FALL = 10.0
+
+
+def solve_in_own_scale(
+    Q: Gram, problem: Problem, solver: str, budget: Budget, guess: Floats | None
+) -> tuple[Problem, Solution]:
+    """Return the problem and its solution, both divided by ρ."""
+    if guess is not None and guess.any():
+        problem = problem.scaled(np.abs(guess).sum() / np.abs(problem.equalities.totals).sum())
+    else:
+        problem, guess = problem.scaled(_USUAL_FALL / _margin_of_means(Q, problem)), None
+    solution, n_tight, rho = policy.starting_point(Q, problem, guess), 0, float(guess is not None)
+    while n_tight < _TIGHT_PASSES:
+        n_tight += rho > _SETTLED
+        tol = budget.tol if rho > _SETTLED else max(budget.tol, _LOOSE_TOL)
+        solution = policy.solve(Q, problem, solver, replace(budget, tol=tol), solution)
+        rho = _margin(problem, solution)
+        if not rho > 0 or (rho <= _SETTLED and _has_no_margin(Q, problem, solution)):
+            return problem, replace(solution, status=Status.OVERLAP)
+        problem, solution = problem.scaled(1 / rho), solution.scaled(problem, 1 / rho)
+        if solution.status.is_limit or solution.violation(problem) <= budget.tol:
+            return problem, solution
+    if solution.primal is None and is_unresolved(Q, problem, solution, budget.tol):
+        solution = replace(solution, status=Status.OVERLAP)
+    return problem, solution
+
+
+def _margin_of_means(Q: Gram, problem: Problem) -> float:
+    """Return about ‖w‖²/Σα for a β that is even within each group."""
+    sample = np.unique(np.linspace(0, len(Q) - 1, SMALL_ROWS).astype(np.intp))
+    groups = problem.equalities.on(sample, np.zeros(len(problem)))
+    beta = groups.spread(problem.equalities.totals / groups.sizes)
+    rounding = np.abs(beta) @ Q.scales[sample].product_error(beta)
+    return float(max(beta @ Q.product(sample, beta, sample), 1e6 * rounding) / np.abs(beta).sum())
+
+
+def _margin(problem: Problem, solution: Solution) -> float:
+    """Return ρ. At the optimum it is at least ‖w‖²/Σα, which stands in for it until then."""
+    first, second = solution.multipliers(problem)
+    rho, least = (second - first) / 2, solution.squared_norm(problem) / np.abs(solution.beta).sum()
+    return float(rho if rho > least / 2 else least)
+
+
+def _has_no_margin(Q: Gram, problem: Problem, solution: Solution) -> bool:
+    if isinstance(Q, Factored):
+        return hulls_meet(Q, problem, solution.beta)
+    return proves_overlap(Q, solution.beta, Q.times(solution.beta))

@@ -1,0 +1,179 @@
+"""The linear systems of Newton's method and of the interior point, on the features Z.
+
+Both have the matrix H = I + ZᵀSZ, for a diagonal S > 0 on some of the rows. Newton's has one more
+unknown, the intercept: a column of ones that takes no part in I.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from skl_svm._runtime.arrays import Floats, Indices, spans
+from skl_svm._runtime.threads import check_cancelled
+from skl_svm.gram.joint import AnyFeatures, explicit
+from skl_svm.gram.linear import Features
+from skl_svm.solvers.cholesky import cholesky
+from skl_svm.solvers.costs import LARGEST_SIDE
+
+LinearMap = Callable[[Floats], Floats]
+
+# Up to this width, the system on the columns is used however few the rows. It is the most accurate.
+_NARROW = 160
+# A Cholesky pivot under this share of its diagonal entry has too few digits, and QR takes over.
+_LEAST_PIVOT = 1e-11
+# Woodbury's identity loses as many digits as H's diagonal has. Beyond this, a column is outsized.
+_OUTSIZED = 1e9
+_QR_ROWS = 2048
+# Sparse rows up to this many entries are multiplied as an array, which spares SciPy's overhead.
+_FEW_ENTRIES = 2**16
+# Conjugate gradients on the rows feed Woodbury's identity, which needs nearly all digits.
+_CG_TOL_ON_COLUMNS, _CG_TOL_ON_ROWS, _MOST_CG_STEPS = 1e-4, 1e-11, 600
+# On the columns, their steps grow with σ‖z‖². Beyond this, the rows are the cheaper side.
+_HEAVY_ROW = 500
+# Each outsized column costs one more solve with M.
+_MOST_APART_IF_FACTORED, _MOST_APART_IF_ITERATED = 512, 32
+
+
+def newton_step(Z: Features, rows: Indices, S: Floats, right_side: Floats) -> Floats:
+    """Solve for (Δw, Δb), where these rows have these entries of S. Take the shorter side."""
+    if Z.width <= min(max(_NARROW, len(rows)), LARGEST_SIDE):
+        return inverse_on_columns(Z, rows, S, np.ones(Z.width), intercept=True)(right_side)
+    part = Z[rows]
+    diagonal = part.mapped(np.square).combination(S)
+    if len(rows) <= LARGEST_SIDE:
+        outsized = np.flatnonzero(diagonal > _OUTSIZED)
+        if len(outsized) > _NARROW and Z.width <= LARGEST_SIDE:
+            return inverse_on_columns(Z, rows, S, np.ones(Z.width), intercept=True)(right_side)
+        outsized = outsized[np.argsort(-diagonal[outsized])[:_MOST_APART_IF_FACTORED]]
+        return _step_on_rows(part, S, outsized, right_side, _factored_solve)
+
+    order = np.argpartition(-diagonal, _MOST_APART_IF_ITERATED)
+    largest, bulk = order[:_MOST_APART_IF_ITERATED], diagonal[order[_MOST_APART_IF_ITERATED:]].sum()
+    if len(rows) < Z.width and bulk > _HEAVY_ROW * len(rows):
+        outsized = largest[diagonal[largest] > bulk]
+        return _step_on_rows(part, S, outsized, right_side, _iterated_solve)
+    # Scaling the small columns too would spread the many eigenvalues at 1.
+    diagonal = np.append(diagonal, S.sum()) + 1 + 10 * bulk / len(rows)
+    return _step_by_conjugate_gradients(part, S, diagonal, right_side)
+
+
+def inverse_on_columns(
+    Z: AnyFeatures, rows: Indices, S: Floats, penalty: Floats, *, intercept: bool = False
+) -> LinearMap:
+    """Factor H itself, with diag(penalty) for I, at a cost that is linear in the rows."""
+    roots, side = np.sqrt(S), Z.width + intercept
+    products = np.zeros((Z.width + 1, Z.width + 1))
+    for span, block in Z.blocks(rows):
+        _add_products(products, explicit(block), roots[span])
+
+    def tall_matrix() -> Iterator[Floats]:
+        for span in spans(len(rows), _QR_ROWS):
+            block = np.column_stack([explicit(Z[rows[span]]).toarray(), np.ones(len(rows[span]))])
+            yield roots[span, np.newaxis] * block[:, :side]
+
+    return _inverse(products[:side, :side], penalty, tall_matrix())
+
+
+def _add_products(products: Floats, block: Features, roots: Floats) -> None:
+    """Add the upper triangle of AᵀA, where A is [Z 1] with its rows scaled by `roots`."""
+    products[:-1, -1] += block.combination(roots**2)
+    products[-1, -1] += roots @ roots
+    if len(block) * block.width <= _FEW_ENTRIES:
+        block = Features(block.toarray(), None)
+    dense, cut = roots[:, np.newaxis] * block.dense, block.dense.shape[1]
+    products[:cut, :cut] += dense.T @ dense
+    if (rare := block.sparse) is not None:
+        values = rare.data * roots.repeat(np.diff(rare.indptr))
+        rare = sparse.csr_array((values, rare.indices, rare.indptr), rare.shape)
+        by_column = rare.T.tocsr()
+        products[:cut, cut:-1] += (by_column @ dense).T
+        products[cut:-1, cut:-1] += (by_column @ rare).toarray()
+
+
+def _inverse(products: Floats, penalty: Floats, blocks: Iterable[Floats]) -> LinearMap:
+    """Factor diag(penalty, 0) + AᵀA: from those `products`, or from A if digits run short."""
+    penalty = np.append(penalty, np.zeros(len(products) - len(penalty)))
+    diagonal = products.diagonal() + penalty
+    np.fill_diagonal(products, diagonal)
+    lower, failed = linalg.lapack.dpotrf(products.T, lower=True)
+    if failed or (lower.diagonal() ** 2 < _LEAST_PIVOT * diagonal).any():
+        upper = np.diag(np.sqrt(penalty))
+        for block in blocks:
+            check_cancelled()
+            stacked = np.vstack([block, upper])
+            upper = linalg.qr(stacked, mode="r", check_finite=False)[0][: len(upper)]
+        lower = upper.T
+    return lambda right_side: linalg.lapack.dpotrs(lower, right_side, lower=True)[0]
+
+
+def _step_on_rows(
+    Z: Features,
+    S: Floats,
+    outsized: Indices,
+    right_side: Floats,
+    solve_M: Callable[[Features, Floats, Floats], Floats],
+) -> Floats:
+    """Eliminate the ordinary columns by Woodbury's identity, through M = S⁻¹ + ZZᵀ.
+
+    The intercept and the outsized columns stay out of M, as the columns QR of a small system.
+    """
+    apart = [Z.times(np.eye(1, Z.width, column)[0]) for column in outsized]
+    Q, R = np.linalg.qr(np.column_stack([*apart, np.ones(len(Z))]))
+    if len(outsized):
+        Z = Z.scaled(1.0 - np.isin(np.arange(Z.width), outsized))
+    solved = solve_M(Z, 1 / S, np.column_stack([Q, Z.times(right_side[:-1])]))
+
+    projected = Q.T @ solved
+    core = projected[:, :-1]
+    A = cholesky(core, np.sqrt(np.abs(core.diagonal()))).T @ R
+    kept = np.append(outsized, Z.width)
+    kept_step = _inverse(A.T @ A, np.ones(len(outsized)), [A])(
+        right_side[kept] - projected[:, -1] @ R
+    )
+    step = right_side - np.append(Z.combination(solved @ np.append(R @ kept_step, 1.0)), 0.0)
+    step[kept] = kept_step
+    return step
+
+
+def _factored_solve(Z: Features, diagonal: Floats, right_sides: Floats) -> Floats:
+    K = Z.dense @ Z.dense.T
+    if Z.sparse is not None:
+        K += (Z.sparse @ Z.sparse.T).toarray()
+    root = cholesky(K, np.sqrt(K.diagonal()), diagonal)
+    return linalg.lapack.dpotrs(root, right_sides, lower=True)[0]
+
+
+def _iterated_solve(Z: Features, diagonal: Floats, right_sides: Floats) -> Floats:
+    def times(x: Floats) -> Floats:
+        return diagonal * x + Z.times(Z.combination(x))
+
+    whole_diagonal = diagonal + Z.squared_norms()
+    return np.column_stack(
+        [_iterate(times, whole_diagonal, each, _CG_TOL_ON_ROWS) for each in right_sides.T]
+    )
+
+
+def _step_by_conjugate_gradients(
+    Z: Features, S: Floats, diagonal: Floats, right_side: Floats
+) -> Floats:
+    """Solve roughly with H itself, preconditioned by `diagonal`."""
+
+    def times(step: Floats) -> Floats:
+        forces = S * (Z.times(step[:-1]) + step[-1])
+        return np.append(step[:-1] + Z.combination(forces), forces.sum())
+
+    return _iterate(times, diagonal, right_side, _CG_TOL_ON_COLUMNS)
+
+
+def _iterate(times: LinearMap, diagonal: Floats, right_side: Floats, tol: float) -> Floats:
+    """Run conjugate gradients on a matrix scaled to a unit diagonal."""
+    scales = diagonal**-0.5
+
+    def scaled_times(x: Floats) -> Floats:
+        check_cancelled()
+        return scales * times(scales * x)
+
+    scaled = LinearOperator((len(scales), len(scales)), scaled_times, dtype=np.float64)
+    return scales * cg(scaled, scales * right_side, rtol=tol, maxiter=_MOST_CG_STEPS)[0]
