@@ -143,12 +143,12 @@ class HardMarginSVC(BaseSVC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = not self._kernel_choice.has_default_width
+        tags.input_tags.sparse = not self._kernel_choice.is_default_gaussian
         return tags
 
     def _training_rows(self, X: Any) -> Rows:
         rows = super()._training_rows(X)
-        if sparse.issparse(rows) and self._kernel_choice.has_default_width:
+        if sparse.issparse(rows) and self._kernel_choice.is_default_gaussian:
             raise ValueError(
                 "For sparse input, HardMarginSVC needs you to choose a kernel or a width: "
                 'kernel="linear", or sigma=... Or use SoftMarginSVC.'
@@ -165,7 +165,7 @@ class HardMarginSVC(BaseSVC):
         start: Model | None = None,
     ) -> Model:
         fit = partial(super()._fit, X=X, targets=targets, budget=budget, monitor=monitor)
-        if not (self._kernel_choice.has_default_width and isinstance(kernel, Gaussian)):
+        if not (self._kernel_choice.is_default_gaussian and isinstance(kernel, Gaussian)):
             return fit(kernel)
         monitor.stage.begin(None)  # Each try has machines of its own.
         return narrowed_until_separable(fit, kernel)

@@ -1,21 +1,35 @@
 """From the parameters `kernel`, `sigma`, `gamma`, `degree` and `coef0` to one kernel object."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.sparsefuncs import mean_variance_axis
+from sklearn.base import clone
+from sklearn.metrics.pairwise import polynomial_kernel, sigmoid_kernel
 
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm.estimators.base import check_choice, check_positive
-from skl_svm.kernels import Gaussian, Kernel, Linear, Polynomial
+from skl_svm.kernels import (
+    ChiSquared,
+    Function,
+    Gaussian,
+    Kernel,
+    Laplacian,
+    Linear,
+    Normalized,
+    Polynomial,
+)
 from skl_svm.kernels.algebra import as_kernel
-from skl_svm.kernels.base import OVERFLOW
+from skl_svm.kernels.spread import spread, variance_of_entries
+from skl_svm.kernels.terms import Term
 
 PRECOMPUTED = "precomputed"
-_NAMES = ("linear", "poly", "rbf", "gaussian", PRECOMPUTED)
+_GAUSSIAN = ("rbf", "gaussian")
+_DECAYS = {"laplacian": Laplacian, "chi2": ChiSquared}
+_NAMES = ("linear", "poly", *_GAUSSIAN, *_DECAYS, "cosine", PRECOMPUTED)
 _USE_A_CALLABLE = "To use it all the same, pass it as a callable: kernel=lambda X, Z: ..."
 
 
@@ -28,74 +42,117 @@ class KernelChoice:
     gamma: Any
     degree: Any
     coef0: Any
+    libsvm: bool = False
+    """Whether to read them as `sklearn.svm` does, which allows kernels that are not valid."""
 
     def is_named(self, *names: str) -> bool:
         return isinstance(self.kernel, str) and self.kernel in names
 
     @property
+    def takes_width(self) -> bool:
+        """Whether `sigma` and `gamma` apply."""
+        return self.is_named("poly", "sigmoid", *_GAUSSIAN, *_DECAYS)
+
+    @property
     def has_default_width(self) -> bool:
-        """Whether this is the Gaussian, with its width left to us."""
-        return self.is_named("rbf", "gaussian") and self.sigma is None and self.gamma is None
+        """Whether the kernel falls with distance, over a width that is left to us."""
+        return self.is_named(*_GAUSSIAN, *_DECAYS) and self.sigma is None and self.gamma is None
+
+    @property
+    def is_default_gaussian(self) -> bool:
+        return self.has_default_width and self.is_named(*_GAUSSIAN)
 
     @property
     def needs_vectors(self) -> bool:
         return isinstance(self.kernel, str) or as_kernel(self.kernel)._needs_vectors
 
     def check(self) -> None:
-        if self.is_named("sigmoid"):
-            raise ValueError(
-                '"sigmoid" is not a valid kernel: it is not positive semidefinite. '
-                + _USE_A_CALLABLE
-            )
-        if isinstance(self.coef0, Real) and self.coef0 < 0:
-            raise ValueError(
-                "A negative coef0 does not give a valid kernel: it is not positive semidefinite. "
-                + _USE_A_CALLABLE
-            )
-        check_positive("coef0", self.coef0, or_zero=True)
+        self._check_validity()
         check_positive("degree", self.degree, or_zero=True, whole=True)
-        if self.sigma is not None and self.gamma is not None:
+        if isinstance(self.gamma, str):
+            check_choice("gamma", self.gamma, ("scale", "auto"))
+        elif self.gamma is not None:
+            check_positive("gamma", self.gamma, or_zero=True)
+        is_gamma_given = self.gamma is not None and not (self.libsvm and self.gamma == "scale")
+        if self.sigma is not None and is_gamma_given:
             raise ValueError(
                 "sigma and gamma both set the width (gamma = 1/sigma²). Give sigma alone, or gamma "
                 "alone, and leave the other as None."
             )
         if self.sigma is not None:
-            check_positive("sigma", self.sigma)
-        if isinstance(self.gamma, str):
-            check_choice("gamma", self.gamma, ("scale", "auto"))
-        elif self.gamma is not None:
-            check_positive("gamma", self.gamma, or_zero=True)
+            for sigma in self.sigma if self._has_width_per_column else [self.sigma]:
+                check_positive("sigma", sigma)
 
         if not callable(self.kernel):
-            check_choice("kernel, unless it is a kernel object or a callable,", self.kernel, _NAMES)
+            names = (*_NAMES, "sigmoid") if self.libsvm else _NAMES
+            check_choice("kernel, unless it is a kernel object or a callable,", self.kernel, names)
             return
         as_kernel(self.kernel)._check()
-        if self.sigma is not None or self.gamma is not None:
-            names = self.kernel.get_params() if hasattr(self.kernel, "get_params") else {}
-            keys = " or ".join(f"kernel__{name}" for name in names) or "the kernel itself"
+        ignores_gamma = self.libsvm and not isinstance(self.kernel, Kernel)
+        if self.sigma is not None or (is_gamma_given and not ignores_gamma):
+            parameters = self.kernel.get_params() if hasattr(self.kernel, "get_params") else {}
+            keys = " or ".join(f"kernel__{name}" for name in parameters) or "the kernel itself"
             raise ValueError(
                 f"{'gamma' if self.sigma is None else 'sigma'} applies only to a kernel given by "
                 f"name, not to {self.kernel!r}. Set its parameters through {keys}."
             )
 
-    def resolve(self, X: Rows, sample_weight: Floats) -> Kernel | str:
-        """Return a new kernel object for these rows, or "precomputed"."""
+    def _check_validity(self) -> None:
+        is_negative = isinstance(self.coef0, Real) and self.coef0 < 0
+        if self.is_named("sigmoid") and not self.libsvm:
+            raise ValueError(
+                '"sigmoid" is not a valid kernel: it is not positive semidefinite. '
+                + _USE_A_CALLABLE
+            )
+        if is_negative and not self.libsvm:
+            raise ValueError(
+                "A negative coef0 does not give a valid kernel: it is not positive semidefinite. "
+                + _USE_A_CALLABLE
+            )
+        check_positive("coef0", -self.coef0 if is_negative else self.coef0, or_zero=True)
+
+    @property
+    def _has_width_per_column(self) -> bool:
+        return self.is_named(*_GAUSSIAN) and np.ndim(self.sigma) == 1
+
+    def resolve(
+        self, X: Rows, sample_weight: Floats, names: Sequence[str] | None = None
+    ) -> Kernel | str:
+        """Return a new kernel object for these rows and column names, or "precomputed"."""
         if not isinstance(self.kernel, str):
-            return as_kernel(self.kernel)
+            return as_kernel(self.kernel)._with_positions(None if names is None else list(names))
         if self.kernel == PRECOMPUTED:
             return PRECOMPUTED
-        if self.kernel == "linear":
-            return Linear()
-        gamma = self._gamma(X, sample_weight)
-        kernel: Kernel
-        if gamma == 0:
-            kernel = Polynomial(degree=0)  # A constant, as in SVC.
-        elif self.kernel == "poly":
-            kernel = Polynomial(self.degree, scale=gamma, offset=self.coef0)
-        else:
-            kernel = Gaussian(gamma**-0.5 if self.sigma is None else self.sigma)
+        if not self.takes_width:
+            return Linear() if self.kernel == "linear" else Normalized(Linear())
+        kernel = self._with_width(X, sample_weight)
         kernel._check()
         return kernel
+
+    def default_sigma(self, X: Rows, sample_weight: Floats) -> float:
+        """Return the width that is a row's mean distance from the mean row, or 1 if that is 0."""
+        if self.kernel in _DECAYS:
+            return spread(_DECAYS[self.kernel]._term, X, sample_weight) or 1.0
+        return _total_variance(X, sample_weight) ** 0.5
+
+    def _with_width(self, X: Rows, sample_weight: Floats) -> Kernel:
+        if self.sigma is not None and self.kernel in _DECAYS:
+            return _DECAYS[self.kernel](self.sigma)
+        if self.sigma is not None and self.kernel in _GAUSSIAN:
+            return Gaussian(clone(self.sigma, safe=False))
+        gamma = self._gamma(X, sample_weight)
+        if self.kernel == "sigmoid":
+            return Function(partial(sigmoid_kernel, gamma=gamma, coef0=self.coef0))
+        if gamma == 0 or (self.kernel == "poly" and self.degree == 0 > self.coef0):
+            return Polynomial(degree=0)  # A constant, as in SVC.
+        if self.kernel in _DECAYS:
+            return _DECAYS[self.kernel](1 / gamma)
+        if self.kernel in _GAUSSIAN:
+            return Gaussian(gamma**-0.5)
+        if self.coef0 < 0:
+            arguments = {"degree": self.degree, "gamma": gamma, "coef0": self.coef0}
+            return Function(partial(polynomial_kernel, **arguments))
+        return Polynomial(self.degree, scale=gamma, offset=self.coef0)
 
     def _gamma(self, X: Rows, sample_weight: Floats) -> float:
         if self.sigma is not None:
@@ -103,29 +160,15 @@ class KernelChoice:
             return float(self.sigma) ** -2
         if self.gamma == "auto":
             return 1 / X.shape[1]
-        if self.gamma == "scale":
-            means, variances = _column_moments(X, np.ones(X.shape[0]))
-            return 1 / (X.shape[1] * float(variances.mean() + means.var()) or 1.0)
-        return 1 / total_variance(X, sample_weight) if self.gamma is None else float(self.gamma)
+        if self.gamma not in (None, "scale"):
+            return float(self.gamma)
+        if self.kernel in _DECAYS:  # A variance is in the wrong units for these.
+            return 1 / self.default_sigma(X, sample_weight)
+        if self.gamma is None:
+            return 1 / _total_variance(X, sample_weight)
+        weights = sample_weight if self.libsvm else np.ones(X.shape[0])
+        return 1 / (X.shape[1] * variance_of_entries(X, weights) or 1.0)
 
 
-def total_variance(X: Rows, sample_weight: Floats) -> float:
-    """Return the default σ²: the sum of the weighted column variances, or 1 if rows are equal."""
-    return float(_column_moments(X, sample_weight)[1].sum()) or 1.0
-
-
-def _column_moments(X: Rows, weights: Floats) -> tuple[Floats, Floats]:
-    if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
-    shares = weights / weights.sum()
-    with np.errstate(over="ignore", invalid="ignore"):
-        if sparse.issparse(X):
-            means, variances = mean_variance_axis(X, axis=0, weights=shares)
-        else:
-            deviations = X - X[0]  # A constant column then has exactly no variance.
-            shift = shares @ deviations
-            deviations -= shift
-            means, variances = X[0] + shift, shares @ np.square(deviations, out=deviations)
-    if not np.isfinite(variances.sum()):
-        raise ValueError(OVERFLOW)
-    return means, variances
+def _total_variance(X: Rows, sample_weight: Floats) -> float:
+    return spread(Term.SQUARED_DIFFERENCE, X, sample_weight) or 1.0

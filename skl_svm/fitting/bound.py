@@ -10,7 +10,8 @@ from scipy import sparse
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.gram import Gram, gram_of, precomputed, shared
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.mercer import is_semidefinite_when_centred, is_symmetric
+from skl_svm.kernels.blocks import is_symmetric
+from skl_svm.kernels.mercer import is_semidefinite_when_centred
 
 # A user's kernel is judged on this many rows, spread over the data. The cost is cubic.
 _JUDGED_ROWS = 512
@@ -68,11 +69,7 @@ class Bound:
         n_rows = min(len(self.gram), max(least_rows, _JUDGED_ROWS))
         rows = np.linspace(0, len(self.gram) - 1, n_rows).round().astype(np.intp)
         sample = self.gram.block(rows, rows)
-        if not is_symmetric(sample):
-            raise ValueError(
-                "The kernel is not symmetric: k(x, z) differs from k(z, x) on these rows."
-            )
-        return is_semidefinite_when_centred(sample)
+        return is_semidefinite_when_centred(sample / 2 + sample.T / 2)
 
 
 def may_use_threads(kernel: Kernel | str) -> bool:

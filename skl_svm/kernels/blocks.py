@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
-from skl_svm._runtime.arrays import Floats, Rows, spans
+from skl_svm._runtime.arrays import EPSILON32, Floats, Rows, spans
 from skl_svm.kernels.operations import BlockFunction
 from skl_svm.kernels.rows import OVERFLOW
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 DIAGONAL_SIDE = 32
 """A diagonal is taken from squares of this side: few calls, and little waste."""
+# Noise explains an asymmetry of up to this many times the largest change between two calls.
+_NOISE_MARGIN = 16
 
 
 class ArrayMaps:
@@ -45,6 +47,24 @@ def checked_diagonal(kernel: "Kernel", diagonal: Floats) -> Floats:
     if not kernel._is_trusted and (diagonal < 0).any():
         raise ValueError(f"{kernel!r} cannot be normalized: its k(x, x) is negative for a row.")
     return np.maximum(diagonal, 0)
+
+
+def is_symmetric(matrix: Floats, noise: float = 0.0) -> bool:
+    """Tell whether a matrix is symmetric, but for float32 and a change from call to call."""
+    allowed = 64 * EPSILON32 * max(matrix.max(), -matrix.min()) + _NOISE_MARGIN * noise
+    return bool(linalg.issymmetric(matrix, atol=allowed, rtol=0))
+
+
+def symmetric_block(function: BlockFunction, X: Rows) -> Floats:
+    """Return a user's kernel among some rows. If it looks lopsided, a second call tells why."""
+    block = checked_block(function, X, X)
+    if not is_symmetric(block):
+        noise = np.abs(block - checked_block(function, X, X)).max()
+        if not is_symmetric(block, noise):
+            raise ValueError(
+                "The kernel is not symmetric: k(x, z) differs from k(z, x) on these rows."
+            )
+    return block / 2 + block.T / 2
 
 
 def checked_block(function: BlockFunction, X: Rows, Z: Rows) -> Floats:

@@ -9,6 +9,7 @@ from scipy import linalg
 from skl_svm._runtime.arrays import EPSILON, EPSILON32, Floats
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.kernels.algebra import as_kernel
+from skl_svm.kernels.blocks import is_symmetric
 
 # Rounding is never taken to move an eigenvalue by more than this share of the centred matrix.
 _LARGEST_EXCUSE = 1e-3
@@ -17,7 +18,7 @@ _TINY = float(np.finfo(np.float64).tiny)
 
 @dataclass(frozen=True)
 class MercerReport:
-    """What `check_mercer` found. The verdicts allow for rounding to float32.
+    """What `check_mercer` found. The verdicts allow for float32, and for noise between calls.
 
     Attributes
     ----------
@@ -63,21 +64,19 @@ def check_mercer(kernel: Any, X: Any) -> MercerReport:
     >>> check_mercer(lambda X, Z: np.tanh(X @ Z.T - 1), [[0], [1], [2]]).valid
     False
     """
-    matrix = as_kernel(kernel)(X)
+    kernel = as_kernel(kernel)
+    matrix = kernel(X)
     smallest = float(linalg.eigvalsh((matrix + matrix.T) / 2, subset_by_index=(0, 0))[0])
-    symmetric = is_symmetric(matrix)
+    symmetric, least = is_symmetric(matrix), -_eigenvalue_rounding(matrix)
+    if not (symmetric and smallest >= least):
+        noise = matrix - kernel(X)
+        symmetric, least = is_symmetric(matrix, np.abs(noise).max()), least - linalg.norm(noise, 2)
     return MercerReport(
         symmetric=symmetric,
         asymmetry=float(np.abs(matrix - matrix.T).max()),
         smallest_eigenvalue=smallest,
-        valid=symmetric and smallest >= -_eigenvalue_rounding(matrix),
+        valid=symmetric and bool(smallest >= least),
     )
-
-
-def is_symmetric(matrix: Floats) -> bool:
-    """Tell whether the matrix is symmetric, but for float32 arithmetic."""
-    allowed = 64 * EPSILON32 * max(matrix.max(), -matrix.min())
-    return bool(linalg.issymmetric(matrix, atol=allowed, rtol=0))
 
 
 def is_semidefinite_when_centred(matrix: Floats) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
-from skl_svm.kernels.blocks import ArrayMaps, checked_block, diagonal_of
+from skl_svm.kernels.blocks import ArrayMaps
+from skl_svm.kernels.memory import asked
 from skl_svm.kernels.operations import BlockFunction
 from skl_svm.kernels.points import Points
 from skl_svm.kernels.terms import Term, summed
@@ -75,7 +76,7 @@ class Tile(Viewer, ArrayMaps):
 
     def of_rows(self, function: BlockFunction) -> Floats:
         left, right = self._sides(self._rows_view)
-        return checked_block(function, left.rows, right.rows)
+        return asked(function, self._rows_view).block(left.rows, right.rows)
 
 
 def _paired_distances(left: Points, x: Indices, right: Points, z: Indices) -> Floats:
@@ -120,5 +121,5 @@ class DiagonalTile(Viewer, ArrayMaps):
         return diagonal, diagonal
 
     def of_rows(self, function: BlockFunction) -> Floats:
-        rows = self._points.of(self._rows_view).rows
-        return diagonal_of(lambda some: checked_block(function, some, some), rows)
+        view = self._rows_view
+        return asked(function, view).diagonal(self._points.of(view).rows)

@@ -10,7 +10,7 @@ from sklearn.model_selection import ParameterGrid
 
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm.estimators.base import check_positive
-from skl_svm.estimators.kernel_choice import PRECOMPUTED, total_variance
+from skl_svm.estimators.kernel_choice import PRECOMPUTED
 from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.fitting import Bound
 
@@ -95,7 +95,7 @@ def first_grid(
         sigmas is None and kernel_grid is None and model._kernel_choice.has_default_width
     )
     if is_open_in_sigma:
-        width = total_variance(X, sample_weight) ** 0.5
+        width = model._kernel_choice.default_sigma(X, sample_weight)
         sigmas = [width * _SIGMA_STEP**step for step in _SIGMA_STEPS]
     settings = _settings(model, sigmas, kernel_grid)
     is_open_in_C = Cs is None
@@ -138,9 +138,9 @@ def _settings(model: KernelEstimator, sigmas: Any, kernel_grid: Any) -> tuple[Se
         if any("__" in name for name in setting) and not hasattr(kernel, "set_params"):
             raise ValueError(f"kernel__name in kernel_grid needs a kernel object, not {kernel!r}.")
         choice = with_setting(model, setting)._kernel_choice
-        if sigmas is not None and not choice.is_named("rbf", "gaussian", "poly"):
+        if sigmas is not None and not choice.takes_width:
             raise ValueError(
-                f"sigmas applies to 'rbf' and 'poly', not to kernel={choice.kernel!r}. Search a "
+                f"sigmas applies to names with a width, not to kernel={choice.kernel!r}. Search a "
                 "kernel object's parameters with kernel_grid, as in {'kernel__sigma': [1, 2]}."
             )
         if choice.is_named(PRECOMPUTED) != model._kernel_choice.is_named(PRECOMPUTED):

@@ -195,4 +195,4 @@ def scales_with_rows(model: KernelEstimator) -> bool:
     """Tell whether the kernel takes its scale from the rows, so that each fold has its own."""
     choice = model._kernel_choice
     has_no_scale = choice.sigma is None and choice.gamma in (None, "scale")
-    return choice.is_named("rbf", "gaussian", "poly") and has_no_scale
+    return choice.takes_width and has_no_scale

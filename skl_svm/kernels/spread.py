@@ -1,0 +1,54 @@
+"""How far rows lie from their mean, which sets a kernel's default width."""
+
+import numpy as np
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Floats, Rows, spans
+from skl_svm.kernels.rows import OVERFLOW
+from skl_svm.kernels.terms import Term
+
+_VALUES_AT_ONCE = 2**16
+
+
+def spread(term: Term, X: Rows, weights: Floats) -> float:
+    """Return the weighted mean of Σⱼ term(xⱼ, meanⱼ). For squares it is the total variance."""
+    return float(_by_column(term, X, weights)[1].sum())
+
+
+def variance_of_entries(X: Rows, weights: Floats) -> float:
+    """Return ``X.var()``, with each row repeated by its weight."""
+    means, variances = _by_column(Term.SQUARED_DIFFERENCE, X, weights)
+    return float(variances.mean() + means.var())
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _by_column(term: Term, X: Rows, weights: Floats) -> tuple[Floats, Floats]:
+    """Return each column's mean, and the mean of its terms against that."""
+    if not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
+    if term is Term.CHI_SQUARED:
+        term.check(X)
+    means, spreads = (_sparse if sparse.issparse(X) else _dense)(term, X, weights / weights.sum())
+    if not np.isfinite(spreads.sum()):
+        raise ValueError(OVERFLOW)
+    return means, spreads
+
+
+def _dense(term: Term, X: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    blocks, zeros = spans(len(X), _VALUES_AT_ONCE // X.shape[1]), np.zeros(X.shape[1])
+    # Measured from its first row, a constant column has exactly no spread.
+    means = X[0] + sum((shares[rows] @ (X[rows] - X[0]) for rows in blocks), zeros)
+    return means, sum((shares[rows] @ term(X[rows], means) for rows in blocks), zeros)
+
+
+def _sparse(term: Term, X: Rows, shares: Floats) -> tuple[Floats, Floats]:
+    entry_shares = np.repeat(shares, np.diff(X.indptr))
+
+    def averaged(values: Floats | float) -> Floats:
+        return np.bincount(X.indices, entry_shares * values, X.shape[1])
+
+    is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+    first = np.where(is_full, X[[0]].toarray()[0], 0.0)
+    means = first + averaged(X.data - first[X.indices])
+    share_of_zeros = np.where(is_full, 0.0, np.maximum(1 - averaged(1.0), 0))
+    return means, averaged(term(X.data, means[X.indices])) + share_of_zeros * term(0.0, means)
