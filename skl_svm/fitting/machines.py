@@ -22,13 +22,13 @@ from skl_svm.gram import Gram
 from skl_svm.gram.expansion import (
     Decoder,
     Expansion,
-    KernelExpansion,
     LinearExpansion,
     coefficient_sums,
+    expansion_of,
 )
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.reduction import linear_map
+from skl_svm.kernels.reduction import is_linear
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Machines:
     origin: Origin
     intercepts: Floats
     weights: Floats | None
-    """For a linear kernel each machine's w, which then makes the scores."""
+    """Each machine's w on the columns, or on a polynomial's monomials. It then makes the scores."""
     scoring_gram: Gram | None = None
     """If there is one, `vectors` and new rows are positions in it."""
 
@@ -58,10 +58,8 @@ class Machines:
             )
         if not isinstance(self.kernel, Kernel):
             return LinearExpansion(self.coefficients, self.intercepts, Origin(), self.support)
-        if self.weights is not None:
-            return LinearExpansion(self.weights, self.intercepts, self.origin)
         parts = self.vectors, self.coefficients, self.intercepts, self.counts
-        return KernelExpansion(self.kernel, self.origin, *parts, self._sums)
+        return expansion_of(self.kernel, self.origin, *parts, self._sums, self.weights)
 
     @cached_property
     def _sums(self) -> Floats:
@@ -83,7 +81,7 @@ class Machines:
         shifts = self.expansion.intercept_shifts()
         if self.weights is not None and self._sums.any():  # A constant term does not cancel.
             assert isinstance(self.kernel, Kernel)
-            shifts = shifts + self._sums * self.kernel(np.zeros((1, self.weights.shape[1])))[0, 0]
+            shifts = shifts + self._sums * self.kernel(np.zeros((1, self.vectors.shape[1])))[0, 0]
         return self.intercepts - shifts
 
     def with_intercepts(self, plain_intercepts: Floats) -> Self:
@@ -96,19 +94,12 @@ class Machines:
         return changed.with_intercepts(self.plain_intercepts)
 
     def with_coefficients(self, coefficients: Any) -> Self:
-        changed = replace(self, coefficients=coefficients)
-        if self.weights is not None:
-            combined = dense(coefficients @ self.vectors)
-            changed = replace(changed, weights=np.asfortranarray(slopes(self.kernel, combined)))
+        """A linear model goes on predicting by w, and its β gives `certify` the dual bound."""
+        keeps_weights = isinstance(self.kernel, Kernel) and is_linear(self.kernel)
+        weights = self.weights if keeps_weights else None
+        changed = replace(self, coefficients=coefficients, weights=weights)
         return changed.with_intercepts(self.plain_intercepts)
 
 
 def dense(matrix: Any) -> Floats:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
-def slopes(kernel: Kernel | str, rows: Floats) -> Floats:
-    """Return xA for these rows x, and a linear kernel xᵀAz."""
-    assert isinstance(kernel, Kernel)
-    root = linear_map(kernel, rows.shape[-1])
-    return np.dot(np.dot(rows, root), np.transpose(root))

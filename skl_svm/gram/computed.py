@@ -13,7 +13,7 @@ from skl_svm.kernels.points import Points
 from skl_svm.tiling import Batch
 
 # Sums of products of entries must stay finite.
-_LARGEST = 1e140
+LARGEST_ENTRY = 1e140
 # So must a distance, which adds two squared norms.
 _LARGEST_NORM = np.finfo(float).max / 2
 
@@ -26,7 +26,7 @@ class ComputedGram(Gram):
     def __init__(self, kernel: Kernel, X: Rows) -> None:
         self._framed = framed = FramedKernel(kernel, X)
         points, diagonal = framed.points, framed.diagonal(framed.points)
-        if not (np.abs(diagonal).max() < _LARGEST and points.norms.max() < _LARGEST_NORM):
+        if not (np.abs(diagonal).max() < LARGEST_ENTRY and points.norms.max() < _LARGEST_NORM):
             raise ValueError(OVERFLOW)
         self.compiled = len(points) > SMALL_ROWS
         is_fused = self.compiled and self._is_tiled_often

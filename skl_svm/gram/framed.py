@@ -62,9 +62,11 @@ class FramedKernel:
         return self.dropped_terms(self.points)
 
     def dropped_at_origin(self) -> float:
-        """Return u(m)."""
-        dropped = self._whole_kernel(self._rows[:1])[0] - self.diagonal(self.points[:1])
-        return float(dropped[0] / 2 - self.own_dropped_terms[0])
+        """Return u(m), by way of the row whose own kernel value rounds the least."""
+        diagonal = self.diagonal(self.points)
+        row = int(np.abs(diagonal).argmin())
+        dropped = self._whole_kernel(self._rows[row : row + 1])[0, 0] - diagonal[row]
+        return float(dropped / 2 - self.own_dropped_terms[row])
 
     def scales(self, points: Points, diagonal: Floats) -> Scales:
         """Return the size and the rounding of entries in float64."""

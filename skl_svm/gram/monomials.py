@@ -58,7 +58,7 @@ def _series(kernel: Kernel) -> Floats:
         case Scaled():
             return float(kernel.factor) * _series(kernel.operand)
         case Shifted():
-            return polynomial.polyadd(_series(kernel.operand), float(kernel.constant))
+            return polynomial.polyadd(_series(kernel.operand), [float(kernel.constant)])
     raise TypeError(f"{kernel!r} is no polynomial in x·z.")
 
 

@@ -1,10 +1,13 @@
 """The Gram of a polynomial kernel by its explicit features, and when that is the better way."""
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
+from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Rows, spans
 from skl_svm._runtime.threads import parallel_map
+from skl_svm.gram.computed import LARGEST_ENTRY
 from skl_svm.gram.linear import Features, LinearGram
 from skl_svm.gram.monomials import count_monomials, graded_qr, monomials
 from skl_svm.gram.origin import Origin
@@ -13,11 +16,13 @@ from skl_svm.kernels.points import ORIGIN_SAMPLE, Frame
 
 # Past this many features, or this many values of theirs, their time and memory are too much.
 _MOST_FEATURES, _MOST_VALUES = 2048, 2**26
-# Kernel values will do while the largest is at most this many times what tells rows apart, or the
-# margin. Beyond it the dual solvers crawl or run out of digits, and more features are worth it.
-_WIDEST_RANGE = 1e6
-# A smaller range slows them too. There features pay if the rows outnumber them this many times.
-_WIDE_RANGE, _ROWS_PER_FEATURE = 1e3, 10
+# The range of a kernel is its largest value over the finest detail that a fit must resolve. From a
+# wide one on, features are faster if they are few. From the widest on, only they keep the digits.
+_WIDE_RANGE, _WIDEST_RANGE = 1e3, 1e6
+# Where classes overlap β is about C, so the margin tells details of 1/C. These are C = 1e6 and 1.
+_DETAILS = 1e-6, 1.0
+# Features are few from this many rows for each.
+_ROWS_PER_FEATURE = 10
 _BLOCK_VALUES = 2**18
 
 
@@ -32,18 +37,22 @@ def needs_features(series: Floats, X: Rows) -> bool:
     (n_rows, n_columns), degree = X.shape, len(series) - 1
     if degree < 1 or not features_fit(n_rows, n_columns, degree):
         return False
-    sample = X[:: max(1, n_rows // ORIGIN_SAMPLE)]
-    varying = np.append(0.0, series[1:])
+    sample, varying = X[:: max(1, n_rows // ORIGIN_SAMPLE)], np.append(0.0, series[1:])
+    sample = sample.toarray() if sparse.issparse(sample) else sample
     with np.errstate(over="ignore", invalid="ignore"):
-        largest = np.polynomial.polynomial.polyval(row_norms(X, squared=True).max(), varying)
-        products = sample @ sample.T
-        K = np.polynomial.polynomial.polyval(
-            products if isinstance(products, np.ndarray) else products.toarray(), varying
-        )
-        typical_distance = np.median(K.diagonal() + K.diagonal()[:, np.newaxis] - 2 * K)
-    is_long = n_rows >= _ROWS_PER_FEATURE * count_monomials(n_columns, degree)
-    widest = _WIDE_RANGE if is_long else _WIDEST_RANGE
-    return bool(np.isfinite(largest) and largest > widest * min(typical_distance, 1.0))
+        largest = polyval(row_norms(X, squared=True).max(), varying)
+    if not largest < LARGEST_ENTRY:
+        return False  # Any Gram refuses it.
+    K = polyval(sample @ sample.T, varying)
+    typical_distance = np.median(K.diagonal() + K.diagonal()[:, np.newaxis] - 2 * K)
+    detail = np.clip(typical_distance, *_DETAILS)
+    rows_per_feature = n_rows / count_monomials(n_columns, degree)
+    if rows_per_feature >= _ROWS_PER_FEATURE:
+        return bool(largest > _WIDE_RANGE * detail)
+    if rows_per_feature < 2 and largest > _WIDEST_RANGE * detail:
+        # So few rows can be separated (Cover, 1965), with a β that shrinks as the kernel grows.
+        detail = max(detail, np.linalg.eigvalsh(K)[0])
+    return bool(largest > _WIDEST_RANGE * detail)
 
 
 class PolynomialGram(LinearGram):

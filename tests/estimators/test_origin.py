@@ -1,6 +1,7 @@
 """Fit and prediction measure from one origin, and what a user assigns takes effect."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
@@ -52,8 +53,13 @@ def by_formula(model):
     return (model.dual_coef_ @ model.kernel_(model.support_vectors_, X))[0] + model.intercept_
 
 
-@pytest.mark.parametrize("kernel", [Linear(), Gaussian(), 2 + Gaussian() + Linear()], ids=repr)
-@pytest.mark.parametrize("name", ["intercept_", "dual_coef_"])
+@pytest.mark.parametrize(
+    ("kernel", "name"),
+    [
+        (Linear(), "intercept_"),
+        *product([Gaussian(), 2 + Gaussian() + Linear()], ["intercept_", "dual_coef_"]),
+    ],
+)
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_changed_attribute_takes_effect_at_once(kernel, name, in_place):
     model = SoftMarginSVC(kernel=kernel).fit(X, y)
