@@ -1,15 +1,15 @@
 """`KernelFeatures`: any kernel as explicit features, for data too large for an exact fit."""
 
 import copy
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.random import sample_without_replacement
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm._runtime.arrays import Floats
 from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
 from skl_svm.estimators.inputs import object_rows, training_rows
@@ -18,11 +18,10 @@ from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Frame
 from skl_svm.kernels.rows import canonical
+from skl_svm.lowrank.explicit import ExplicitMap
 from skl_svm.lowrank.feature_map import FeatureMap
-
-# Landmarks come from a sample of this many rows per feature, and no fewer than the least.
-# A larger one finds rare rows more often. The fit's time and memory grow in proportion.
-_SAMPLE_PER_FEATURE, _LEAST_SAMPLE = 8, 10_000
+from skl_svm.lowrank.nystroem import NystroemMap
+from skl_svm.lowrank.selection import fit_feature_map
 
 
 class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -30,7 +29,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     Rows are projected onto the span of a few landmarks in the kernel's feature space. The
     landmarks are chosen by randomly pivoted Cholesky, among all rows or, where there are more,
-    a sample of max(10,000, 8 `n_components`).
+    a sample of max(10,000, 8 `n_components`) and the rows whose k(x, x) is outsized.
 
     Parameters
     ----------
@@ -61,7 +60,8 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         of the kernel, the first feature carries it exactly, and has no landmark.
     missed_trace_ : float
         The share of Σk(x, x) over the training rows that Σ‖φ(x)‖² lacks: 0 if the features are
-        exact. Where the fit took a sample, this is estimated on a second one.
+        exact. Where the fit took a sample and found `n_components` features, this is estimated on
+        a second one.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Present if `X` had string column names.
@@ -122,10 +122,9 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             kernel = choice.resolve(X, np.ones(X.shape[0]))
             if not isinstance(kernel, Kernel):
                 raise ValueError('KernelFeatures must evaluate its kernel, so not "precomputed".')
-            most = int(self.n_components)
             with team(parallel=kernel._is_trusted):
-                feature_map = FeatureMap.of(kernel, _sample(X, most, rng), most, rng)
-                draft.missed_trace_ = feature_map.missed_trace(_sample(X, most, rng))
+                feature_map, missed = fit_feature_map(kernel, X, int(self.n_components), rng)
+            draft.missed_trace_ = missed
             draft._record(feature_map)
         return self
 
@@ -163,21 +162,16 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     def _record(self, feature_map: FeatureMap) -> None:
         """Keep the map as plain arrays, which keeps private classes out of pickles."""
         self.kernel_, self.landmarks_ = feature_map.kernel, copy.deepcopy(feature_map.landmarks)
-        self.n_components_ = len(feature_map.projection)
-        frame, names = feature_map.frame, ("origin", "dense_columns", "sparse_columns")
-        self._frame = None if frame is None else {name: getattr(frame, name) for name in names}
-        self._offset, self._projection = feature_map.offset, feature_map.projection
+        self.n_components_, self._projection = len(feature_map), feature_map.projection
+        self._origin = asdict(feature_map.origin)
+        self._offset = feature_map.offset if isinstance(feature_map, NystroemMap) else None
 
     def _feature_map(self) -> FeatureMap:
-        frame = self.kernel_._frame(self.landmarks_)
-        if frame is not None and self._frame is not None:
-            origin = Origin.of(Frame(**self._frame))
-            frame = frame.about(origin.columns, origin.values)
-        return FeatureMap(self.kernel_, frame, self._offset, self.landmarks_, self._projection)
+        parts = self.kernel_, Origin(**self._origin), self.landmarks_, self._projection
+        return ExplicitMap(*parts) if self._offset is None else NystroemMap(*parts, self._offset)
 
-
-def _sample(X: Rows, n_features: int, rng: np.random.RandomState) -> Rows:
-    size = max(_LEAST_SAMPLE, _SAMPLE_PER_FEATURE * n_features)
-    if X.shape[0] <= size:
-        return X
-    return X[np.sort(sample_without_replacement(X.shape[0], size, random_state=rng))]
+    def _migrate(self, version: int) -> None:
+        super()._migrate(version)
+        if version < 2 and "_frame" in vars(self):
+            frame = vars(self).pop("_frame")
+            self._origin = asdict(Origin.of(None if frame is None else Frame(**frame)))

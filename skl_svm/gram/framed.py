@@ -39,6 +39,12 @@ class FramedKernel:
     def origin(self) -> Origin:
         return Origin.of(self._frame)
 
+    def whole(self) -> "FramedKernel":
+        """Return the kernel with no terms dropped, on the same rows."""
+        if self.kernel is self._whole_kernel:
+            return self
+        return FramedKernel(self._whole_kernel, self._rows, whole=True)
+
     def place(self, X: Rows) -> Points:
         """Return other rows as points that can meet its own."""
         if self.points.rows is not None and sparse.issparse(X) != sparse.issparse(self._rows):

@@ -164,6 +164,72 @@ def test_an_offset_may_be_the_only_feature(n_components):
     assert_allclose(model.transform(np.float32([[3, 4], [4, -3]])), [[5], [0]], atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("kernel", "scales", "offsets", "rank"),
+    [
+        (Linear(), [1, 1e8], 0, 2),
+        (Linear(), [1e-9, 1, 1e9, 0], 0, 3),
+        (1 + Bilinear([[2, 1], [1, 2]]), [1, 1e9], [1e9, 0], 3),
+        (Polynomial(2), [1, 1], 1e4, 6),
+        (Polynomial(3), [1, 1, 10], [0, 0, 2000], 20),
+        (Polynomial(3), [1, 1e5], [0, 1.7e9], 10),
+        (Polynomial(3), [1, 0, 1], [0, 7, 1e4], 10),
+        (Linear() ** 3, [1, 1], 1e6, 4),
+    ],
+)
+def test_no_scale_or_offset_hides_a_feature(kernel, scales, offsets, rank, seed):
+    X = normal(1000, len(scales), seed=seed) * scales + offsets
+    model = fitted(kernel, X, seed=seed)
+    features = pickle.loads(pickle.dumps(model)).transform(X)
+    assert model.n_components_ == len(model.landmarks_) == rank
+    assert model.missed_trace_ == 0
+    sizes = np.linalg.norm(features, axis=1)
+    assert np.all(abs(features @ features.T - kernel(X)) < 1e-13 * np.outer(sizes, sizes))
+    # Even the smallest feature is one of the kernel's, and no rounding.
+    unit, column = features / np.linalg.norm(features, axis=0), X[:, 0] - np.median(X[:, 0])
+    if kernel != Linear() ** 3:
+        wanted = X[:, 0] if kernel == Linear() else column
+        assert_allclose(unit @ np.linalg.lstsq(unit, wanted)[0], wanted, atol=1e-7 * column.std())
+
+
+def test_dependent_columns_of_any_size_share_their_features():
+    X = normal(500, 3) * [1, 1e8, 1e8]
+    assert fitted(Linear(), np.c_[X, X[:, 1] - X[:, 2], 3 * X[:, 0]]).n_components_ == 3
+
+
+def test_a_far_row_hides_no_feature():
+    X = normal(1000, 2)
+    X[0] = 99999
+    model = fitted(Polynomial(3), X)
+    assert model.n_components_ == 10
+    assert_allclose(products(model, X[1:]), (X[1:] @ X[1:].T + 1) ** 3, atol=1e-9)
+
+
+def test_an_offset_leaves_as_many_features_as_were_asked_for():
+    assert fitted(Polynomial(3), normal(600, 7) + 1e4, 100).n_components_ == 100
+
+
+@pytest.mark.parametrize("value", [1000, 1e-3])
+@pytest.mark.parametrize("kernel", [Linear(), lambda X, Z: X @ Z.T])
+def test_rare_rows_get_their_feature(kernel, value):
+    X = np.c_[normal(100_000), np.zeros(100_000)]
+    X[[7, 50_007, 90_007], 1] = value
+    X[[7, 50_007, 90_007], 0] = 0.1
+    model = fitted(kernel, X)
+    assert model.n_components_ == 2
+    assert model.missed_trace_ < 1e-12
+
+
+def test_the_missed_trace_counts_heavy_rows_that_a_sample_would_lack():
+    X = np.c_[normal(100_000), np.zeros((100_000, 2))]
+    X[7, 1] = X[50_007, 2] = 1000
+    model = fitted(Linear(), X, 1)
+    missed = 1 - np.square(model.transform(X)).sum() / np.square(X).sum()
+    assert model.missed_trace_ == pytest.approx(missed, rel=0.01)
+    assert missed < 0.6
+
+
 def test_nearly_dependent_landmarks_stay_accurate():
     X, Z = np.random.default_rng(0).random((2, 2000, 2))
     model = fitted(Gaussian(3), X)

@@ -1,0 +1,114 @@
+"""Features of a linear or polynomial kernel that come from its own, and need no kernel value.
+
+A kernel value squares the features, so it loses any that is 1e8 times smaller than the largest.
+Here the landmarks' span is found in stages. Each pivots among what the last has left, and rotates
+that part away, so the next one sees smaller features at full precision.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import linalg
+from sklearn.utils.extmath import row_norms
+
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows
+from skl_svm.gram.monomials import Monomials, graded_qr, monomials, power_series
+from skl_svm.gram.origin import Origin
+from skl_svm.gram.polynomial import features_fit
+from skl_svm.kernels import Kernel
+from skl_svm.kernels.points import Frame
+from skl_svm.kernels.reduction import is_linear, linear_map
+from skl_svm.lowrank.cholesky import pivoted_cholesky
+from skl_svm.lowrank.feature_map import FeatureMap
+
+# A stage takes pivots down to this share of the largest squared residual. Deeper ones are fewer,
+# but their landmarks are nearer to dependent, and leave more rounding.
+_STAGE_DEPTH = 1e-6
+# What is below this share of the terms that it was summed from is taken for that rounding.
+_ROUNDING = 10 * EPSILON / _STAGE_DEPTH**0.5
+
+
+def has_explicit_features(kernel: Kernel, X: Rows) -> bool:
+    """Tell whether the kernel has features of its own that are few enough for these rows."""
+    degree = _degree(kernel)
+    return degree > 0 and features_fit(*X.shape, degree)
+
+
+class _Rest(NamedTuple):
+    """The kernel's features that no landmark has taken, as combinations of the monomials."""
+
+    projection: Floats
+    magnitudes: Floats
+    """The size of the terms that each entry of the projection was summed from."""
+
+    def beyond_rounding(self, values: Floats) -> Floats:
+        features = values @ self.projection.T
+        return features * (np.abs(features) > _ROUNDING * (np.abs(values) @ self.magnitudes.T))
+
+    def rotated(self, rotation: Floats) -> "_Rest":
+        return _Rest(rotation @ self.projection, np.abs(rotation) @ self.magnitudes)
+
+
+@dataclass(frozen=True)
+class ExplicitMap(FeatureMap):
+    """φ(x) = projection · ψ(x − m), where ψ holds the monomials."""
+
+    rest: _Rest | None = None
+    """Only a fit has it."""
+
+    @classmethod
+    def of(cls, kernel: Kernel, X: Rows, most: int, rng: np.random.RandomState) -> Self:
+        """Return a map of at most `most` features, with landmarks among the rows `X`."""
+        origin, psi = Origin.of(Frame.around(X)), monomials(X.shape[1], _degree(kernel))
+        values, landmarks = psi(origin.taken_from(X)), np.empty(0, np.intp)
+        T = _taylor(kernel, psi, origin.row(X.shape[1]))
+        R = graded_qr(T, psi.sizes(X, origin))[1]
+        taken, rest = R[:0], _Rest(R, np.abs(R))
+        while len(taken) < most and (residuals := rest.beyond_rounding(values)).any():
+            pivots = _pivots(residuals / np.abs(residuals).max(), most - len(taken), rng)
+            along, across = np.split(_rotation(residuals[pivots]), [len(pivots)])
+            taken, rest = np.vstack([taken, along @ rest.projection]), rest.rotated(across)
+            landmarks = np.concatenate([landmarks, pivots])
+        return cls(kernel, origin, X[landmarks], taken, rest)
+
+    @property
+    def _monomials(self) -> Monomials:
+        return monomials(self.landmarks.shape[1], _degree(self.kernel))
+
+    def _write(self, X: Rows, features: Floats, n_rows: int) -> None:
+        features[:] = self._monomials(self.origin.taken_from(X)) @ self.projection.T
+
+    def residuals(self, X: Rows, diagonal: Floats) -> tuple[Floats, Floats]:
+        assert self.rest is not None
+        residuals = self.rest.beyond_rounding(self._monomials(self.origin.taken_from(X)))
+        return row_norms(residuals, squared=True), np.zeros(len(residuals))
+
+
+def _degree(kernel: Kernel) -> int:
+    series = power_series(kernel)
+    return int(is_linear(kernel)) if series is None else len(series) - 1
+
+
+def _taylor(kernel: Kernel, psi: Monomials, origin: Floats) -> Floats:
+    """Return the T for which Tψ(x − m) are the kernel's features."""
+    if (series := power_series(kernel)) is not None:
+        return psi.taylor(series, origin)
+    constant, T = kernel([0 * origin])[0, 0], psi.taylor(np.ones(2), origin)
+    return np.vstack([constant**0.5 * T[:1], np.transpose(linear_map(kernel, len(origin))) @ T[1:]])
+
+
+def _pivots(Z: Floats, most: int, rng: np.random.RandomState) -> Indices:
+    """Choose rows that span the large part of Z, whose largest entry is 1."""
+    diagonal = row_norms(Z, squared=True)
+    floor = np.full(len(Z), _STAGE_DEPTH * diagonal.max())
+    most = min(most, Z.shape[1])
+    return pivoted_cholesky(lambda i, j: Z[i] @ Z[j].T, diagonal, floor, most, rng).pivots
+
+
+def _rotation(landmarks: Floats) -> Floats:
+    """Return an orthogonal matrix whose first rows span these, with the signs of Gram-Schmidt."""
+    order = np.argsort(-np.abs(landmarks).max(axis=0), kind="stable")
+    Q, R, _ = linalg.qr(landmarks.T[order], pivoting=True)
+    Q[:, : len(landmarks)] *= np.where(R.diagonal() < 0, -1, 1)
+    return Q[order.argsort()].T
