@@ -1,5 +1,7 @@
-"""Read the public benchmark sets from a folder of LIBSVM-format and IDX files."""
+"""Read the public benchmark sets from a folder of LIBSVM-format, CSV and IDX files."""
 
+import bz2
+import csv
 import gzip
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -45,6 +47,13 @@ def libsvm(folder: Path, name: str) -> Data:
     for X in parts[::2]:  # The peers refuse 64-bit indices.
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return Data(*parts)
+
+
+def splice_strings(folder: Path) -> Data:
+    """Read splice-strings.csv.bz2: a class and a DNA sequence on each line."""
+    with bz2.open(folder / "splice-strings.csv.bz2", "rt") as lines:
+        labels, sequences = zip(*list(csv.reader(lines))[1:], strict=True)
+    return Data(np.array(sequences, dtype=object), np.array(labels))
 
 
 def fashion_mnist(folder: Path) -> Data:

@@ -1,31 +1,15 @@
 """Time fits on inputs that stall other SVMs, with default settings."""
 
-import bz2
-import csv
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from benchmarks.datasets import Data, libsvm
+from benchmarks.datasets import Data, libsvm, splice_strings
 from benchmarks.measuring import command_line, print_header, print_row, timed
 from skl_svm import SoftMarginSVC, certify
-from skl_svm.kernels import Kernel
-
-
-class Spectrum(Kernel):
-    """The cosine between two strings' counts of substrings of one length."""
-
-    def __init__(self, length: int = 3) -> None:
-        self.length = length
-
-    def block(self, X: Any, Z: Any) -> Any:
-        lengths = self.length, self.length
-        counts = HashingVectorizer(analyzer="char", ngram_range=lengths, alternate_sign=False)
-        return counts.transform(X) @ counts.transform(Z).T
+from skl_svm.kernels import Normalized, Spectrum
 
 
 def print_fit(name: str, model: SoftMarginSVC, data: Data) -> None:
@@ -44,9 +28,9 @@ def large_C(folder: Path) -> None:
 
 
 def strings(folder: Path) -> None:
-    with bz2.open(folder / "splice-strings.csv.bz2", "rt") as lines:
-        labels, sequences = zip(*list(csv.reader(lines))[1:], strict=True)
-    model = SoftMarginSVC(kernel=Spectrum(3) + Spectrum(6))
+    data = splice_strings(folder)
+    sequences, labels = data.X, data.y
+    model = SoftMarginSVC(kernel=Normalized(Spectrum(3)) + Normalized(Spectrum(6)))
     folds, start = StratifiedKFold(3, shuffle=True, random_state=0), time.perf_counter()
     accuracy = cross_val_score(model, sequences, labels, cv=folds).mean()
     largest_class = np.unique(labels, return_counts=True)[1].max() / len(labels)

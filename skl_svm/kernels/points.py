@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
@@ -103,7 +102,7 @@ class Points:
 class Frame:
     """An origin and a split of one view's columns. Points can meet only if one frame placed them.
 
-    With a vocabulary, one of the two that meet must also be a row that the frame was made around.
+    With substrings, one of the two that meet must also be a row that the frame was made around.
     """
 
     origin: Floats
@@ -112,17 +111,17 @@ class Frame:
     """None where all columns are dense."""
     sparse_columns: Indices | None = None
     view: View = CENTRED
-    vocabulary: NDArray[np.str_] | None = None
+    substrings: Substrings | None = None
 
     @classmethod
     def around(cls, X: Rows, view: View = CENTRED) -> "Frame":
         """Return the frame that suits the rows `X` in a view."""
         if view.form is Form.ROWS:
             return Frame(np.empty(0), view=view)
-        vocabulary = dense_columns = sparse_columns = None
+        substrings = dense_columns = sparse_columns = None
         if view.substring_length:
             substrings = Substrings.of(view.selected(X), view.substring_length)
-            X, vocabulary = substrings.counts, substrings.vocabulary
+            X = substrings.counts
         else:
             X = view.numbers(X)
         n_rows, n_columns = X.shape
@@ -134,7 +133,7 @@ class Frame:
                 sample = sample[:, dense_columns]
             sample = sample.toarray()
         origin = _middle(sample) if view.form is Form.CENTRED else np.zeros(sample.shape[1])
-        return Frame(origin, dense_columns, sparse_columns, view, vocabulary)
+        return Frame(origin, dense_columns, sparse_columns, view, substrings)
 
     def about(self, columns: Indices, values: Floats) -> Self:
         """Return the frame whose origin has these non-zeros. Their columns become dense."""
@@ -153,9 +152,9 @@ class Frame:
         view = self.view
         if view.form is Form.ROWS:
             return opaque_points(view.rows(X))
-        if self.vocabulary is not None:
-            substrings = Substrings.of(view.selected(X), view.substring_length)
-            dense, rare = self._split(substrings.counts_of(self.vocabulary))
+        if self.substrings is not None:
+            substrings = self.substrings.like(view.selected(X), view.substring_length)
+            dense, rare = self._split(substrings.counts_of(self.substrings.vocabulary))
             return Points(dense, rare, row_norms(substrings.counts, squared=True), view=view)
         X = view.numbers(X)
         if view.form is Form.CENTRED:

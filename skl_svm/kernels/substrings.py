@@ -9,9 +9,13 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Rows
 
+# Numbers are ranked through a table of up to this many entries for each, and else by sorting.
+_TABLE_SIZE = 8
+
 
 @dataclass(frozen=True)
 class Substrings:
+    strings: list[str]
     counts: Any
     """In CSR form, with a row for each string and a column for each word of the vocabulary."""
     vocabulary: NDArray[np.str_]
@@ -41,10 +45,16 @@ class Substrings:
         counts = sparse.csr_array((np.ones(len(columns)), columns, bounds), (len(sizes), n_words))
         counts = counts.tocsc()  # This sorts each column by row, in one pass.
         counts.sum_duplicates()
-        return cls(counts.tocsr(), words)
+        return cls(strings, counts.tocsr(), words)
+
+    def like(self, rows: Rows, length: int) -> Self:
+        """Return the substrings of some rows, without counting them if they are these again."""
+        return self if _strings(rows) == self.strings else self.of(rows, length)
 
     def counts_of(self, vocabulary: NDArray[np.str_]) -> Any:
         """Return the counts of the words of another vocabulary."""
+        if vocabulary is self.vocabulary:
+            return self.counts
         places = vocabulary.searchsorted(self.vocabulary)
         is_known = vocabulary.searchsorted(self.vocabulary, side="right") > places
         known = self.counts[:, is_known]
@@ -67,7 +77,7 @@ def _strings(rows: Rows) -> list[str]:
 
 def _ranks(numbers: NDArray[Any], limit: int) -> tuple[NDArray[Any], int]:
     """Return the place of each number below `limit` among the distinct ones, and their count."""
-    if limit > len(numbers):
+    if limit > _TABLE_SIZE * len(numbers):
         distinct, ranks = np.unique(numbers, return_inverse=True)
         return ranks, len(distinct)
     n_up_to = np.cumsum(np.bincount(numbers) > 0)
