@@ -105,7 +105,9 @@ class Problem:
         nearest = np.where(values - lower < upper - values, lower, upper)
         magnitudes, distances = np.abs(beta), np.abs(values - nearest)
         total = magnitudes.sum()
-        rounding_of_sums = ROUNDINGS_OF_A_SUM * EPSILON * total
+        # What the sums miss is rounding too, and is all that remains of a start that has shrunk.
+        miss = np.abs(self.equalities.sums(beta) - self.equalities.totals).max()
+        rounding_of_sums = ROUNDINGS_OF_A_SUM * EPSILON * total + miss
         if distances.min(initial=np.inf) > rounding_of_sums:
             return beta
         rounding = 2 * EPSILON * np.minimum(total, magnitudes @ sizes / sizes[free])

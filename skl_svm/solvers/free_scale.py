@@ -23,6 +23,8 @@ _LOOSE_TOL, _SETTLED = 0.1, 0.5
 _TIGHT_PASSES = 3
 # The margin of the groups' means is usually about this many times the optimum's.
 _USUAL_FALL = 10.0
+# Bounds this much short of a guess's own catch the variables that rounding would leave free.
+_JUST_UNDER = 1 - 1e-12
 
 
 def solve_in_own_scale(
@@ -30,7 +32,8 @@ def solve_in_own_scale(
 ) -> tuple[Problem, Solution]:
     """Return the problem and its solution, both divided by ρ."""
     if guess is not None and guess.any():
-        problem = problem.scaled(np.abs(guess).sum() / np.abs(problem.equalities.totals).sum())
+        scale = np.abs(guess).sum() / np.abs(problem.equalities.totals).sum()
+        problem = problem.scaled(_JUST_UNDER * scale)
     else:
         problem, guess = problem.scaled(_USUAL_FALL / _margin_of_means(Q, problem)), None
     solution, n_tight, rho = policy.starting_point(Q, problem, guess), 0, float(guess is not None)
