@@ -14,8 +14,6 @@ from skl_svm.estimators.base import Estimator
 from skl_svm.estimators.inputs import numeric_rows, object_rows
 from skl_svm.fitting import Model, storage
 from skl_svm.fitting.machines import Machines
-from skl_svm.kernels import Kernel
-from skl_svm.kernels.reduction import is_linear
 
 _EDITS: dict[str, Callable[[Machines, Any], Machines]] = {
     "intercept_": Machines.with_intercepts,
@@ -136,9 +134,8 @@ class Fitted(Estimator):
 
 def _array(name: str, machines: Machines) -> Any:
     """Return the model's own weights, or a copy of its intercepts or coefficients."""
-    is_plain = isinstance(machines.kernel, Kernel) and is_linear(machines.kernel)
-    if name == "coef_" and not is_plain:
-        raise AttributeError("This model has no coef_: only a linear kernel has one.")
+    if name == "coef_":
+        machines.check_linear()
     intercepts = machines.plain_intercepts  # Settled before the weights can change under them.
     if name == "coef_":
         return machines.weights

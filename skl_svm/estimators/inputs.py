@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.fitting import Labels
+from skl_svm.fitting import Labels, Responses
 from skl_svm.kernels.rows import as_objects, as_rows, canonical
 
 # Past this size scikit-learn's check of X costs no more than ours, and makes no mask.
@@ -103,17 +103,39 @@ def checked_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Float
     return weights
 
 
+def _weights_of_a_fit(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    weights = checked_sample_weight(sample_weight, n_rows)
+    if not weights.any():
+        raise ValueError("Every sample weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def checked_numbers(name: str, values: Any, n_rows: int) -> Floats:
+    """Return a finite float64 for each row."""
+    if not (type(values) is np.ndarray and values.ndim == 1 and _is_clean(values[np.newaxis])):
+        values = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+        values = column_or_1d(values, warn=True)
+    if len(values) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but {name} has {len(values)}: inconsistent lengths.")
+    return values
+
+
+def checked_responses(y: Any, sample_weight: ArrayLike | None, n_rows: int) -> Responses:
+    """Check the numbers and weights of a regression."""
+    if y is None:
+        raise ValueError("This regressor requires y to be passed, but the target y is None.")
+    return Responses(checked_numbers("y", y, n_rows), _weights_of_a_fit(sample_weight, n_rows))
+
+
 def checked_targets(
     y: ArrayLike | None, sample_weight: ArrayLike | None, class_weight: Any, n_rows: int
 ) -> Labels:
     """Encode the labels and weights of a fit, which needs two classes that carry weight."""
     labels = checked_labels(y, n_rows)
-    weights = checked_sample_weight(sample_weight, n_rows)
+    weights = _weights_of_a_fit(sample_weight, n_rows)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise ValueError("y holds only one class, and a classifier needs at least two.")
-    if not weights.any():
-        raise ValueError("Every sample weight is zero, so there is nothing to fit.")
     targets = Labels(classes, codes, weights, _class_weights(class_weight, classes, codes, weights))
     if np.count_nonzero(np.bincount(codes, targets.weights)) < 2:
         raise ValueError("At most one class has a weight above zero; a classifier needs two.")

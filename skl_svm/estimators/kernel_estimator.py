@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from skl_svm import fitting
-from skl_svm._runtime.arrays import Rows
+from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators import reports
 from skl_svm.estimators.base import check_choice, check_flag, check_positive
@@ -42,6 +42,8 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
     cache_size: float
     verbose: bool
     warm_start: bool = False
+
+    _allows_no_iteration = False
 
     @abstractmethod
     def _objective(self) -> Objective: ...
@@ -100,7 +102,7 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
         check_positive("tol", self.tol)
         check_positive("cache_size", self.cache_size)
         if self.max_iter not in (None, -1):
-            check_positive("max_iter", self.max_iter, whole=True)
+            check_positive("max_iter", self.max_iter, whole=True, or_zero=self._allows_no_iteration)
         if self.max_time is not None:
             check_positive("max_time", self.max_time)
         check_flag("warm_start", self.warm_start)
@@ -124,7 +126,11 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
         return training_rows(self, X, needs_vectors=self._kernel_choice.needs_vectors)
 
     def _resolved_kernel(self, X: Rows, targets: Targets) -> Kernel | str:
-        return self._kernel_choice.resolve(X, targets.sample_weight)
+        return self._kernel_choice.resolve(X, self._scale_weights(targets))
+
+    def _scale_weights(self, targets: Targets) -> Floats:
+        """Return the weights under which the rows set a default scale for the kernel."""
+        return targets.sample_weight
 
     def _fit(
         self,

@@ -8,19 +8,22 @@
 """
 
 from skl_svm.fitting.bound import Bound, may_use_threads
-from skl_svm.fitting.model import ClassModel, Model
+from skl_svm.fitting.model import BallModel, ClassModel, Model, TubeModel
 from skl_svm.fitting.plan import Plan, Settings
 from skl_svm.fitting.steps import fit, planned
-from skl_svm.fitting.targets import Labels, Targets
+from skl_svm.fitting.targets import Labels, Responses, Targets
 
 __all__ = [
+    "BallModel",
     "Bound",
     "ClassModel",
     "Labels",
     "Model",
     "Plan",
+    "Responses",
     "Settings",
     "Targets",
+    "TubeModel",
     "fit",
     "may_use_threads",
     "planned",

@@ -10,7 +10,8 @@ from skl_svm._runtime.arrays import Indices
 from skl_svm.fitting.bound import Bound
 from skl_svm.fitting.hard_margin import INDEFINITE_AND_HARD, not_separable
 from skl_svm.fitting.model import ClassModel, Model
-from skl_svm.fitting.objectives import Margin
+from skl_svm.fitting.nu import refuse_large_nu, too_small
+from skl_svm.fitting.objectives import Margin, NuMargin
 from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
 from skl_svm.fitting.targets import Labels
 from skl_svm.fitting.warm_start import guess
@@ -41,6 +42,7 @@ class ClassPlan(Plan):
         rows = np.flatnonzero(labels.weights)
         weights, present = labels.weights[rows], np.flatnonzero(np.bincount(labels.codes[rows]))
         codes, names = np.searchsorted(present, labels.codes[rows]), labels.classes[present]
+        assert isinstance(settings.objective, Margin | NuMargin)
         task = settings.objective.task(bound.gram, codes, weights)
 
         is_tree = settings.multiclass == "hierarchical"
@@ -59,11 +61,13 @@ class ClassPlan(Plan):
 
     def solve(
         self,
-        objective: Margin,
+        objective: Margin | NuMargin,
         budget: Budget,
         start: Model | None = None,
         observer: Observer = unobserved,
     ) -> ClassModel:
+        if isinstance(objective, NuMargin):
+            refuse_large_nu(objective.nu, self.labels, self.multiclass, self.hierarchy)
         labels, scheme, watch = self.labels, self.scheme, observer(self.scheme.n_problems)
         starts = None
         if isinstance(start, ClassModel) and self._has_the_machines_of(start):
@@ -76,9 +80,11 @@ class ClassPlan(Plan):
                 task, self.solver, replace(budget, cache_bytes=cache_bytes), starts, watch
             )
         except ClassesOverlap as failure:
+            rows = self.rows[failure.overlap.rows]
+            if isinstance(objective, NuMargin):
+                raise too_small(objective.nu, rows, labels) from None
             if not self.is_definite:
                 raise ValueError(INDEFINITE_AND_HARD) from None
-            rows = self.rows[failure.overlap.rows]
             raise not_separable(failure.overlap, rows, labels) from None
 
         n_classes = len(labels.classes)

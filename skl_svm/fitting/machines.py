@@ -47,6 +47,8 @@ class Machines:
     intercepts: Floats
     weights: Floats | None
     """Each machine's w on the columns, or on a polynomial's monomials. It then makes the scores."""
+    is_centred: bool = False
+    """Whether the scores are those of the Gram's K alone, even if Σβ is not 0."""
     scoring_gram: Gram | None = None
     """If there is one, `vectors` and new rows are positions in it."""
 
@@ -63,7 +65,13 @@ class Machines:
 
     @cached_property
     def _sums(self) -> Floats:
-        return coefficient_sums(self.coefficients)
+        sums = coefficient_sums(self.coefficients)
+        return np.zeros_like(sums) if self.is_centred else sums
+
+    def check_linear(self) -> None:
+        """Refuse to show weights on the columns, unless the kernel has them."""
+        if not (isinstance(self.kernel, Kernel) and is_linear(self.kernel)):
+            raise AttributeError("This model has no coef_: only a linear kernel has one.")
 
     def team(self, X: Rows) -> AbstractContextManager[None]:
         """One row has no use for threads, and is scored sooner than a team forms."""

@@ -7,9 +7,11 @@ from skl_svm.fitting.bound import Bound
 from skl_svm.fitting.classification import ClassPlan
 from skl_svm.fitting.hard_margin import refuse_equal_rows
 from skl_svm.fitting.model import Model
-from skl_svm.fitting.objectives import Margin
+from skl_svm.fitting.nu import refuse_large_nu
+from skl_svm.fitting.objectives import Margin, NuMargin
 from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
-from skl_svm.fitting.targets import Targets
+from skl_svm.fitting.single import SinglePlan
+from skl_svm.fitting.targets import Labels, Targets
 from skl_svm.fitting.warm_start import still_applies
 from skl_svm.kernels import Kernel
 from skl_svm.solvers.budget import Budget
@@ -28,8 +30,8 @@ def fit(
 
     `start` is any earlier model. It is used if it suits this kernel and these rows.
     """
-    if settings.objective == Margin() and isinstance(kernel, Kernel) and X.dtype != object:
-        refuse_equal_rows(X, targets)
+    if isinstance(targets, Labels):
+        _refuse_the_unsolvable(kernel, X, targets, settings)
     if start is not None and not still_applies(start.machines, kernel, X):
         start = None
     plan = planned(Bound.of(kernel, X, np.flatnonzero(targets.weights)), targets, settings, budget)
@@ -38,4 +40,16 @@ def fit(
 
 def planned(bound: Bound, targets: Targets, settings: Settings, budget: Budget) -> Plan:
     """Check a fit and lay it out. `bound` has the rows of `targets` that carry weight."""
-    return ClassPlan.of(bound, targets, settings, budget)
+    if isinstance(targets, Labels):
+        return ClassPlan.of(bound, targets, settings, budget)
+    return SinglePlan.of(bound, targets, settings, budget)
+
+
+def _refuse_the_unsolvable(
+    kernel: Kernel | str, X: Rows, labels: Labels, settings: Settings
+) -> None:
+    """Some problems can be seen to have no solution before any kernel value is computed."""
+    if isinstance(settings.objective, NuMargin):
+        refuse_large_nu(settings.objective.nu, labels, settings.multiclass, settings.hierarchy)
+    elif settings.objective == Margin() and isinstance(kernel, Kernel) and X.dtype != object:
+        refuse_equal_rows(X, labels)

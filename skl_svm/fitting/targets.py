@@ -28,4 +28,16 @@ class Labels:
         return self.sample_weight * self.class_weight[self.codes]
 
 
-Targets: TypeAlias = Labels
+@dataclass(frozen=True)
+class Responses:
+    """A number for each row. A novelty detector reads only the weights."""
+
+    y: Floats
+    sample_weight: Floats
+
+    @property
+    def weights(self) -> Floats:
+        return self.sample_weight
+
+
+Targets: TypeAlias = Labels | Responses

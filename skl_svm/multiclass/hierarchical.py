@@ -31,7 +31,7 @@ class Hierarchical(Scheme):
         forks = [tree]
         for sides in coding:
             first, second = forks.pop()
-            sides[_leaves(first)], sides[_leaves(second)] = -1, 1
+            sides[leaves(first)], sides[leaves(second)] = -1, 1
             forks += [branch for branch in (second, first) if isinstance(branch, tuple)]
         return cls(coding)
 
@@ -104,15 +104,16 @@ def coded_tree(hierarchy: Any, labels: NDArray[Any]) -> Tree:
     return tree
 
 
-def _leaves(tree: Tree) -> list[int]:
-    leaves, waiting = [], [tree]
+def leaves(tree: Tree) -> list[int]:
+    """Return the classes of a tree."""
+    found, waiting = [], [tree]
     while waiting:
         node = waiting.pop()
         if isinstance(node, tuple):
             waiting += node
         else:
-            leaves.append(node)
-    return leaves
+            found.append(node)
+    return found
 
 
 def _learned_tree(task: Task, classes: Classes) -> Tree:

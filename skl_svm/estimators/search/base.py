@@ -9,7 +9,6 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from skl_svm._runtime.arrays import Rows
 from skl_svm.estimators import reports
 from skl_svm.estimators.callbacks import Stage, observed
-from skl_svm.estimators.kernel_choice import KernelChoice
 from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.estimators.progress import Monitor
 from skl_svm.fitting import Targets
@@ -30,6 +29,7 @@ class BaseSearch(KernelEstimator):
     cv: Any
     scoring: Any
     n_jobs: int | None
+    sigma = None
 
     @observed
     def fit(
@@ -92,10 +92,6 @@ class BaseSearch(KernelEstimator):
         template, ours = self._single_fit(), self.get_params(deep=False)
         common = ours.keys() & template.get_params(deep=False).keys() - {"verbose"}
         return template.set_params(**{name: ours[name] for name in common})
-
-    @property
-    def _kernel_choice(self) -> KernelChoice:
-        return KernelChoice(self.kernel, None, self.gamma, self.degree, self.coef0)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -1,7 +1,8 @@
-"""The candidates of a search: each value of C with each setting of the kernel's parameters."""
+"""The candidates of a search: each C, and any ε, with each setting of the kernel's parameters."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm.estimators.base import check_positive
 from skl_svm.estimators.kernel_choice import PRECOMPUTED
 from skl_svm.estimators.kernel_estimator import KernelEstimator
-from skl_svm.fitting import Bound
+from skl_svm.fitting import Bound, Responses, Targets
+from skl_svm.problems.builders import spread_of
 
 # The default grids, in steps from the data's own scale. A step is a factor of 4 in C and in gamma.
 _C_STEP, _C_STEPS = 4.0, range(-1, 5)
 _SIGMA_STEP, _SIGMA_STEPS = 2.0, range(-2, 3)
+_EPSILONS = (1 / 64, 1 / 16, 1 / 4)  # In units of y's spread.
 # The kernel's scale is judged on this many rows. It is rounded to a whole step anyway.
 _SCALE_ROWS = 256
 _KERNEL_PARAMETERS = ("kernel", "sigma", "gamma", "degree", "coef0")
@@ -30,11 +33,12 @@ class Candidate:
     C: float
     setting: int
     """A position in `Grid.settings`."""
+    epsilon: float | None = None
 
     @property
-    def numbers(self) -> dict[str, float]:
+    def numbers(self) -> dict[str, Any]:
         """Those of the objective, by the names that it and the estimators have for them."""
-        return {"C": self.C}
+        return {"C": self.C} if self.epsilon is None else {"C": self.C, "epsilon": self.epsilon}
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Grid:
     """Values of C and settings. An open axis was chosen by us, and may grow."""
 
     Cs: tuple[float, ...]
+    epsilons: tuple[float | None, ...]
     settings: tuple[Setting, ...]
     is_open_in_C: bool
     is_open_in_sigma: bool
@@ -52,7 +57,9 @@ class Grid:
         order = list(range(len(self.settings)))
         if self.is_open_in_sigma:
             order.sort(key=lambda setting: self.settings[setting]["sigma"])
-        return [Candidate(C, setting) for C in self.Cs for setting in order]
+        return [
+            Candidate(C, setting, eps) for C, eps, setting in product(self.Cs, self.epsilons, order)
+        ]
 
     def parameters(self, candidate: Candidate) -> dict[str, Any]:
         return candidate.numbers | self.settings[candidate.setting]
@@ -61,8 +68,17 @@ class Grid:
         return self.settings[candidate.setting].get("sigma") or 0.0
 
     def simplest(self, candidates: list[Candidate]) -> Candidate:
-        """Break a tie toward the smaller C, and then toward the wider kernel."""
-        return min(candidates, key=lambda each: (each.C, -self.sigma(each)))
+        """Break a tie toward the smaller C, then the wider kernel, then the wider tube."""
+        return min(candidates, key=lambda each: (each.C, -self.sigma(each), -(each.epsilon or 0)))
+
+    def along_paths(self, candidates: set[Candidate]) -> list[Candidate]:
+        """Order by setting and rising C. ε runs to and fro, so that each fit is near the last."""
+
+        def place(each: Candidate) -> tuple[int, float, float]:
+            direction = 1 if sorted(self.Cs).index(each.C) % 2 else -1
+            return each.setting, each.C, direction * (each.epsilon or 0)
+
+        return sorted(candidates, key=place)
 
     def extended(self, winners: list[Candidate]) -> "Grid":
         """Go one step past each open edge on which all the winners lie."""
@@ -87,10 +103,15 @@ def with_setting(model: KernelEstimator, setting: Setting) -> KernelEstimator:
     return clone(model).set_params(**clone(setting, safe=False))
 
 
-def first_grid(
-    model: KernelEstimator, Cs: Any, sigmas: Any, kernel_grid: Any, X: Rows, sample_weight: Floats
-) -> Grid:
-    """Check the user's grids for `model`, and choose from the data those that are None."""
+def first_grid(search: Any, model: KernelEstimator, X: Rows, targets: Targets) -> Grid:
+    """Check a search's grids for `model`, and choose from the data those that are None."""
+    Cs, sigmas, kernel_grid = search.Cs, search.sigmas, search.kernel_grid
+    sample_weight, spread = targets.sample_weight, 1.0
+    epsilons: tuple[float | None, ...] = (None,)
+    if isinstance(targets, Responses):  # C and ε are in the units of y.
+        spread = spread_of(targets.y[sample_weight > 0], sample_weight[sample_weight > 0])
+        given = spread * np.array(_EPSILONS) if search.epsilons is None else search.epsilons
+        epsilons = _positive_numbers("epsilons", given, or_zero=True)
     is_open_in_sigma = (
         sigmas is None and kernel_grid is None and model._kernel_choice.has_default_width
     )
@@ -101,15 +122,15 @@ def first_grid(
     is_open_in_C = Cs is None
     if is_open_in_C:
         unit = _unit_of_C(with_setting(model, settings[len(settings) // 2]), X, sample_weight)
-        Cs = [unit * _C_STEP**step for step in _C_STEPS]
-    return Grid(_positive_numbers("Cs", Cs), settings, is_open_in_C, is_open_in_sigma)
+        Cs = [spread * unit * _C_STEP**step for step in _C_STEPS]
+    return Grid(_positive_numbers("Cs", Cs), epsilons, settings, is_open_in_C, is_open_in_sigma)
 
 
-def _positive_numbers(name: str, values: Any) -> tuple[float, ...]:
+def _positive_numbers(name: str, values: Any, *, or_zero: bool = False) -> tuple[float, ...]:
     if np.ndim(np.array(values, dtype=object)) != 1 or len(values) == 0:
         raise ValueError(f"{name} must be None or a list of numbers, not {values!r}.")
     for value in values:
-        check_positive(f"Each of {name}", value)
+        check_positive(f"Each of {name}", value, or_zero=or_zero)
     return tuple(map(float, values))
 
 

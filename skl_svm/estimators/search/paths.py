@@ -29,7 +29,7 @@ _PATHS_PER_HELPER = 32
 
 @dataclass(frozen=True)
 class Job:
-    """Fits that share a Gram: one kernel's candidates, by rising C, on some folds."""
+    """Fits that share a Gram: one kernel's candidates, in their path's order, on some folds."""
 
     setting: Setting
     candidates: Sequence[Candidate]

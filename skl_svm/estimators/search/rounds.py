@@ -42,7 +42,7 @@ def search(
 ) -> Findings:
     """Run a `BaseSearch`'s search. `rows` is the user's `X` once checked."""
     model, weights = estimator._template(), targets.sample_weight
-    grid = first_grid(model, estimator.Cs, estimator.sigmas, estimator.kernel_grid, rows, weights)
+    grid = first_grid(estimator, model, rows, targets)
     X = X if isinstance(X, np.ndarray) or sparse.issparse(X) or is_frame(X) else rows
     validation = Validation.of(estimator, X, y, targets, routed)
     folds, layout = validation.folds, np.zeros(len(weights), np.int32)
@@ -83,10 +83,7 @@ def _run_rounds(
     for number in range(n_rounds):
         if number:
             grid = grid.extended(board.winners(grid))
-        new = sorted(
-            {each for each in grid.candidates if not board.is_scored(each)},
-            key=lambda each: (each.setting, each.C),
-        )
+        new = grid.along_paths({each for each in grid.candidates if not board.is_scored(each)})
         if not new:
             break
         part = stage.part("extension" if number else "search")

@@ -66,7 +66,7 @@ class Scoreboard:
         if np.isnan(best):
             raise ValueError(
                 "scoring gave NaN on some split for every candidate, so none is the best. "
-                "Check that each split holds out every class that the metric needs."
+                "Check that each split holds out all the rows and classes that the metric needs."
             )
         return [
             each

@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.metrics import r2_score
 from sklearn.model_selection import check_cv
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.estimators.inputs import checked_sample_weight
 from skl_svm.estimators.search.routing import METRIC_SCORER, Routed, checked_scoring
-from skl_svm.fitting import Targets
+from skl_svm.fitting import Labels, Targets
 
 _DEFAULT_FOLDS = 5
 
@@ -45,7 +47,10 @@ class Scorer:
             for name, value in self.metadata.items()
         }
         if self.function is None:
-            return float(np.average(model.predict(X) == y, weights=metadata.get("sample_weight")))
+            found, weights = model.predict(X), metadata.get("sample_weight")
+            if is_classifier(model):  # accuracy_score's checks take longer than a small fit.
+                return float(np.average(found == y, weights=weights))
+            return float(r2_score(y, found, sample_weight=weights))
         score = self.function(model, X, y, **metadata)
         if not (isinstance(score, Real) or getattr(score, "shape", None) == ()):
             raise ValueError(f"scoring must return one number, and it returned {score!r}.")
@@ -86,9 +91,15 @@ class Validation:
         ):
             metadata["sample_weight"] = weights
 
-        n_folds = int(np.clip(np.bincount(targets.codes).max(), 2, _DEFAULT_FOLDS))
+        # A stratified fold needs a row of the largest class, and R² needs two rows.
+        most = (
+            np.bincount(targets.codes).max() if isinstance(targets, Labels) else len(checked) // 2
+        )
+        n_folds = int(np.clip(most, 2, _DEFAULT_FOLDS))
         cv = n_folds if search.cv is None else search.cv
-        splits = check_cv(cv, checked, classifier=True).split(X, checked, **routed.splitter)
+        splits = check_cv(cv, checked, classifier=is_classifier(search)).split(
+            X, checked, **routed.splitter
+        )
         scorer = Scorer(
             function, checked if function is None or _length(y) is None else y, metadata
         )

@@ -1,0 +1,80 @@
+"""The fit of one machine on all rows: a regressor or a novelty detector."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from skl_svm.fitting.bound import Bound
+from skl_svm.fitting.machines import Machines
+from skl_svm.fitting.model import BallModel, Model, TubeModel
+from skl_svm.fitting.objectives import Ball, NuTube, Plane, Tube
+from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
+from skl_svm.fitting.report import Report
+from skl_svm.fitting.targets import Responses
+from skl_svm.fitting.warm_start import guess
+from skl_svm.gram import LinearGram
+from skl_svm.multiclass.scheme import Fit
+from skl_svm.solvers import policy
+from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.machine import Machine, fit_machine
+
+# A diagonal that varies by less than this share is constant, but for rounding to float32.
+_LEVEL = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class SinglePlan(Plan):
+    responses: Responses
+
+    @classmethod
+    def of(cls, bound: Bound, responses: Responses, settings: Settings, budget: Budget) -> Self:
+        """Choose the solver."""
+        rows = np.flatnonzero(responses.weights)
+        n_variables = len(rows) * (2 if isinstance(settings.objective, Tube | NuTube) else 1)
+        policy.check_size(settings.solver, bound.gram, n_variables, budget)
+        is_definite = bound.looks_definite(len(rows) if settings.solver == "cvxopt" else 0)
+        solver = policy.chosen_solver(settings.solver, bound.gram, is_definite, n_variables)
+        return cls(bound, rows, solver, is_definite, responses)
+
+    def solve(
+        self,
+        objective: Tube | NuTube | Plane | Ball,
+        budget: Budget,
+        start: Model | None = None,
+        observer: Observer = unobserved,
+    ) -> Model:
+        gram, weights = self.bound.gram, self.responses.weights
+        problem = objective.problem(gram, self.responses.y[self.rows], weights[self.rows])
+        beta = None if start is None else guess(start, weights, objective.C, 0)
+        with observer(1)(budget) as watched:
+            machine = fit_machine(gram, problem, self.solver, watched, beta)
+        fit = Fit([machine], [machine], np.array([machine.margin]))
+        machines, report = self._gathered(fit, np.zeros_like(self.rows), 1, objective.C, budget.tol)
+
+        if isinstance(objective, Tube):
+            return TubeModel(machines, report, objective.epsilon)
+        if isinstance(objective, NuTube):
+            upper, lower = machine.multipliers
+            return TubeModel(machines, report, max(float(upper - lower) / 2, 0.0))
+        if isinstance(objective, Ball):
+            return self._ball(machine, machines, report)
+        if isinstance(gram, LinearGram):  # Σβ is not 0, so w has a part along the rows' origin.
+            along = machine.beta.sum() * gram.to_columns(gram.origin)
+            machines = replace(machines, weights=machines.weights + along)
+        return Model(machines, report)
+
+    def _ball(self, machine: Machine, machines: Machines, report: Report) -> BallModel:
+        """R² is the score at the centre, where ‖c‖ = ‖w‖/Σβ."""
+        total = machine.beta.sum()
+        squared_radius = 2 * machine.intercept / total + (machine.margin * total) ** -2
+        level = None
+        if isinstance(machines.kernel, str):
+            diagonal = self.bound.gram.diagonal()
+            level = float(diagonal.min()) if np.allclose(diagonal, diagonal[0], _LEVEL, 0) else None
+        return BallModel(
+            replace(machines, is_centred=True),
+            report,
+            radius=float(max(squared_radius, 0.0) ** 0.5),
+            diagonal=level,
+        )
