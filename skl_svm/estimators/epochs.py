@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from skl_svm.estimators.callbacks import Stage, Steps
-from skl_svm.sgd.training import Solution
+from skl_svm.sgd.memory import Snapshot
 
 
 class Epochs:
@@ -21,36 +21,36 @@ class Epochs:
 
     def report(
         self,
-        attributes: Callable[[Solution], dict[str, Any]],
+        attributes: Callable[[Snapshot], dict[str, Any]],
         epoch: int,
         objective: float,
-        current: Callable[[], Solution],
+        current: Callable[[], Snapshot],
     ) -> bool:
-        """Tell whether to stop. `attributes` gives the fitted attributes of a solution."""
+        """Tell whether to stop. `attributes` gives the fitted attributes of a snapshot."""
         is_late = time.monotonic() > self._deadline
         if self._steps is not None:
-            solution = current()
-            is_level = self._tol is not None and solution.change <= self._tol
+            snapshot = current()
+            is_level = self._tol is not None and snapshot.change <= self._tol
             is_last = is_late or is_level or epoch == self._max_iter
-            self._is_stopped = self._steps.advance(lambda: attributes(solution), is_last=is_last)
+            self._is_stopped = self._steps.advance(lambda: attributes(snapshot), is_last=is_last)
         return is_late or self._is_stopped
 
-    def shortfall(self, solution: Solution) -> str:
+    def shortfall(self, snapshot: Snapshot) -> str:
         """Say why the fit ended before it came near the optimum, or nothing."""
-        if solution.held_back and self._tol is not None:
+        if snapshot.held_back and self._tol is not None:
             return (
                 "SGDHinge may have ended far from the optimum, because outliers in X kept its "
                 "steps short. Clip or impute them, or use SoftMarginSVC(kernel='linear')."
             )
-        is_late = solution.stopped_by == "report" and not self._is_stopped
-        if solution.stopped_by == "tol" or (self._tol is None and not is_late):
+        is_late = snapshot.stopped_by == "report" and not self._is_stopped
+        if snapshot.stopped_by == "tol" or (self._tol is None and not is_late):
             return ""
         state = (
-            f"the later half of them changed the objective by {solution.change:.2%}"
-            if math.isfinite(solution.change)
+            f"the later half of them changed the objective by {snapshot.change:.2%}"
+            if math.isfinite(snapshot.change)
             else "that is too few to tell how far the optimum is"
         )
-        outcome = f"after {len(solution.objectives)} epochs, and {state} (tol={self._tol})."
+        outcome = f"after {len(snapshot.objectives)} epochs, and {state} (tol={self._tol})."
         if self._is_stopped:
             return f"A callback stopped SGDHinge {outcome}"
         limit, value = ("max_time", self._max_time) if is_late else ("max_iter", self._max_iter)

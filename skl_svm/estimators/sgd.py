@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.estimators import reports
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
 from skl_svm.estimators.callbacks import Observable, Stage, observed
@@ -20,8 +20,10 @@ from skl_svm.estimators.inputs import (
     checked_targets,
     numeric_rows,
 )
-from skl_svm.sgd.descent import Settings
-from skl_svm.sgd.training import Progress, Solution, advance, solve
+from skl_svm.sgd.descent import Hyperparameters
+from skl_svm.sgd.memory import Memory, Snapshot, checksum
+from skl_svm.sgd.stream import advance
+from skl_svm.sgd.training import solve
 
 
 class SGDHinge(Observable, ClassifierMixin, Estimator):
@@ -124,14 +126,12 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         stage = Stage.root(self, X, y, sample_weight)
         epochs = Epochs(stage, self.max_iter, self.tol, self.max_time)
         with self._draft() as draft:
-            is_warm = self.warm_start and hasattr(self, "_progress")
-            rows = numeric_rows(draft, X, reset=not is_warm)
+            if not self.warm_start:
+                draft._forget_model()
+            rows = draft._training_rows(X)
             targets = checked_targets(y, sample_weight, self.class_weight, rows.shape[0])
-            if is_warm:
-                draft._check_same_classes(targets.classes)
-            else:
-                draft._begin(targets.classes)
-            solution = solve(
+            draft._take_classes(targets.classes)
+            snapshot = solve(
                 rows,
                 targets.codes,
                 targets.weights,
@@ -140,8 +140,8 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
                 tol=self.tol,
                 report=partial(epochs.report, draft._attributes_of),
             )
-            draft._adopt(solution, solution.objectives)
-            reports.warn(epochs.shortfall(solution))
+            draft._adopt(snapshot, snapshot.objectives)
+            reports.warn(epochs.shortfall(snapshot))
         stage.end(dict)
         return self
 
@@ -154,13 +154,15 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
     ) -> Self:
         """Pass once over a batch of rows, going on from the current model.
 
+        That may be one that you assigned to `coef_`, `intercept_` and `classes_`.
+
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
         y : array-like of shape (n_rows,)
             The batch need not hold every class.
         classes : array-like of shape (n_classes,), optional
-            Every class of the stream. The first call needs it.
+            Every class of the stream. The first call needs it, unless `classes_` is set.
         sample_weight : array-like of shape (n_rows,), optional
             Weights compare across batches. A batch without weight changes nothing.
 
@@ -179,17 +181,13 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         """
         self._check_parameters()
         with self._draft() as draft:
-            is_first = not hasattr(self, "_progress")
-            rows = numeric_rows(draft, X, reset=is_first)
-            if is_first:
-                draft._begin(_checked_classes(classes))
-            elif classes is not None:
-                draft._check_same_classes(np.unique(classes))
+            rows = draft._training_rows(X)
+            draft._take_classes(None if classes is None else np.unique(classes))
             codes = _codes(checked_labels(y, rows.shape[0]), draft.classes_)
             weights = checked_sample_weight(sample_weight, len(codes))
             weights = weights * _streamed_class_weights(self.class_weight, draft.classes_)[codes]
-            solution = advance(rows, codes, weights, *draft._starting_point())
-            draft._adopt(solution, np.append(draft.loss_curve_, solution.objectives))
+            snapshot = advance(rows, codes, weights, *draft._starting_point())
+            draft._adopt(snapshot, np.append(getattr(self, "loss_curve_", []), snapshot.objectives))
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -239,41 +237,66 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {value!r}.")
 
-    def _check_same_classes(self, classes: NDArray[Any]) -> None:
-        if not np.array_equal(classes, self.classes_):
+    def _forget_model(self) -> None:
+        for name in ("classes_", "coef_", "intercept_", "n_features_in_", "_memory"):
+            self.__dict__.pop(name, None)
+
+    def _training_rows(self, X: ArrayLike) -> Rows:
+        return numeric_rows(self, X, reset=not hasattr(self, "n_features_in_"))
+
+    def _take_classes(self, given: NDArray[Any] | None) -> None:
+        """Settle `classes_`, from those of the model so far and those that this call was given."""
+        classes = getattr(self, "classes_", given)
+        if classes is None:
+            raise ValueError("The first call of partial_fit needs classes: every label to come.")
+        self.classes_ = classes = np.asarray(classes)
+        if classes.size < 2:
+            raise ValueError(f"classes must hold more than one class, but it is {classes}.")
+        if not np.array_equal(classes, np.unique(classes)):
+            raise ValueError(f"classes_ must be distinct and sorted, but it is {classes}.")
+        if given is not None and not np.array_equal(given, classes):
+            raise ValueError(f"The classes {given} differ from the model's so far, {classes}.")
+
+    def _starting_point(self) -> tuple[Hyperparameters, Floats, Memory]:
+        n_scores = 1 if len(self.classes_) == 2 else len(self.classes_)
+        delta = 1.0 if n_scores == 1 else float(self.delta)
+        settings = Hyperparameters(float(self.alpha), delta, self.fit_intercept, self.average)
+        intercept = self._checked_attribute("intercept_", (n_scores,))
+        coef = self._checked_attribute("coef_", (n_scores, self.n_features_in_))
+        model = np.column_stack([intercept, coef])
+        if hasattr(self, "_memory"):
+            memory = Memory(**self._memory)
+        else:
+            seed = int(checked_random_state(self.random_state).randint(2**31 - 1))
+            memory = Memory.none(model.shape, seed)
+        return settings, model, memory.adapted_to(model)
+
+    def _checked_attribute(self, name: str, shape: tuple[int, ...]) -> Floats:
+        """Return a part of the model, which the user may have assigned, or zeros."""
+        if not hasattr(self, name):
+            return np.zeros(shape)
+        value = np.asarray(getattr(self, name), np.float64)
+        if value.shape != shape or not np.isfinite(value).all():
             raise ValueError(
-                f"The classes {classes} differ from those of the model so far, {self.classes_}."
+                f"For these classes and columns, {name} must be finite and of shape {shape}. "
+                f"Its shape is {value.shape}."
             )
+        return value
 
-    def _begin(self, classes: NDArray[Any]) -> None:
-        seed = int(checked_random_state(self.random_state).randint(2**31 - 1))
-        self.classes_ = classes
-        model = np.zeros((1 if len(classes) == 2 else len(classes), 1 + self.n_features_in_))
-        self._adopt(Solution(model, Progress.none(model, seed), np.empty(0)), np.empty(0))
-
-    def _starting_point(self) -> tuple[Settings, Floats, Progress]:
-        delta = 1.0 if len(self.classes_) == 2 else float(self.delta)
-        settings = Settings(float(self.alpha), delta, self.fit_intercept, self.average)
-        model = np.column_stack([self.intercept_, self.coef_]).astype(np.float64, copy=False)
-        return settings, model, Progress(**self._progress)
-
-    def _adopt(self, solution: Solution, loss_curve: Floats) -> None:
-        self.intercept_, self.coef_ = solution.model[:, 0].copy(), solution.model[:, 1:].copy()
+    def _adopt(self, snapshot: Snapshot, loss_curve: Floats) -> None:
+        self.intercept_, self.coef_ = snapshot.model[:, 0].copy(), snapshot.model[:, 1:].copy()
         self.loss_curve_, self.n_iter_ = loss_curve, len(loss_curve)
-        self._progress = vars(solution.progress)  # A dict keeps private classes out of pickles.
+        self._memory = vars(snapshot.memory)  # A dict keeps private classes out of pickles.
 
-    def _attributes_of(self, solution: Solution) -> dict[str, Any]:
-        self._adopt(solution, solution.objectives)
+    def _attributes_of(self, snapshot: Snapshot) -> dict[str, Any]:
+        self._adopt(snapshot, snapshot.objectives)
         return self.__dict__
 
-
-def _checked_classes(classes: ArrayLike | None) -> NDArray[Any]:
-    if classes is None:
-        raise ValueError("The first call of partial_fit needs classes: every label to come.")
-    distinct = np.unique(classes)
-    if len(distinct) < 2:
-        raise ValueError(f"classes must hold more than one class, but it is {distinct}.")
-    return distinct
+    def _migrate(self, version: int) -> None:
+        if version < 2 and (progress := self.__dict__.pop("_progress", None)):
+            model = np.column_stack([self.intercept_, self.coef_])
+            self._memory = progress | {"checksum": checksum(model)}
+            del self._memory["rotated"]
 
 
 def _codes(labels: NDArray[Any], classes: NDArray[Any]) -> Indices:

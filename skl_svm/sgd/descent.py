@@ -22,7 +22,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, spans
 from skl_svm._runtime.threads import check_cancelled
 from skl_svm.losses import hinge, multiclass_hinge
-from skl_svm.sgd.batch import WORK_PER_CALL, Batch
+from skl_svm.sgd.layout import WORK_PER_CALL, Layout
 
 FORGETTING = 5
 """Steps up to t hold (t / now)^FORGETTING of the average and of G². More forgets a poor start
@@ -37,7 +37,7 @@ ROW_OVERHEAD = 32
 
 
 @dataclass(frozen=True)
-class Settings:
+class Hyperparameters:
     """The objective's constants, and whether the answer is the average or the last iterate."""
 
     alpha: float
@@ -57,30 +57,32 @@ class _Schedule(NamedTuple):
     forgetting: int
 
 
-class Descent:
-    """An iterate on its way through a batch, in the batch's coordinates.
+class Iterate:
+    """A model on its way through a layout's rows, in the layout's coordinates.
 
     An epoch takes about `n_steps` steps and moves the clock by `duration`. The iterate is
     ``model + lead``, and `noise` is G².
     """
 
-    def __init__(self, batch: Batch, settings: Settings, n_steps: int, duration: float) -> None:
-        self.batch, self.settings = batch, settings
+    def __init__(
+        self, layout: Layout, settings: Hyperparameters, n_steps: int, duration: float
+    ) -> None:
+        self.layout, self.settings = layout, settings
         self.clock = self.noise = 0.0
-        self.model = self.lead = np.zeros((0, len(batch.spread)))
-        self._pulled, self._elapsed, self._duration = np.zeros(len(batch.codes)), 0.0, duration
+        self.model = self.lead = np.zeros((0, len(layout.spread)))
+        self._stepped, self._elapsed, self._duration = np.zeros(len(layout.codes)), 0.0, duration
 
         # A heavy row comes up often instead of stepping far. No ratio of whole weights sits on
         # the irrational threshold, so rounding cannot tell a weight from its repeats.
-        counts = np.maximum(np.ceil(n_steps * batch.weights - 1 / np.e), 1).astype(np.intp)
+        counts = np.maximum(np.ceil(n_steps * layout.weights - 1 / np.e), 1).astype(np.intp)
         self._visits = np.repeat(np.arange(len(counts)), counts)
-        penalty = np.append(0, np.full(len(batch.columns), settings.alpha))
+        penalty = np.append(0, np.full(len(layout.columns), settings.alpha))
         # As in AdaGrad, a rare column steps by 1/√density: 1/density would be mostly noise.
-        scale = batch.spread / np.sqrt(np.where(batch.density > 0, batch.density, 1)) + penalty
-        round_length = max(SHORTEST_ROUND, int(ROUND_WORK * len(scale) / batch.entries_per_row))
-        ticks = duration * batch.weights / counts
+        scale = layout.spread / np.sqrt(np.where(layout.density > 0, layout.density, 1)) + penalty
+        round_length = max(SHORTEST_ROUND, int(ROUND_WORK * len(scale) / layout.entries_per_row))
+        ticks = duration * layout.weights / counts
         self._schedule = _Schedule(
-            ticks, batch.trust, scale, penalty, settings.delta, round_length, FORGETTING
+            ticks, layout.trust, scale, penalty, settings.delta, round_length, FORGETTING
         )
 
     def restart(self) -> None:
@@ -91,12 +93,12 @@ class Descent:
         from skl_svm.sgd.descent_loops import descend
 
         visits = rng.permutation(self._visits)
-        rows, codes, schedule = self.batch.rows, self.batch.codes, self._schedule
+        rows, codes, schedule = self.layout.rows, self.layout.codes, self._schedule
         W, lead = self.model + self.lead, self.lead.copy()
         for piece in spans(len(visits), max(self._rows_per_call, schedule.round_length)):
             check_cancelled()
             self.clock, self.noise = descend(
-                rows, codes, visits[piece], schedule, W, lead, self._pulled, self.clock, self.noise
+                rows, codes, visits[piece], schedule, W, lead, self._stepped, self.clock, self.noise
             )
         self._elapsed += self._duration
         self.lead = lead if self.settings.average else np.zeros_like(lead)
@@ -106,26 +108,32 @@ class Descent:
         from skl_svm.sgd.descent_loops import score
 
         total = self.settings.alpha / 2 * np.sum(self.model[:, 1:] ** 2)
-        for piece in spans(len(self.batch.codes), self._rows_per_call):
-            codes = self.batch.codes[piece]
+        for piece in spans(len(self.layout.codes), self._rows_per_call):
+            codes = self.layout.codes[piece]
             scores = np.empty((len(codes), len(self.model)))
-            score(self.batch.rows, piece.start, self.model, scores)
+            score(self.layout.rows, piece.start, self.model, scores)
             if len(self.model) == 1:
                 losses = hinge((2 * codes - 1) * scores[:, 0])
             else:
                 losses = multiclass_hinge(scores, codes, self.settings.delta)
-            total += np.sum(losses * self.batch.weights[piece])
+            total += np.sum(losses * self.layout.weights[piece])
         return float(total)
 
     @property
-    def pulls(self) -> Floats:
+    def multipliers(self) -> Floats:
         """Each row's steps so far, as a share of a full step at every visit."""
-        return self._pulled / np.maximum(self._elapsed * self.batch.weights, np.finfo(float).tiny)
+        return self._stepped / np.maximum(self._elapsed * self.layout.weights, np.finfo(float).tiny)
 
     @property
     def objective_at_zero(self) -> float:
         return max(1, len(self.model) - 1) * self.settings.delta
 
     @property
+    def noise_at_zero(self) -> float:
+        """G² if every row is short of its margin: a cautious guess where none has been measured."""
+        rivals = max(1, len(self.model) - 1)
+        return float(np.sum(self.layout.spread / self._schedule.scale)) * rivals * len(self.model)
+
+    @property
     def _rows_per_call(self) -> int:
-        return int(WORK_PER_CALL / (len(self.model) * (self.batch.entries_per_row + ROW_OVERHEAD)))
+        return int(WORK_PER_CALL / (len(self.model) * (self.layout.entries_per_row + ROW_OVERHEAD)))

@@ -38,16 +38,16 @@ def _squared_lengths(rows: Any, i: Any, first: Floats, second: Floats) -> tuple[
 
 @compiled
 def _move(
-    rows: Any, i: Any, pull: float, steps: Floats, W: Floats, lead: Floats, c: int, behind: float
+    rows: Any, i: Any, size: float, steps: Floats, W: Floats, lead: Floats, c: int, behind: float
 ) -> None:
     """Step along row i. The average's share `behind` is in the past, and so misses the move."""
     for j in range(rows.block.shape[1]):
-        change = pull * steps[j] * rows.block[i, j]
+        change = size * steps[j] * rows.block[i, j]
         W[c, j] += change
         lead[c, j] += behind * change
     for place in range(rows.tail_starts[i], rows.tail_starts[i + _ONE]):
         column = rows.tail_columns[place]
-        change = pull * steps[column] * rows.tail_values[place]
+        change = size * steps[column] * rows.tail_values[place]
         W[c, column] += change
         lead[c, column] += behind * change
 
@@ -92,18 +92,18 @@ def descend(
     schedule: Any,
     W: Floats,
     lead: Floats,
-    pulled: Floats,
+    stepped: Floats,
     clock: float,
     noise: float,
 ) -> tuple[float, float]:
-    """Take a step for each of `visits`, add its size to `pulled`; return the clock and noise."""
+    """Take a step for each of `visits`, add its size to `stepped`; return the clock and noise."""
     ticks, forgetting = schedule.ticks, schedule.forgetting
     end = clock
     for i in visits:
         end += ticks[i]
     lead *= (clock / end) ** forgetting
     inverse_scale = 1 / schedule.scale
-    steps, shortfalls = np.empty(W.shape[1]), np.empty(len(W))
+    steps, violations = np.empty(W.shape[1]), np.empty(len(W))
 
     for first in range(0, len(visits), schedule.round_length):
         this_round = visits[first : first + schedule.round_length]
@@ -117,16 +117,16 @@ def descend(
             y, tick = codes[i], ticks[i]
             clock += tick
             for c in range(len(W)):
-                shortfalls[c] = _dot(rows, i, W, c)
+                violations[c] = _dot(rows, i, W, c)
             if len(W) == 1:
-                shortfalls[0] = 1 - (2 * y - 1) * shortfalls[0]
+                violations[0] = 1 - (2 * y - 1) * violations[0]
             else:
-                own = shortfalls[y]
+                own = violations[y]
                 for c in range(len(W)):
-                    shortfalls[c] = 0.0 if c == y else shortfalls[c] - own + schedule.delta
+                    violations[c] = 0.0 if c == y else violations[c] - own + schedule.delta
             rivals = 0
             for c in range(len(W)):
-                rivals += shortfalls[c] > 0
+                rivals += violations[c] > 0
             if rivals == 0:
                 continue
 
@@ -136,12 +136,12 @@ def descend(
             behind = (clock / end) ** forgetting
             total = 0.0
             for c in range(len(W)):
-                if shortfalls[c] > 0:
-                    pull = min(tick, 2 * shortfalls[c] / (reach * movers))
-                    total += pull
+                if violations[c] > 0:
+                    size = min(tick, 2 * violations[c] / (reach * movers))
+                    total += size
                     if len(W) > 1:
-                        _move(rows, i, -pull, steps, W, lead, c, behind)
-            pulled[i] += total
+                        _move(rows, i, -size, steps, W, lead, c, behind)
+            stepped[i] += total
             if len(W) == 1:
                 _move(rows, i, (2 * y - 1) * total, steps, W, lead, 0, behind)
             else:

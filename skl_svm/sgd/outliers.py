@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, spans
-from skl_svm.sgd.batch import WORK_PER_CALL, Batch
-from skl_svm.sgd.rotation import WIDEST
+from skl_svm.sgd.layout import WORK_PER_CALL, Layout
+from skl_svm.sgd.rotation import LARGEST_GROUP
 
 SAMPLE_ROWS = 256
 """The rows that give the block's medians: their time against their accuracy."""
@@ -35,18 +35,18 @@ DOMINANT = 16.0
 
 @dataclass(frozen=True)
 class Outliers:
-    """What is known of each row of a batch that has far ones."""
+    """What is known of each row, where some are far."""
 
     least_trust: Floats
     """The factor on a row's weight that brings its squares back to the fence, or 1."""
     tangled: Indices
-    """The rows that are far in several columns that cannot be rotated."""
+    """The rows that are far in several columns that cannot turn as one group."""
     is_blurred: bool
     """Whether some are so far out that rounding hides which."""
 
-    def revised(self, trust: Floats, pulls: Floats) -> Floats:
-        """Follow the pulls, but fall slowly: short steps may be all that keeps a row quiet."""
-        return np.clip(np.maximum(pulls, trust / STEEPEST_FALL), self.least_trust, 1)
+    def revised(self, trust: Floats, multipliers: Floats) -> Floats:
+        """Follow the multipliers, but fall slowly: a row may be quiet only as steps are short."""
+        return np.clip(np.maximum(multipliers, trust / STEEPEST_FALL), self.least_trust, 1)
 
     def hold_back(self, trust: Floats) -> bool:
         """Tell whether they may keep the steps short in directions where nothing needs it."""
@@ -54,21 +54,21 @@ class Outliers:
         return self.is_blurred or bool(dominant.any())
 
 
-def find_outliers(batch: Batch) -> Outliers | None:
-    """Look for far rows in a batch that has not been rotated."""
-    block = batch.rows.block[:, 1:]
+def find_outliers(layout: Layout) -> Outliers | None:
+    """Look for far rows in a layout that has not been rotated."""
+    block = layout.rows.block[:, 1:]
     medians, fences = _medians_and_fences(block)
-    deviations = np.sqrt(batch.moments.variance[batch.columns[: len(fences)]])
-    centre = batch.centre[1 : 1 + len(fences)]
+    deviations = np.sqrt(layout.moments.variance[layout.columns[: len(fences)]])
+    centre = layout.centre[1 : 1 + len(fences)]
     is_blurred = bool(np.any(np.abs(block[:SAMPLE_ROWS] + centre) + 1 < np.abs(centre) / BLURRING))
     spoilt = np.flatnonzero((deviations > fences) & (fences > 0))
-    in_block, in_tail = _far_in_block(block, spoilt, medians, fences), _far_in_tail(batch)
+    in_block, in_tail = _far_in_block(block, spoilt, medians, fences), _far_in_tail(layout)
     if not (len(in_block.rows) or len(in_tail.rows) or is_blurred):
         return None
-    farthest = np.ones(len(batch.codes))
+    farthest = np.ones(len(layout.codes))
     for cells in in_block, in_tail:
         np.maximum.at(farthest, cells.rows, cells.distances)
-    is_wide = block.shape[1] > WIDEST
+    is_wide = block.shape[1] > LARGEST_GROUP
     unrotated = np.append(in_tail.rows, in_block.rows if is_wide else np.unique(in_block.rows))
     return Outliers(farthest**-2, np.flatnonzero(np.bincount(unrotated) > 1), is_blurred)
 
@@ -100,8 +100,8 @@ def _far_in_block(block: Floats, spoilt: Indices, medians: Floats, fences: Float
     return _Cells(np.concatenate(rows), np.concatenate(distances))
 
 
-def _far_in_tail(batch: Batch) -> _Cells:
-    _, starts, columns, values = batch.rows
+def _far_in_tail(layout: Layout) -> _Cells:
+    _, starts, columns, values = layout.rows
     sizes = np.abs(values)
     if not len(sizes) or sizes.max() <= TAIL_FENCE * sizes.min():
         return _Cells(np.empty(0, np.intp), np.empty(0))

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cvxopt
 import numpy as np
@@ -248,6 +249,66 @@ def test_a_pickle_is_plain_and_goes_on_where_it_stopped():
     assert stored.count(b"skl_svm") == 1
     assert len(stored) < 3000
     assert_same_model(pickle.loads(stored).partial_fit(X, y), model.partial_fit(X, y))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_pickle_of_format_1_goes_on():
+    entries = pickle.loads((Path(__file__).parents[1] / "stored/format_1.pkl").read_bytes())
+    model, rows, scores = entries["sgd"]
+    n_iter, wrong = model.n_iter_, np.roll(model.predict(rows), 1)
+    moved = np.abs(model.partial_fit(rows, wrong).decision_function(rows) - scores).max()
+    assert 0 < moved < 0.01  # Its clock is old, so four rows count for little.
+    assert model.n_iter_ == n_iter + 1
+
+
+def given(source, model):
+    model.coef_, model.intercept_ = source.coef_.tolist(), source.intercept_.tolist()
+    model.classes_ = source.classes_.tolist()
+    return model
+
+
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize("size", [1, 8, 200])
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_stream_goes_on_from_an_assigned_model(k, size, has_begun):
+    X, y = noisy(n=2000, k=k)
+    X = COLUMNS["unscaled"](X)
+    source, model = SGDHinge(random_state=0).fit(X, y), SGDHinge(random_state=0)
+    if has_begun:
+        model.partial_fit(-X[:5], y[:5], classes=range(k))
+    given(source, model)
+    for batch in np.arange(5 * size).reshape(5, size):
+        model.partial_fit(X[batch], y[batch])
+        assert objective(model, X, y) < 1.05 * source.loss_curve_[-1]
+    assert not np.array_equal(model.coef_, source.coef_)
+
+
+def test_a_stream_outgrows_a_poor_assigned_model():
+    X, y = noisy(n=20_000)
+    model = given(SGDHinge(random_state=0).fit(X, 1 - y), SGDHinge(random_state=0))
+    for batch in np.arange(len(y)).reshape(-1, 100):
+        model.partial_fit(X[batch], y[batch])
+    assert objective(model, X, y) < 1.03 * clone(model).fit(X, y).loss_curve_[-1]
+
+
+def test_only_a_warm_fit_starts_from_an_assigned_model():
+    X, y = noisy(n=300, d=200)
+    source = SGDHinge(random_state=0).fit(X, y)
+    cold = SGDHinge(max_iter=1, tol=None, random_state=0)
+    assert_same_model(given(source, clone(cold)).fit(X, y), cold.fit(X, y))
+    warm = given(source, clone(cold).set_params(warm_start=True)).fit(X, y)
+    assert np.linalg.norm(warm.coef_ - source.coef_) < np.linalg.norm(cold.coef_ - source.coef_) / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("coef_", [[1, 2]]), ("coef_", [[np.nan]]), ("intercept_", [0, 0]), ("classes_", [1, 0])],
+)
+def test_an_assigned_attribute_that_does_not_fit_is_named(name, value):
+    model = SGDHinge()
+    setattr(model, name, value)
+    with pytest.raises(ValueError, match=name):
+        model.partial_fit([[0], [1]], [0, 1], classes=[0, 1])
 
 
 def test_concurrent_fits_equal_the_serial_fit():

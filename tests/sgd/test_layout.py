@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from skl_svm.sgd.batch import Moments, distinct_rows, lay_out
+from skl_svm.sgd.layout import Moments, distinct_rows, lay_out
 from skl_svm.sgd.rotation import decorrelated
 
 
@@ -60,23 +60,23 @@ def test_a_constant_column_is_centred_exactly():
 def test_packing_keeps_scores_and_norms(rotate):
     rng = np.random.default_rng(1)
     X = mixed_columns(rng, 200)
-    source, batch = laid_out(X)
+    source, layout = laid_out(X)
     if rotate:
-        batch = decorrelated(batch)
-        assert batch.axes is not None
-    assert_array_equal(batch.columns, [0, 2, 5, 1, 4])
-    block, starts, columns, values = batch.rows
+        layout = decorrelated(layout)
+        assert layout.rotation
+    assert_array_equal(layout.columns, [0, 2, 5, 1, 4])
+    block, starts, columns, values = layout.rows
     packed = sparse.csr_array((values, columns, starts), shape=(200, 6)).toarray()
     packed[:, : block.shape[1]] = block
     model = rng.normal(size=(3, 7)) * [1, 1, 1, 1, 0, 1, 1]
-    W = batch.to_positions(model)
+    W = layout.to_positions(model)
     assert_allclose(packed @ W.T, X[source.rows] @ model[:, 1:].T + model[:, 0])
     assert_allclose(np.sum(W[:, 1:] ** 2), np.sum(model[:, 1:] ** 2))
-    assert_allclose(batch.to_columns(W), model)
-    assert_allclose(batch.spread, np.mean(packed**2, axis=0))
+    assert_allclose(layout.to_columns(W), model)
+    assert_allclose(layout.spread, np.mean(packed**2, axis=0))
 
 
 def test_independent_and_one_hot_columns_are_not_rotated():
     rng = np.random.default_rng(2)
     X = np.column_stack([rng.normal(size=(500, 5)), np.eye(3)[rng.integers(3, size=500)]])
-    assert decorrelated(laid_out(X)[1]).axes is None
+    assert not decorrelated(laid_out(X)[1]).rotation

@@ -6,7 +6,8 @@ they can be centred. The others form a sparse tail, and empty ones are left out.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +20,21 @@ It is irrational so that no column sits on it, at the mercy of rounding."""
 
 WORK_PER_CALL = 2**24
 """Entries that a compiled call may touch: Python's overhead against the wait for Ctrl-C."""
+
+Rotation: TypeAlias = tuple[tuple[Indices, Floats], ...]
+"""Turns to take in order: each a group of columns, and the orthonormal axes that replace them."""
+
+
+def rotate(rows: Floats, rotation: Rotation) -> Floats:
+    """Rotate rows in place, and return them."""
+    for group, axes in rotation:
+        rows[:, group] = rows[:, group] @ axes
+    return rows
+
+
+def columns_of(rotation: Rotation) -> Indices:
+    """Return the columns that a rotation changes, in order."""
+    return np.unique(np.concatenate([np.empty(0, np.intp), *(group for group, _ in rotation)]))
 
 
 @dataclass(frozen=True)
@@ -40,7 +56,7 @@ class Packed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class Layout:
     """Distinct rows, with weights that sum to 1. Position p > 0 holds ``columns[p - 1]``."""
 
     rows: Packed
@@ -54,8 +70,16 @@ class Batch:
     moments: Moments
     trust: Floats
     """The factor on each row's weight in the statistics above."""
-    axes: Floats | None = None
-    """The rotation that the block's columns have been through, if any."""
+    rotation: Rotation = ()
+    """What the block has been through. Its groups count in `block_columns`."""
+
+    @property
+    def block_columns(self) -> Indices:
+        return self.columns[: self.rows.block.shape[1] - 1]
+
+    @cached_property
+    def turned(self) -> Indices:
+        return columns_of(self.rotation)
 
     @property
     def entries_per_row(self) -> float:
@@ -65,15 +89,13 @@ class Batch:
         """Restate rows of (intercept, coefficients) so that they give the packed rows' scores."""
         W = np.ascontiguousarray(model[:, np.append(0, self.columns + 1)])
         W[:, 0] += W @ self.centre
-        if self.axes is not None:
-            W[:, 1 : 1 + len(self.axes)] = W[:, 1 : 1 + len(self.axes)] @ self.axes
+        rotate(W[:, 1:], self.rotation)
         return W
 
     def to_columns(self, W: Floats) -> Floats:
         """Undo `to_positions`."""
         W = W.copy()
-        if self.axes is not None:
-            W[:, 1 : 1 + len(self.axes)] = W[:, 1 : 1 + len(self.axes)] @ self.axes.T
+        rotate(W[:, 1:], tuple((group, axes.T) for group, axes in reversed(self.rotation)))
         W[:, 0] -= W @ self.centre
         model = np.zeros((len(W), 1 + len(self.moments.mean)))
         model[:, np.append(0, self.columns + 1)] = W
@@ -97,7 +119,7 @@ def distinct_rows(X: Rows, codes: Indices, weights: Floats) -> DistinctRows:
     A 64-bit hash decides that. Among ten million rows, the odds that any one is wrongly merged
     are 3 in a million.
     """
-    from skl_svm.sgd.batch_loops import fingerprint
+    from skl_svm.sgd.layout_loops import fingerprint
 
     if sparse.issparse(X):
         values, indices, starts = X.data, X.indices, X.indptr.astype(np.intp)
@@ -128,25 +150,28 @@ def lay_out(
     in_use: Any,
     fit_intercept: bool,
     trust: Floats | None = None,
-) -> Batch:
+    dense: Indices | None = None,
+) -> Layout:
     """Pack rows that make up `share` of what is known about the columns; `past` is the rest.
 
-    Columns marked `in_use` get a position even if these rows leave them empty. In the columns'
-    statistics, the weights are multiplied by `trust`.
+    Columns marked `in_use` get a position even if these rows leave them empty, and `dense` ones
+    a position in the block. In the columns' statistics, the weights are multiplied by `trust`.
     """
-    from skl_svm.sgd.batch_loops import pack, survey
+    from skl_svm.sgd.layout_loops import pack, survey
 
     trust = np.ones(len(source.rows)) if trust is None else trust / (trust @ source.weights)
     rows, weights = source.rows, source.weights * trust
     counts, mass, first, excess = np.zeros((4, len(in_use)))
     for piece in source.pieces:
         survey(*source.arrays, rows[piece], weights[piece], counts, mass, first, excess)
-    used = np.flatnonzero((counts > 0) | in_use | (past.density > 0))
+    is_dense = np.zeros(len(in_use), bool)
+    is_dense[[] if dense is None else dense] = True
+    used = np.flatnonzero((counts > 0) | in_use | is_dense | (past.density > 0))
     density_here = np.where(counts[used] == len(rows), 1, mass[used])  # Exact when full.
     density = _blend(past.density[used], density_here, share)
     mean = _blend(past.mean[used], first[used] * density_here + excess[used], share)
 
-    in_block = density > BLOCK_DENSITY
+    in_block = (density > BLOCK_DENSITY) | is_dense[used]
     order = np.argsort(~in_block, kind="stable")
     columns, density, mean = used[order], density[order], mean[order]
     centre = np.append(0, np.where(in_block[order] & fit_intercept, mean, 0))
@@ -173,7 +198,7 @@ def lay_out(
     moments.density[columns], moments.mean[columns] = density, mean
     moments.variance[columns] = np.maximum(spread - (mean - centre[1:]) ** 2, 0)
     spread, density = np.append(1, spread), np.append(1, density)
-    return Batch(
+    return Layout(
         packed, source.codes, source.weights, columns, centre, spread, density, moments, trust
     )
 
