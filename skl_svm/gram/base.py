@@ -59,10 +59,13 @@ class Gram(ABC):
     def __len__(self) -> int:
         return len(self.scales.sizes)
 
-    @property
-    def n_distinct(self) -> int:
-        """The number of rows of data behind this matrix."""
-        return len(self)
+    def rebuilt(self, distinct: "Gram") -> "Gram":
+        """Return this matrix as it would be if that were the Gram of its distinct rows."""
+        return distinct
+
+    def distinct(self) -> "Gram":
+        """Return the Gram of the rows of data, of which each may stand here several times."""
+        return self
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:

@@ -28,6 +28,7 @@ class ComputedGram(Gram):
         points, diagonal = framed.points, framed.diagonal(framed.points)
         if not (np.abs(diagonal).max() < LARGEST_ENTRY and points.norms.max() < _LARGEST_NORM):
             raise ValueError(OVERFLOW)
+        self._diagonal = diagonal
         self.compiled = len(points) > SMALL_ROWS
         is_fused = self.compiled and self._is_tiled_often
         self._tiling, self._batch = framed.tiled(compiled=is_fused)
@@ -63,6 +64,9 @@ class ComputedGram(Gram):
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         return self._tiling.block(self._batch[rows], self._batch[columns])
+
+    def diagonal(self) -> Floats:
+        return self._batch.rows_of(self._diagonal)
 
     def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
         self._tiling.write(self._batch[rows], self._batch, target, slots)

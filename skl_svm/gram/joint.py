@@ -64,13 +64,21 @@ class JointHessian(Gram):
         scales = gram.scales[contrasts.rows]
         self.scales = Scales(2**0.5 * scales.sizes, 2**0.5 * scales.noise)  # ‖a‖ = √2
 
-    @property
-    def n_distinct(self) -> int:
-        return len(self.gram)
+    def rebuilt(self, distinct: Gram) -> Gram:
+        return joint_hessian(distinct, self.contrasts)
+
+    def distinct(self) -> Gram:
+        return self.gram
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         left, right = self.contrasts[rows], self.contrasts[columns]
         return self.gram.block(left.rows, right.rows) * (left.matrix() @ right.matrix().T)
+
+    def square(self, rows: Indices) -> Floats:
+        contrasts = self.contrasts[rows]
+        result, matrix = self.gram.square(contrasts.rows), contrasts.matrix()
+        result *= matrix @ matrix.T
+        return result
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None

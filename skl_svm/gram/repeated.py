@@ -14,9 +14,11 @@ class RepeatedGram(Gram):
         self.gram, self.rows, self.scales = gram, rows, gram.scales[rows]
         self.dtype, self.entry_cost, self.compiled = gram.dtype, gram.entry_cost, gram.compiled
 
-    @property
-    def n_distinct(self) -> int:
-        return len(self.gram)
+    def rebuilt(self, distinct: Gram) -> Gram:
+        return repeated(distinct, self.rows)
+
+    def distinct(self) -> Gram:
+        return self.gram
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         return self.gram.block(

@@ -97,6 +97,9 @@ class StoredGram(Gram):
         else:
             super().write_square(rows, target)
 
+    def diagonal(self) -> Floats:
+        return self.matrix[self._index, self._index]
+
     def held(self, rows: Indices) -> tuple[Floats, Indices]:
         return self.matrix, self._positions(rows)
 

@@ -108,7 +108,7 @@ def _intercepts(Q: JointHessian, problem: Problem, solution: Solution, tol: floa
         shifts = W @ Q.gram.origin
     else:
         shifts = Q.gram.dropped_terms() @ Q.contrasts.coefficients(beta, len(Q.gram))
-    leads = flows.least_leads(*problem.rising_and_falling(beta, solution.gradient))
+    leads = flows.least_leads(*problem.rising_and_falling(beta, solution.gradient, solution.error))
     b = class_graph.nearest_admissible(class_graph.relaxed(leads), shifts)
     return b - b.mean().round(12)  # A mean of mere rounding would spoil an intercept of exactly 0.
 

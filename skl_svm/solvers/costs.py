@@ -7,12 +7,10 @@ Methods hand over by counted work and never by the clock, so fits are reproducib
 import math
 from functools import cached_property
 
-import numpy as np
-from scipy import linalg
-
 from skl_svm.gram import Gram
-from skl_svm.gram.joint import AnyFeatures, JointHessian
+from skl_svm.gram.joint import JointHessian
 from skl_svm.problems import Problem
+from skl_svm.solvers.spectrum import Spectrum
 
 CALL = 2e6
 """A round of Python: a few dozen NumPy calls."""
@@ -34,14 +32,16 @@ LARGEST_SIDE = 2048
 NEW_VARIABLES = 512
 """Variables beside the free ones in a chunk. More take fewer rounds, each at a cubic cost."""
 
+# What Newton's method on a kernel costs at least, with a chunk after it.
+_LEAST_SOLVE = 8 * QP_CALL
 # The passes of a usual run of conjugate gradients.
 _CG_PASSES = 100
 # The Gram, its centred copy, a factor, and two more while the finish inverts.
 _QP_MATRICES = 5
 # CVXOPT's vectors, and the d×d matrices of a low-rank factorisation.
 _LOW_RANK_VECTORS, _LOW_RANK_MATRICES = 60, 4
-# A kernel's curvature is judged on this many rows.
-_JUDGED_ROWS = 512
+# A Newton step on a kernel: for each entry among the free variables, and for each of the Gram.
+_FREE_ENTRY, _GRAM_ENTRY = 1000, 200
 
 
 def dense_bytes(n_variables: int) -> int:
@@ -58,17 +58,17 @@ def largest_chunk(cache_bytes: float) -> int:
     return max(2 * NEW_VARIABLES, int((cache_bytes / dense_bytes(1)) ** 0.5))
 
 
-def newton_on_features(Z: AnyFeatures, n_free: int) -> float:
+def newton_on_features(width: float, row_entries: float, n_free: int) -> float:
     """Estimate a whole solve. Its steps grow with the variables on the margin."""
 
-    def system(n_rows: int) -> float:
-        side, entries = min(n_rows, Z.width), n_rows * Z.row_entries
+    def system(n_rows: float) -> float:
+        side, entries = min(n_rows, width), n_rows * row_entries
         if side > LARGEST_SIDE:
             return _CG_PASSES * entries * SPARSE_PRODUCT
-        entry_cost = 0.5 if Z.row_entries == Z.width else SPARSE_PRODUCT
-        return side**3 / 3 + entries * entry_cost * min(side, Z.row_entries)
+        entry_cost = 0.5 if row_entries == width else SPARSE_PRODUCT
+        return side**3 / 3 + entries * entry_cost * min(side, row_entries)
 
-    side = min(n_free, Z.width)
+    side = min(n_free, width)
     n_steps = 20 + (side / 10 if side <= LARGEST_SIDE else 0)
     # Free variables far beyond the number of columns are gone after the first few steps.
     return 4 * system(n_free) + n_steps * (CALL + system(min(n_free, 10 * side)))
@@ -78,23 +78,15 @@ class OnKernel:
     """The work of the exact methods on a kernel. It is infinite where the memory is not there."""
 
     def __init__(self, Q: Gram, problem: Problem, cache_bytes: float) -> None:
-        self._Q, self._problem, self._largest = Q, problem, largest_chunk(cache_bytes)
+        self._Q, self._problem, self._cache_bytes = Q, problem, cache_bytes
+        self._largest = largest_chunk(cache_bytes)
+        self._n_scores = Q.contrasts.n_classes - 1 if isinstance(Q, JointHessian) else 1
 
     @cached_property
-    def _most_free(self) -> float:
-        """Estimate the free variables at the optimum, by the directions that curve over 1/C."""
-        Q, problem = self._Q, self._problem
-        if problem.is_hard:
-            return math.inf
-        gram, n_scores = (
-            (Q.gram, Q.contrasts.n_classes - 1) if isinstance(Q, JointHessian) else (Q, 1)
-        )
-        rows = np.unique(np.linspace(0, len(gram) - 1, _JUDGED_ROWS).astype(np.intp))
-        K = gram.centred(rows).square(np.arange(len(rows)))
-        rank = linalg.lapack.dpstrf(K, tol=1 / np.median(problem.upper - problem.lower))[2]
-        return math.inf if rank > len(rows) / 2 else n_scores * rank
+    def spectrum(self) -> Spectrum:
+        return Spectrum(self._Q.distinct(), self._problem)
 
-    def chunking(self, n_free: int) -> float:
+    def chunking(self, n_free: float) -> float:
         n_variables = len(self._problem)
         chunk = min(n_variables, n_free + max(NEW_VARIABLES, n_free // 2))
         if chunk > self._largest:
@@ -103,15 +95,23 @@ class OnKernel:
         return n_rounds * (QP_CUBE * chunk**3 + QP_CALL)
 
     def newton(self, n_free: int) -> float:
-        side = min(n_free, self._most_free)
+        side = min(n_free, self._n_scores * self.spectrum.n_steep / 2)
         if self._problem.is_hard or 2 * side > self._largest:
             return math.inf
-        entries = min(len(self._Q), self._largest) ** 2
-        return 8 * QP_CALL + (20 + side / 10) * (side**3 + 1000 * side**2 + DENSE_ENTRY * entries)
+        entries = min(len(self._Q.distinct()), self._largest) ** 2
+        step = side**3 + _FREE_ENTRY * side**2 + _GRAM_ENTRY * entries
+        return _LEAST_SOLVE + (20 + side / 10) * step
+
+    def low_rank(self, n_free: int) -> float:
+        """Newton's method on features that span the kernel."""
+        width = self._n_scores * self.spectrum.rank
+        n_bytes = 8 * _LOW_RANK_MATRICES * len(self._Q.distinct()) * self.spectrum.rank
+        if self._problem.is_hard or width > LARGEST_SIDE or n_bytes > self._cache_bytes:
+            return math.inf
+        return _LEAST_SOLVE + 2 * newton_on_features(width, width, n_free)
 
     def least(self, n_free: int, work: float) -> float:
-        """Return the cheaper one. Until so much work is done, neither is worth a look."""
-        if work < QP_CALL:
-            return QP_CALL
-        chunking = self.chunking(n_free)
-        return min(chunking, 8 * QP_CALL if work < 8 * QP_CALL else self.newton(n_free))
+        """Return the cheapest. Until some work is done, the spectrum is not worth a look."""
+        if work < _LEAST_SOLVE:
+            return min(self.chunking(n_free), _LEAST_SOLVE)
+        return min(self.chunking(n_free), self.newton(n_free), self.low_rank(n_free))

@@ -4,14 +4,16 @@
     "cvxopt"    interior point                       interior point, low-rank where that is smaller
     "smo"       SMO, in float32 and then float64     the same
     "cd"                                             coordinate descent
-    too slow    Newton's method if it is cheaper,    Newton's method, which carries w
-    or coarse   then chunks of the interior point
+    too slow    Newton's method, on the kernel or    Newton's method, which carries w
+    or coarse   on features that span it, if that
+                is cheaper; then chunks
     small       the active-set finish                the same, or Newton's method
 
 The joint machine has block ascent in place of SMO and coordinate descent, since its equalities
 leave no pair of variables that can move alone.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -51,17 +53,23 @@ def _on_kernel(Q: Gram, problem: Problem, solver: str, budget: Budget, start: So
     if solution.status not in (Status.SLOW, Status.COARSE):
         return solution
     n_free = int(problem.is_free(solution.beta).sum())
-    if exact.newton(n_free) < exact.chunking(n_free):
+    cheapest = exact.least(n_free, math.inf)
+    if cheapest == math.inf or cheapest == exact.chunking(n_free):
+        return chunking.solve(Q, problem, budget, solution)
+    if cheapest == exact.newton(n_free):
         solution = newton.on_kernel(Q, problem, budget, solution)
+    else:
+        features, nearby, start = exact.spectrum.approximation(Q, solution)
+        found = newton.on_features(features, nearby, budget, start)
+        solution = Solution.at(Q, problem, found.beta, found.n_iter, found.status)
     return solution if solution.status.is_limit else chunking.solve(Q, problem, budget, solution)
 
 
 def _on_features(
     Q: Factored, problem: Problem, solver: str, budget: Budget, start: Solution
 ) -> Solution:
-    budget = replace(
-        budget, next_cost=lambda n_free, _: costs.newton_on_features(Q.features, n_free)
-    )
+    shape = Q.features.width, Q.features.row_entries
+    budget = replace(budget, next_cost=lambda n_free, _: costs.newton_on_features(*shape, n_free))
     is_exact = solver == "cvxopt" or is_small(Q)
     if solver == "cvxopt" and Q.features.width < len(Q):
         solution = low_rank.solve(Q, problem, budget, start)
@@ -97,7 +105,7 @@ def _by_entries(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> S
 
 def is_small(Q: Gram) -> bool:
     """Tell whether the problem has so few rows that it is solved exactly."""
-    return Q.n_distinct <= SMALL_ROWS
+    return len(Q.distinct()) <= SMALL_ROWS
 
 
 def starting_point(Q: Gram, problem: Problem, beta: Floats | None) -> Solution:

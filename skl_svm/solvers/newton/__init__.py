@@ -215,7 +215,7 @@ class _RunOnFeatures(_Run):
     def _room(self) -> int:
         """The joint machine's features are written out, with a few copies in transit."""
         n_fitting = self._budget.cache_bytes / 32 / (self._Q.features.row_entries + 1)
-        return max(int(n_fitting), self._Q.n_distinct, 2 * _SPARE)
+        return max(int(n_fitting), len(self._Q.distinct()), 2 * _SPARE)
 
     def _squared_norm(self, at: Iterate) -> float:
         return float(at.w @ at.w)

@@ -84,7 +84,7 @@ class _Rounds:
             if reason := self._reason_to_stop(Q, violation, noise, len(free)):
                 return reason
             active = Q.with_repeats(active)
-            if Q.n_distinct < _SHRUNK_ROWS or len(problem) < 2 * len(active):
+            if len(Q.distinct()) < _SHRUNK_ROWS or len(problem) < 2 * len(active):
                 chosen = working_set(Q, problem, beta, gradient, free, last_free)
             elif len(active) <= MOST_ROWS and _revisits_soon(level):
                 is_near = violation / _CHEAP_REVISIT < _NEAR * tol
@@ -120,7 +120,7 @@ class _Rounds:
         """Move from zeros to a feasible β, through the solution on a sample if there are many."""
         problem, status = level.problem, Status.DONE
         has_totals = problem.equalities.totals.any()
-        if level.Q.n_distinct >= _SAMPLED_ROWS:
+        if len(level.Q.distinct()) >= _SAMPLED_ROWS:
             sample = level.Q.every(_SAMPLE_STRIDE)
             part = _part(level, sample)
             if has_totals:
@@ -176,7 +176,7 @@ def _standing_for(problem: Problem, sample: Problem) -> Problem:
 def _revisits_soon(level: _Level) -> bool:
     """Tell whether rows are cheap. On an ill-conditioned problem, revisits would free ever more."""
     is_benign = level.Q.dtype == np.float32 and not level.problem.is_hard
-    return is_benign and level.Q.n_distinct * level.Q.entry_cost <= _CHEAP_ROW
+    return is_benign and len(level.Q.distinct()) * level.Q.entry_cost <= _CHEAP_ROW
 
 
 def _rescale(level: _Level) -> bool:
