@@ -1,12 +1,19 @@
 import numpy as np
 import pytest
+from sklearn.base import is_classifier
 from sklearn.datasets import make_moons
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from skl_svm import SoftMarginSVC, certify
+from skl_svm import SVDD, SVR, NuSVC, NuSVR, OneClassSVM, SoftMarginSVC, certify
+from skl_svm.kernels import Gaussian, Linear, Polynomial
 
 X, Y = make_moons(80, noise=0.3, random_state=0)
 WEIGHTS = np.arange(80) % 3
+FORMAT_1 = """
+    kernel_ support_ support_vectors_ n_support_ dual_coef_ intercept_ coding_ margin_ n_iter_
+    certificate_ solver_ multiclass_ classes_ class_weight_ n_features_in_
+""".split()  # noqa: SIM905
 
 
 @pytest.fixture
@@ -39,5 +46,88 @@ def test_another_problem_fails(model):
     assert not certify(model, X, 1 - Y, WEIGHTS).converged
     with pytest.raises(ValueError, match="rows that the model was fitted on"):
         certify(model, X[::-1], Y[::-1])
-    with pytest.raises(ValueError, match=r"pipeline\[-1\]"):
-        certify(make_pipeline(model), X, Y)
+    with pytest.raises(ValueError, match="needs a fitted kernel machine"):
+        certify(make_pipeline(StandardScaler()), X, Y)
+
+
+def test_a_pipeline_is_judged_on_the_rows_that_reach_its_model():
+    pipeline = make_pipeline(StandardScaler(), make_pipeline(SoftMarginSVC())).fit(100 * X, Y)
+    assert certify(pipeline, 100 * X, Y).converged
+
+
+def timestamps():
+    r = np.random.RandomState(1)
+    rows = np.c_[r.randn(1000), 1.7e9 + r.randint(86400, size=1000)]
+    return SoftMarginSVC(kernel=Gaussian() + Linear()), rows, rows[:, 0] + r.randn(1000) > 0
+
+
+def narrow_timestamps():
+    r = np.random.RandomState(0)
+    rows = r.randn(1000, 3)
+    labels = rows[:, 0] + r.randn(1000) > 0
+    rows[:, 2] = 10 * rows[:, 2] + 1.7e9
+    return SoftMarginSVC(1e4, kernel=Gaussian(10) + Linear()), rows, labels
+
+
+@pytest.mark.parametrize("case", [timestamps, narrow_timestamps])
+def test_an_offset_neither_fails_a_right_model_nor_hides_a_wrong_one(case):
+    model, rows, labels = case()
+    assert certify(model.fit(rows, labels), rows, labels).converged
+
+    # Format 1 kept only `intercept_`, whose rounding is what misled the first release.
+    state = {name: getattr(model, name) for name in FORMAT_1} | model.get_params(deep=False)
+    wrong = SoftMarginSVC()
+    wrong.__setstate__(state | {"format_version": 1, "_fitted_C": model.C})
+    error = abs(wrong.decision_function(rows) - model.decision_function(rows)).max()
+    assert error > 0.01
+    assert certify(wrong, rows, labels).kkt_violation == pytest.approx(error, abs=2e-3)
+
+
+@pytest.mark.parametrize("kernel", [Gaussian() + Linear(), Polynomial(2), Linear()], ids=repr)
+def test_scores_that_the_coefficients_do_not_give_fail(kernel):
+    """Here every row stays on its right side of the margin, so only kernel values can tell."""
+    rows = X + (0 if kernel == Polynomial(2) else [0, 1.7e9])
+    model = SoftMarginSVC(kernel=kernel).fit(rows, Y)
+    machines = model._model.machines
+    free = np.flatnonzero(abs(machines.coefficients[0]) < 1)
+    assert certify(model, rows, Y).converged
+    machines.__dict__["coefficients"] = machines.coefficients.copy()  # The scores keep the old.
+    machines.coefficients[0, free[[0, -1]]] += [0.01, -0.01]
+    assert not certify(model, rows, Y).converged
+
+
+MACHINES = [
+    lambda **kernel: NuSVC(nu=0.6, **kernel),
+    lambda **kernel: SVR(C=3, **kernel),
+    lambda **kernel: NuSVR(C=3, nu=0.3, **kernel),
+    lambda **kernel: NuSVR(C=3, nu=1, **kernel),
+    lambda **kernel: OneClassSVM(nu=0.3, **kernel),
+    lambda **kernel: SVDD(nu=0.3, **kernel),
+]
+
+
+@pytest.mark.parametrize("make", MACHINES)
+@pytest.mark.parametrize(
+    "kernel",
+    [Gaussian(), 2 + Linear(), 1 + Gaussian() + 2 * Linear(), Polynomial(2), None],
+    ids=repr,
+)
+def test_every_machine_gets_its_own_certificate_again(make, kernel):
+    rows = Polynomial(2)(X + 2) if kernel is None else X + 2
+    model = make(kernel=kernel or "precomputed")
+    y = Y if is_classifier(model) else 50 + 10 * np.sin(X).sum(axis=1)
+    claim = model.fit(rows, y, 2 * WEIGHTS).certificate_
+    proof = certify(model, rows, y, 2 * WEIGHTS)
+    assert proof.converged
+    assert proof.gap >= 0
+    assert (proof.primal, proof.dual) == pytest.approx((claim.primal, claim.dual), rel=1e-7)
+    assert not certify(model, rows, y, np.where(WEIGHTS, 3, 0)).converged
+    if not isinstance(model, SVDD):
+        model.intercept_ += 0.1
+        assert not certify(model, rows, y, 2 * WEIGHTS).converged
+
+
+def test_a_regression_without_support_vectors():
+    model = SVR(epsilon=10).fit(X, X[:, 0])
+    assert certify(model, X, X[:, 0]).converged
+    assert not certify(model, X, 20 * X[:, 0]).converged

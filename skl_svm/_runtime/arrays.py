@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Floats: TypeAlias = NDArray[Any]
 """float64, or float32 where a docstring says so."""
@@ -21,6 +22,11 @@ EPSILON32 = float(np.finfo(np.float32).eps)
 LANE_BYTES = 128
 """The vectors of `lanes`: a quarter of AVX2's registers. Two sums hide a multiply-add's latency."""
 MOST_LANES = LANE_BYTES // np.dtype(np.float32).itemsize
+
+
+def dense(matrix: Any) -> Floats:
+    """Return a matrix that may be sparse as an array."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def padded(length: int, dtype: np.dtype) -> int:

@@ -11,9 +11,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
 from skl_svm._runtime.caller import default_errstate
 from skl_svm._runtime.threads import team
 from skl_svm.fitting.bound import may_use_threads
@@ -107,7 +106,3 @@ class Machines:
         weights = self.weights if keeps_weights else None
         changed = replace(self, coefficients=coefficients, weights=weights)
         return changed.with_intercepts(self.plain_intercepts)
-
-
-def dense(matrix: Any) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.fitting.machines import Machines, dense
+from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
+from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.report import Report
 from skl_svm.gram.expansion import centred_diagonal
 from skl_svm.kernels import Kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Rows
-from skl_svm.fitting.machines import Machines, dense
+from skl_svm._runtime.arrays import Floats, Rows, dense
+from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.model import Model
 from skl_svm.kernels import Kernel
 

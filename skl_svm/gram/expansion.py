@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
+from skl_svm._runtime.arrays import Floats, Indices, Rows, dense, spans
 from skl_svm._runtime.threads import parallel_map
 from skl_svm.gram.framed import FramedKernel
 from skl_svm.gram.monomials import monomials, power_series
@@ -89,7 +89,7 @@ class LinearExpansion(Expansion):
     ) -> None:
         self._weights, self.intercepts = weights, intercepts
         self._origin, self._columns = origin, columns
-        self._terms_at_origin = _dense(weights[:, origin.columns]) * origin.values
+        self._terms_at_origin = dense(weights[:, origin.columns]) * origin.values
         self._is_far = np.abs(self._terms_at_origin).sum(axis=1).max() > HARMLESS_OFFSET
         self._offsets = intercepts if self._is_far else intercepts - self.intercept_shifts()
         if columns is not None:
@@ -105,7 +105,7 @@ class LinearExpansion(Expansion):
         if sparse.issparse(X) and not (sparse.issparse(weights) or weights.flags.f_contiguous):
             used = np.unique(X.indices)  # SciPy would copy all of the weights.
             X, weights = X[:, used], weights[:, used]
-        return _dense(X @ weights.T).T + self._offsets[:, np.newaxis], 0.0
+        return dense(X @ weights.T).T + self._offsets[:, np.newaxis], 0.0
 
     def only(self, machine: int) -> Expansion:
         one = slice(machine, machine + 1)
@@ -185,7 +185,7 @@ class KernelExpansion(Expansion):
 
     def only(self, machine: int) -> Expansion:
         if machine not in self._single_machines:
-            beta = _dense(self._coefficients[[machine]])
+            beta = dense(self._coefficients[[machine]])
             used = np.flatnonzero(beta)
             self._single_machines[machine] = KernelExpansion(
                 self._kernel,
@@ -227,7 +227,7 @@ class KernelExpansion(Expansion):
         for first, last in pairwise([0, *np.cumsum(self._counts).tolist()]):
             columns = self._coefficients[:, first:last]
             machines = np.flatnonzero(abs(columns).sum(axis=1))
-            beta = _dense(columns[machines])
+            beta = dense(columns[machines])
             runs.append(_Run(slice(first, last), machines, beta.T.copy()))
         return runs
 
@@ -284,7 +284,3 @@ def centred_diagonal(kernel: Kernel, origin: Origin, X: Rows, *, explicit: bool 
         return np.concatenate([row_norms(psi(X[at])[:, 1:] @ T.T, squared=True) for at in blocks])
     framed = FramedKernel(kernel, X, origin)
     return framed.diagonal(framed.points)
-
-
-def _dense(matrix: Any) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix

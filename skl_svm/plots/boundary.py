@@ -12,9 +12,9 @@ from scipy import ndimage
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.estimators.base import check_positive
 from skl_svm.estimators.classifier import BaseSVC
+from skl_svm.estimators.unwrapped import Unwrapped
 from skl_svm.inspection import Role, checked_rows_and_codes, margins
 from skl_svm.plots import style
-from skl_svm.plots.models import Unwrapped
 from skl_svm.plots.plane import Plane
 
 _CROSS: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4.5, "color": "black", "mew": 1.4}

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from skl_svm.estimators.unwrapped import Unwrapped
 from skl_svm.multiclass.scheme import Tree
 from skl_svm.plots import style
-from skl_svm.plots.models import Unwrapped
 
 
 class HierarchyDisplay:

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from skl_svm.estimators.sgd import SGDHinge
+from skl_svm.estimators.unwrapped import Unwrapped
 from skl_svm.plots import style
-from skl_svm.plots.models import Unwrapped
 
 # Longer curves have no dot for each epoch.
 _MOST_DOTS = 40

@@ -9,9 +9,9 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.estimators.unwrapped import Unwrapped
 from skl_svm.inspection import Role, checked_rows_and_codes, margins
 from skl_svm.plots import style
-from skl_svm.plots.models import Unwrapped
 
 _BINS = 40
 # Each class's tallest bar fills this share of the space between two classes.

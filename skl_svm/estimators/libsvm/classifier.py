@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.arrays import Floats, Indices, dense
 from skl_svm.estimators.base import check_choice, check_flag, checked_random_state
 from skl_svm.estimators.classifier import BaseSVC
 from skl_svm.estimators.libsvm.base import LibsvmFace
 from skl_svm.fitting import ClassModel
-from skl_svm.fitting.machines import dense
 
 
 class LibsvmClassifier(BaseSVC, LibsvmFace):

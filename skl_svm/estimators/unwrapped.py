@@ -7,6 +7,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm.estimators.classifier import BaseSVC
+from skl_svm.estimators.kernel_estimator import KernelEstimator
+
+_DESCRIPTIONS: dict[type, str] = {
+    BaseSVC: "SoftMarginSVC or HardMarginSVC",
+    KernelEstimator: "kernel machine of skl_svm, such as SoftMarginSVC or SVR",
+}
 
 
 @dataclass(frozen=True)
@@ -27,9 +33,9 @@ class Unwrapped:
             elif hasattr(estimator, "best_estimator_"):
                 estimator = estimator.best_estimator_
             else:
-                wanted = "SoftMarginSVC or HardMarginSVC" if kind is BaseSVC else kind.__name__
+                wanted = _DESCRIPTIONS.get(kind, kind.__name__)
                 raise ValueError(
-                    f"This picture needs a fitted {wanted}, or a Pipeline or a refitted search "
+                    f"This needs a fitted {wanted}, or a Pipeline or a refitted search "
                     f"that ends in one, not {type(estimator).__name__}."
                 )
         check_is_fitted(estimator)

@@ -1,0 +1,151 @@
+"""A second opinion on a fitted model: its certificate, from the scores that its user gets.
+
+Nothing here uses a Gram, a tiling, a solver or a fit's origin. `statements` says again what each
+machine's problem is, `plain` checks that the scores are those of the dual coefficients, and
+`judgement` has the one formula for the gap and the violation.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
+from skl_svm._runtime.caller import default_errstate
+from skl_svm.estimators.inputs import checked_numbers, checked_sample_weight
+from skl_svm.estimators.kernel_estimator import KernelEstimator
+from skl_svm.estimators.unwrapped import Unwrapped
+from skl_svm.fitting.objectives import Ball, Margin, NuMargin, NuTube, Plane, Tube
+from skl_svm.inspection import checked_rows_and_codes, holds_support_vectors
+from skl_svm.problems.certificate import Certificate, without_duality, worst_of
+from skl_svm.verification import statements
+from skl_svm.verification.judgement import judged
+from skl_svm.verification.plain import PlainKernel
+from skl_svm.verification.statements import Statement
+
+Part = tuple[Indices, slice, Statement]
+"""A problem's rows, its machines and its statement."""
+
+
+@default_errstate
+def certify(
+    model: Any, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+) -> Certificate:
+    """Work out a model's certificate again, from its scores and plain float64 kernel values.
+
+    The scores and the dual coefficients must meet the optimality conditions. The scores must also
+    be those that the coefficients give, as far as the rounding of plain kernel values can tell, and
+    what they miss by counts towards the violation. A linear model's objective is that of `coef_`,
+    which makes its predictions, and `dual_coef_` gives the dual bound.
+
+    It evaluates the kernel pair by pair, so it takes several times as long as a prediction.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier, regressor or novelty detector of this package other than `SGDHinge`,
+        or a Pipeline or a refitted search that ends in one.
+    X, y, sample_weight
+        What the model was fitted on, in the same order. A novelty detector needs no y.
+
+    Returns
+    -------
+    Certificate
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skl_svm import SoftMarginSVC, certify
+    >>> X, y = load_iris(return_X_y=True)
+    >>> proof = certify(SoftMarginSVC().fit(X, y), X, y)
+    >>> proof.converged, proof.gap < 1e-9, len(proof.machines)
+    (True, True, 3)
+    """
+    found = Unwrapped.of(model, KernelEstimator)
+    model, given = found.model, found.rows(X)
+    X = model._new_rows(given)
+    if not holds_support_vectors(model, X):
+        raise ValueError("certify needs the rows that the model was fitted on, in the same order.")
+    weights, objective = checked_sample_weight(sample_weight, X.shape[0]), model._objective()
+    kernel = PlainKernel(model.kernel_, X, moves_freely=isinstance(objective, Ball))
+    if isinstance(objective, Margin | NuMargin):
+        codes = checked_rows_and_codes(model, given, y)[1]
+        weights = weights * model.class_weight_[codes]
+        parts = _classifier_parts(model, X, codes, weights)
+    else:
+        parts = iter([_single_part(model, given, y, weights, kernel)])
+
+    is_plain = kernel.is_linear and not isinstance(objective, Ball)
+    coef = model._model.machines.weights if is_plain else None
+    proofs = []
+    for rows, machines, statement in parts:
+        w = None if coef is None else dense(coef[machines]).T
+        comparison = kernel.compare(
+            rows, statement.coefficients, statement.scores, statement.sum, w
+        )
+        proofs.append(judged(statement, comparison, model.tol))
+    is_definite = kernel.looks_definite(np.flatnonzero(weights))
+    is_whole = weights[model.support_].all()  # A row without weight may have no coefficient.
+    return worst_of(proofs if is_definite and is_whole else [*map(without_duality, proofs)])
+
+
+def _classifier_parts(model: Any, X: Rows, codes: Indices, weights: Floats) -> Iterator[Part]:
+    objective, coding = model._objective(), model.coding_
+    members = [np.flatnonzero((codes == c) & (weights > 0)) for c in range(coding.shape[1])]
+    if model.multiclass_ == "joint":
+        rows, present = np.flatnonzero(weights), np.flatnonzero(coding.any(axis=0))
+        B, z = _coefficients(model, slice(None), rows), _scores(model, X[rows], slice(None))
+        own, limits = present.searchsorted(codes[rows]), objective.C * weights[rows]
+        yield rows, slice(None), statements.joint_margin(B, z, own, limits)
+        return
+
+    # A class's rows need only the scores of the machines that it takes part in.
+    contests = [np.flatnonzero(sides) for sides in coding.T]
+    scores = [_scores(model, X[rows], used) for rows, used in zip(members, contests, strict=True)]
+    if isinstance(objective, Margin):
+        state = partial(statements.margin, C=objective.C)
+    else:
+        state = partial(statements.nu_margin, nu=objective.nu)
+    for m, sides in enumerate(coding):
+        classes, machine = np.flatnonzero(sides), slice(m, m + 1)
+        rows = np.concatenate([members[c] for c in classes])
+        f = np.concatenate([scores[c][:, contests[c].searchsorted(m)] for c in classes])
+        beta = _coefficients(model, machine, rows)[:, 0]
+        yield rows, machine, state(beta, f, sides[codes[rows]].astype(float), weights[rows])
+
+
+def _single_part(model: Any, X: Any, y: Any, weights: Floats, kernel: PlainKernel) -> Part:
+    rows, machine = np.flatnonzero(weights), slice(1)
+    beta, s = _coefficients(model, machine, rows)[:, 0], weights[rows]
+    match objective := model._objective():
+        case Tube() | NuTube():
+            f, y = model.predict(X)[rows], checked_numbers("y", y, len(weights))[rows]
+            if isinstance(objective, Tube):
+                return rows, machine, statements.tube(beta, f, y, s, objective.C, objective.epsilon)
+            numbers = objective.C, objective.nu, model.epsilon_
+            return rows, machine, statements.nu_tube(beta, f, y, s, *numbers)
+        case Plane():
+            f = model.decision_function(X)[rows]
+            return rows, machine, statements.plane(beta, f, s, objective.nu)
+        case _:
+            diagonal = kernel.diagonal(np.arange(len(weights)))
+            f = model.decision_function(X, diagonal if isinstance(model.kernel_, str) else None)
+            return rows, machine, statements.ball(beta, f[rows], diagonal[rows], s, objective.nu)
+
+
+def _scores(model: Any, X: Rows, machines: Indices | slice) -> Floats:
+    """Return a column per machine: the scores that `decision_function` is made from."""
+    if X.shape[0] == 0:
+        return np.empty((0, 0))
+    return model._model.machines.decode(X, lambda scores, _: scores[machines].T)
+
+
+def _coefficients(model: Any, machines: slice, rows: Indices) -> Floats:
+    """Return β, with a column per machine and a row for each of `rows`."""
+    held = model._model.machines
+    on_support = dense(held.coefficients[machines]).T
+    beta = np.zeros((max(rows.max(), held.support.max(initial=0)) + 1, on_support.shape[1]))
+    beta[held.support] = on_support
+    return beta[rows]

@@ -1,0 +1,98 @@
+"""Each machine in the general form, read from its dual coefficients β and its scores f.
+
+    maximise tᵀa − ½‖w‖²,  with lower ≤ a ≤ upper and some equalities,
+
+where the variables a give β, and w = Σβⱼφ(xⱼ). A variable's residual r is its target less what the
+model makes of it, multipliers included. All rows here carry weight.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.problems import spread_of
+
+
+@dataclass(frozen=True)
+class Statement:
+    coefficients: Floats
+    """β, as a vector or with a column per machine."""
+    scores: Floats
+    """What should be Kβ plus a constant, in the same shape."""
+    variables: Floats
+    targets: Floats
+    residuals: Floats
+    lower: Floats
+    upper: Floats
+    sum: float = 0.0
+    """What each machine's β must add up to."""
+    groups: Indices | None = None
+    """Variables with one multiplier are a group, and each group has a violation of its own."""
+    unit: float = 1.0
+    """The unit of `tol`."""
+    miss: float = 0.0
+    """By how much any further equality fails."""
+
+
+def margin(beta: Floats, f: Floats, y: Floats, weights: Floats, C: float) -> Statement:
+    """The soft margin, or with an infinite C the hard one."""
+    return Statement(beta, f, beta, y, y - f, *_box(y, C * weights))
+
+
+def nu_margin(beta: Floats, f: Floats, y: Floats, weights: Floats, nu: float) -> Statement:
+    """Divided by ρ, it is the soft margin at the C = 1/ρ that makes Σα = CνS."""
+    soft = margin(beta, f, y, weights, (y @ beta) / (nu * weights.sum()))
+    return replace(soft, targets=np.zeros(len(y)), groups=(y > 0).astype(np.intp))
+
+
+def joint_margin(B: Floats, z: Floats, own: Indices, limits: Floats) -> Statement:
+    """A variable for each row and rival class. Equal flows make each column of B add up to 0."""
+    rows, rivals = np.nonzero(own[:, np.newaxis] != np.arange(B.shape[1]))
+    ones, margins = np.ones(len(rows)), z[rows, own[rows]] - z[rows, rivals]
+    box, miss = _box(ones, limits[rows]), np.abs(B.sum(axis=1)).sum()
+    return Statement(B, z, -B[rows, rivals], ones, 1 - margins, *box, miss=miss)
+
+
+def tube(
+    beta: Floats, f: Floats, y: Floats, weights: Floats, C: float, epsilon: float
+) -> Statement:
+    """A variable for each row's upper side of the tube, then one for its lower side."""
+    sides, level = np.repeat([1.0, -1.0], len(y)), np.median(y)
+    variables = np.concatenate([beta.clip(min=0), beta.clip(max=0)])
+    targets, residuals = np.tile([y - level, y - f], 2) - sides * epsilon
+    box = _box(sides, C * np.tile(weights, 2))
+    return Statement(beta, f, variables, targets, residuals, *box, unit=spread_of(y, weights))
+
+
+def nu_tube(
+    beta: Floats, f: Floats, y: Floats, weights: Floats, C: float, nu: float, epsilon: float
+) -> Statement:
+    """ε is the multiplier of Σ|β| ≤ CνS. One more variable, −Σ|β|, makes that a bound."""
+    fixed, budget = tube(beta, f, y, weights, C, epsilon), C * nu * weights.sum()
+    return replace(
+        fixed,
+        variables=np.append(fixed.variables, -np.abs(beta).sum()),
+        targets=np.append(np.tile(y - np.median(y), 2), 0.0),
+        residuals=np.append(fixed.residuals, -epsilon),
+        lower=np.append(fixed.lower, -budget),
+        upper=np.append(fixed.upper, 0.0),
+        groups=np.repeat([0, 1, 2], [len(y), len(y), 1]),
+    )
+
+
+def plane(beta: Floats, f: Floats, weights: Floats, nu: float) -> Statement:
+    """The one-class machine."""
+    zeros, total = np.zeros(len(beta)), nu * weights.sum()
+    return Statement(beta, f, beta, zeros, -f, zeros, weights, sum=total, unit=weights.mean())
+
+
+def ball(beta: Floats, f: Floats, diagonal: Floats, weights: Floats, nu: float) -> Statement:
+    """The score R² − ‖φ(x) − c‖² is 2Kβ/(νS) − k(x, x) plus a constant."""
+    half = nu * weights.sum() / 2
+    found = plane(beta, half * f, weights, nu)
+    return replace(found, scores=half * (f + diagonal), targets=half * diagonal)
+
+
+def _box(signs: Floats, limits: Floats) -> tuple[Floats, Floats]:
+    return np.where(signs > 0, 0.0, -limits), np.where(signs > 0, limits, 0.0)
