@@ -1,6 +1,7 @@
 """Time fits on inputs that stall other SVMs, with default settings."""
 
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ from benchmarks.datasets import Data, libsvm, splice_strings
 from benchmarks.measuring import command_line, print_header, print_row, timed
 from skl_svm import SoftMarginSVC, certify
 from skl_svm.kernels import Normalized, Spectrum
+
+# A sequence has 60 letters, and a splice site lies after the 30th.
+SPLICE_CUTS = 0, 27, 30, 33, 36, 60
 
 
 def print_fit(name: str, model: SoftMarginSVC, data: Data) -> None:
@@ -29,13 +33,17 @@ def large_C(folder: Path) -> None:
 
 def strings(folder: Path) -> None:
     data = splice_strings(folder)
-    sequences, labels = data.X, data.y
-    model = SoftMarginSVC(kernel=Normalized(Spectrum(3)) + Normalized(Spectrum(6)))
-    folds, start = StratifiedKFold(3, shuffle=True, random_state=0), time.perf_counter()
-    accuracy = cross_val_score(model, sequences, labels, cv=folds).mean()
-    largest_class = np.unique(labels, return_counts=True)[1].max() / len(labels)
+    windows = [[s[start:stop] for start, stop in pairwise(SPLICE_CUTS)] for s in data.X]
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+    largest_class = np.unique(data.y, return_counts=True)[1].max() / len(data.y)
     print_header("splice-strings", "Three folds, s", "Accuracy", "Share of the largest class")
-    print_row(model.kernel, time.perf_counter() - start, accuracy, largest_class)
+    for name, X, kernel in [
+        ("whole strings", data.X, Normalized(Spectrum(3)) + Normalized(Spectrum(6))),
+        ("five windows", windows, sum(Normalized(Spectrum(3)).on(i) for i in range(5))),
+    ]:
+        start = time.perf_counter()
+        accuracy = cross_val_score(SoftMarginSVC(kernel=kernel), X, data.y, cv=folds).mean()
+        print_row(name, time.perf_counter() - start, accuracy, largest_class)
 
 
 PARTS = {"large-C": large_C, "strings": strings}

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask, Rows
 from skl_svm.estimators.classifier import BaseSVC
 from skl_svm.estimators.inputs import checked_labels
+from skl_svm.kernels.rows import same_entries
 from skl_svm.losses import hinge
 
 __all__ = ["Margins", "Role", "margins"]
@@ -176,8 +176,6 @@ def holds_support_vectors(model: BaseSVC, X: Rows) -> bool:
     if isinstance(model.kernel_, str):
         return X.shape[0] == X.shape[1]
     found, stored = X[model.support_], model.support_vectors_
-    if sparse.issparse(found) or sparse.issparse(stored):
-        return (sparse.csr_array(found) != sparse.csr_array(stored)).nnz == 0
     if stored.dtype == object:  # Objects need not compare, so judge them by their kernel values.
         return np.allclose(model.kernel_(found, stored[:1]), model.kernel_(stored, stored[:1]))
-    return np.array_equal(found, stored)
+    return same_entries(found, stored)

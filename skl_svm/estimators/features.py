@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skl_svm._runtime.arrays import Floats
 from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
-from skl_svm.estimators.inputs import object_rows, training_rows
+from skl_svm.estimators.inputs import feature_names, object_rows, training_rows
 from skl_svm.estimators.kernel_choice import KernelChoice
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
@@ -33,7 +33,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     Parameters
     ----------
-    kernel : {"rbf", "gaussian", "linear", "poly"}, Kernel or callable, default="rbf"
+    kernel : str, Kernel or callable, default="rbf"
         As in `SoftMarginSVC`. It must be positive semidefinite.
     n_components : int, default=256
         The most features. There are fewer where the kernel's rank is lower.
@@ -106,7 +106,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Or any sequence of objects that a kernel of your own takes.
+            Or any sequence of objects that the kernel takes.
         y : ignored
 
         Returns
@@ -119,7 +119,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         rng = checked_random_state(self.random_state)
         with self._blank_draft() as draft:
             X = training_rows(draft, X, needs_vectors=choice.needs_vectors)
-            kernel = choice.resolve(X, np.ones(X.shape[0]))
+            kernel = choice.resolve(X, np.ones(X.shape[0]), feature_names(draft))
             if not isinstance(kernel, Kernel):
                 raise ValueError('KernelFeatures must evaluate its kernel, so not "precomputed".')
             with team(parallel=kernel._is_trusted):
@@ -144,8 +144,9 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         if self.landmarks_.dtype == object:
             X = object_rows(self, X, reset=False)
         else:
-            dtypes = [np.float64, np.float32]
-            X = canonical(validate_data(self, X, reset=False, accept_sparse="csr", dtype=dtypes))
+            dtypes, finite = [np.float64, np.float32], self.kernel_._needs_vectors
+            rules = {"accept_sparse": "csr", "dtype": dtypes, "ensure_all_finite": finite}
+            X = canonical(validate_data(self, X, reset=False, **rules))
         with team(parallel=self.kernel_._is_trusted):
             return self._feature_map()(X)
 

@@ -85,7 +85,8 @@ class Fitted(Estimator):
             return X
         if machines.vectors.dtype == object:
             return object_rows(self, X, reset=False)
-        return numeric_rows(self, X, reset=False)
+        finite = isinstance(machines.kernel, str) or machines.kernel._needs_vectors
+        return numeric_rows(self, X, reset=False, finite=finite)
 
     def _to_public(self, name: str, array: Any) -> Any:
         """Put an editable array of the model in this estimator's layout."""

@@ -26,7 +26,12 @@ def training_rows(estimator: BaseEstimator, X: Any, *, needs_vectors: bool) -> R
         rows = as_rows(X)
         if not sparse.issparse(rows) and rows.dtype == object:
             return object_rows(estimator, X, reset=True)
-    return numeric_rows(estimator, X, reset=True)
+    return numeric_rows(estimator, X, reset=True, finite=needs_vectors)
+
+
+def feature_names(estimator: BaseEstimator) -> Any:
+    """Return the names of the columns that the estimator has recorded, or None."""
+    return getattr(estimator, "feature_names_in_", None)
 
 
 def object_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
@@ -39,7 +44,7 @@ def object_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
     return rows
 
 
-def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
+def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Rows:
     """Return `X` as a C-ordered float64 array or a canonical CSR array. It may share memory."""
     X = validate_data(
         estimator,
@@ -50,6 +55,7 @@ def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
         accept_sparse="csr",
         dtype=np.float64,
         order="C",
+        ensure_all_finite=finite,
     )
     return canonical(X)
 

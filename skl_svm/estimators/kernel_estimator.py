@@ -17,12 +17,13 @@ from skl_svm.estimators import reports
 from skl_svm.estimators.base import check_choice, check_flag, check_positive
 from skl_svm.estimators.callbacks import Observable, Stage, observed
 from skl_svm.estimators.fitted import Fitted
-from skl_svm.estimators.inputs import training_rows
+from skl_svm.estimators.inputs import feature_names, training_rows
 from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
 from skl_svm.estimators.progress import Monitor, Printer
 from skl_svm.fitting import Model, Settings, Targets
 from skl_svm.fitting.objectives import Objective
 from skl_svm.kernels import Kernel
+from skl_svm.kernels.memory import remembering
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.policy import SOLVERS
 
@@ -73,7 +74,7 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             Or the square Gram matrix, with ``kernel="precomputed"``, or any sequence of objects
-            that a kernel of your own takes.
+            that the kernel takes.
         y : array-like of shape (n_samples,)
             Class labels, or for a regressor numbers.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -89,8 +90,9 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
         with self._blank_draft() as draft:
             X = draft._training_rows(X)
             targets = self._targets(y, sample_weight, X.shape[0])
-            kernel = draft._resolved_kernel(X, targets)
-            model = self._fit(kernel, X, targets, budget, Monitor(stage), start)
+            kernel = draft._resolved_kernel(X, targets, feature_names(draft))
+            with remembering(X, budget.cache_bytes, targets.weights):
+                model = self._fit(kernel, X, targets, budget, Monitor(stage), start)
             draft._hold(model)
             reports.warn(model.report.shortfall)
         stage.end(dict)
@@ -123,10 +125,14 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
 
     def _training_rows(self, X: Any) -> Rows:
         """Check X, and record its columns."""
-        return training_rows(self, X, needs_vectors=self._kernel_choice.needs_vectors)
+        return training_rows(self, X, needs_vectors=self._needs_vectors)
 
-    def _resolved_kernel(self, X: Rows, targets: Targets) -> Kernel | str:
-        return self._kernel_choice.resolve(X, self._scale_weights(targets))
+    @property
+    def _needs_vectors(self) -> bool:
+        return self._kernel_choice.needs_vectors
+
+    def _resolved_kernel(self, X: Rows, targets: Targets, names: Any) -> Kernel | str:
+        return self._kernel_choice.resolve(X, self._scale_weights(targets), names)
 
     def _scale_weights(self, targets: Targets) -> Floats:
         """Return the weights under which the rows set a default scale for the kernel."""

@@ -18,13 +18,16 @@ class SoftMarginSVC(BaseSVC):
     C : float, default=1.0
         The price of slack. Noisy data wants a smaller one.
     kernel : str, Kernel or callable, default="rbf"
-        "linear", "poly", "rbf" (also "gaussian") or "precomputed"; an object from
-        `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two blocks of rows.
+        "linear", "poly", "rbf" (also "gaussian"), "laplacian", "chi2", "cosine" or "precomputed";
+        an object from `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two
+        blocks of rows.
     sigma : float, default=None
         The width in exp(−‖x − z‖²/σ²). By default σ² is the sum of the column variances, under
-        the sample weights.
+        the sample weights. It may be a list, with a σ for each column. "laplacian" and "chi2"
+        divide their distance by σ, which by default is the rows' mean distance from their mean.
     gamma : float, "scale" or "auto", default=None
-        1/σ², as in SVC, and the scale of "poly". Give `sigma` or `gamma`, not both.
+        1/σ², as in SVC; 1/σ for "laplacian" and "chi2"; and the scale of "poly". Give `sigma` or
+        `gamma`, not both.
     degree : int, default=3
         The degree of "poly": (gamma x·z + coef0)^degree.
     coef0 : float, default=0.0

@@ -10,6 +10,7 @@ from skl_svm.fitting.model import ClassModel, Model
 from skl_svm.fitting.report import Report, as_proofs
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
+from skl_svm.kernels.reduction import reduced
 from skl_svm.multiclass import SCHEMES
 from skl_svm.multiclass.scheme import Scheme
 
@@ -42,7 +43,7 @@ def from_format_1(state: dict[str, Any]) -> ClassModel:
         vectors=vectors,
         counts=state.pop("n_support_"),
         coefficients=state.pop("dual_coef_"),
-        origin=Origin.of(kernel._frame(vectors) if has_frame else None),
+        origin=Origin.of(reduced(kernel)._frame(vectors) if has_frame else None),
         intercepts=intercepts,
         weights=None if coef is None else np.asfortranarray(coef),
     )

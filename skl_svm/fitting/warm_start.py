@@ -6,6 +6,7 @@ from skl_svm._runtime.arrays import Floats, Rows, dense
 from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.model import Model
 from skl_svm.kernels import Kernel
+from skl_svm.kernels.rows import same_entries
 
 
 def guess(earlier: Model, weights: Floats, C: float, machine: int) -> Floats:
@@ -34,4 +35,4 @@ def still_applies(earlier: Machines, kernel: Kernel | str, X: Rows) -> bool:
     if vectors.shape[0] == 0 or object in (X.dtype, vectors.dtype):
         return True
     found = X[support]
-    return found.shape == vectors.shape and not (found != vectors).sum()
+    return found.shape == vectors.shape and same_entries(found, vectors)

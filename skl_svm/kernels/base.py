@@ -137,10 +137,7 @@ class Kernel(BaseEstimator):
         return canonical(check_array(X, "csr", dtype=np.float64, ensure_all_finite=finite))
 
     def _frame(self, X: Rows) -> Frame | None:
-        """Return the frame that suits the rows `X`. It serves this kernel's `reduced` form too."""
-        from skl_svm.kernels.reduction import reduced
-
-        return Layout.of(Survey(self, reduced(self)), X)
+        return Layout.of(Survey(self), X)
 
     def _place(self, X: Rows, frame: Frame | None) -> Points:
         return opaque_points(X) if frame is None else frame.place(X)

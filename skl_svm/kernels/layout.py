@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 class Survey(Viewer):
     """A tile that computes nothing, and notes what formulas ask of it."""
 
-    def __init__(self, *kernels: "Kernel") -> None:
+    def __init__(self, kernel: "Kernel | None" = None) -> None:
         self.views: list[View] = []
         """The linear term's comes first."""
         self.terms: list[tuple[View, Term]] = []
         self.diagonal_keys: list[tuple[View, Kernel]] = []
         """Each comes after those that it needs."""
-        for kernel in kernels:
+        if kernel is not None:
             kernel._on_tile(self)
 
     def _note(self, view: View) -> float:
@@ -38,7 +38,7 @@ class Survey(Viewer):
         return self._note(self._view)
 
     def centred_products(self) -> float:
-        self.views.insert(0, self._centred_view)
+        self.views.insert(0, self._view.centred)
         return 0.0
 
     def squared_distances(self, sigma: float | Floats) -> float:
@@ -54,7 +54,7 @@ class Survey(Viewer):
         return 0.0, 0.0
 
     def of_rows(self, function: BlockFunction) -> float:
-        return self._note(self._rows_view)
+        return self._note(self._view.as_given)
 
     def exp(self, values: float) -> float:
         return 0.0
@@ -87,7 +87,9 @@ class Layout(Frame):
         if not all(np.isfinite(2 * each.norms.max(initial=0)) for each in others.values()):
             raise ValueError(OVERFLOW)
         reads_rows = any(view.form is Form.ROWS for view in self.survey.views)
-        points = replace(super().place(X), others=others, rows=X if reads_rows else None)
+        points = super().place(X)
+        if others or reads_rows:
+            points = replace(points, others=others, rows=X if reads_rows else None)
 
         for view, term in dict.fromkeys(self.survey.terms):
             for part in points.of(view).parts:

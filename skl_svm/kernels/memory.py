@@ -7,6 +7,7 @@ search all find the same values, whatever copies they work on and whatever the k
 import hashlib
 import io
 import pickle
+import sys
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -94,8 +95,8 @@ class _Remembered(Asked):
 class _Memory:
     """As many triangles as fit. The one that was used longest ago goes first."""
 
-    def __init__(self, X: Rows, most_triangles: int) -> None:
-        self._X, self._most_triangles = X, most_triangles
+    def __init__(self, X: Rows, rows: Indices, most_triangles: int) -> None:
+        self._X, self._rows, self._most_triangles = X, rows, most_triangles
         self._triangles: dict[Hashable, _Remembered] = {}
         self._known: dict[int, tuple[Any, Hashable]] = {}
 
@@ -103,7 +104,8 @@ class _Memory:
         if id(kernel) not in self._known:  # It is judged before its calls can change it.
             self._known[id(kernel)] = kernel, _fingerprint(kernel)
         key = self._known[id(kernel)][1], view
-        triangle = self._triangles.pop(key, None) or _Remembered(function, view.rows(self._X))
+        triangle = self._triangles.pop(key, None)
+        triangle = triangle or _Remembered(function, view.rows(self._X[self._rows]))
         triangle.function, self._triangles[key] = function, triangle
         if len(self._triangles) > self._most_triangles:
             del self._triangles[next(iter(self._triangles))]
@@ -114,13 +116,15 @@ _current: ContextVar[_Memory | None] = ContextVar("memory", default=None)
 
 
 @contextmanager
-def remembering(X: Rows, cache_bytes: float) -> Iterator[None]:
-    """Within the block, keep users' kernels' values among the rows `X`, if the cache can hold them.
+def remembering(X: Rows, cache_bytes: float, weights: Floats | None = None) -> Iterator[None]:
+    """Within the block, keep users' kernels' values among the rows of `X` that carry weight.
 
-    A block within another uses the outer one's memory.
+    None are kept if the cache could not hold their matrix. An inner block joins the outer one.
     """
-    most_triangles = int(cache_bytes / (8 * X.shape[0] ** 2))
-    token = _current.set(_current.get() or (_Memory(X, most_triangles) if most_triangles else None))
+    rows = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
+    most_triangles = int(min(cache_bytes / (8 * len(rows) ** 2), sys.maxsize))
+    memory = _Memory(X, rows, most_triangles) if most_triangles else None
+    token = _current.set(_current.get() or memory)
     try:
         yield
     finally:

@@ -18,7 +18,7 @@ from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import parallel_map
 from skl_svm.kernels.rows import check_widths
 from skl_svm.kernels.substrings import Substrings
-from skl_svm.kernels.views import Form, View
+from skl_svm.kernels.views import AS_NUMBERS, Form, View
 
 # The origin is the median of this many rows: no outlier moves it, and it costs next to nothing.
 ORIGIN_SAMPLE = 65
@@ -27,7 +27,7 @@ FREQUENT_SHARE = 1 / 16
 FREQUENT_ENTRIES = 2**23
 _VALUES_AT_ONCE = 2**19
 
-CENTRED, WHOLE_ROWS = View(form=Form.CENTRED), View(form=Form.ROWS)
+CENTRED, WHOLE_ROWS = AS_NUMBERS.centred, AS_NUMBERS.as_given
 
 
 @dataclass(frozen=True)

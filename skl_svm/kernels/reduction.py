@@ -14,7 +14,7 @@ from skl_svm.kernels.base import Kernel
 from skl_svm.kernels.columns import On
 from skl_svm.kernels.operations import AnyTile, Values
 from skl_svm.kernels.standard import Bilinear, Linear, Polynomial
-from skl_svm.kernels.views import Stack, View
+from skl_svm.kernels.views import AS_NUMBERS, Stack, View
 
 
 class CentredLinear(Linear):
@@ -55,7 +55,7 @@ def _linear_view(term: Kernel, view: View) -> View | None:
 def _linear_weights(kernel: Kernel) -> dict[View, float]:
     weights: dict[View, float] = {}
     for weight, term in _terms(kernel):
-        if (view := _linear_view(term, View())) is not None:
+        if (view := _linear_view(term, AS_NUMBERS)) is not None:
             weights[view] = weights.get(view, 0.0) + weight
     return weights
 
@@ -68,10 +68,10 @@ def linear_slope(kernel: Kernel) -> float:
 
 def reduced(kernel: Kernel) -> Kernel:
     """Return the kernel without its constant, and with its terms x·z as one, which is centred."""
-    terms = [(w, term) for w, term in _terms(kernel) if _linear_view(term, View()) is None]
+    terms = [(w, term) for w, term in _terms(kernel) if _linear_view(term, AS_NUMBERS) is None]
     if weights := _linear_weights(kernel):
         linear: Kernel = CentredLinear()
-        if list(weights) != [View()]:
+        if list(weights) != [AS_NUMBERS]:
             factors = [1.0] if len(weights) == 1 else [w**0.5 for w in weights.values()]
             linear = On(linear, Stack(tuple(zip(weights, factors, strict=True))))
         terms.append((linear_slope(kernel), linear))

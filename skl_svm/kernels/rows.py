@@ -22,6 +22,15 @@ def canonical(X: Rows) -> Rows:
     return X
 
 
+def same_entries(X: Rows, Z: Rows) -> bool:
+    """Tell whether two matrices of one shape, dense or sparse, are equal. A gap equals a gap."""
+    if not (sparse.issparse(X) or sparse.issparse(Z)):
+        return np.array_equal(X, Z, equal_nan=True)
+    X, Z = (canonical(sparse.csr_array(matrix)) for matrix in (X, Z))
+    arrays = (X.indptr, Z.indptr), (X.indices, Z.indices), (X.data, Z.data)
+    return all(np.array_equal(*pair, equal_nan=True) for pair in arrays)
+
+
 def as_objects(X: Any) -> Rows:
     """Return an array of objects with an entry per row of `X`. A table keeps its columns."""
     if isinstance(X, str) or not hasattr(X, "__len__"):

@@ -46,7 +46,7 @@ class Tile(Viewer, ArrayMaps):
         return self._shared_products(self._view).copy()
 
     def centred_products(self) -> Floats:
-        return self._shared_products(self._centred_view).copy()
+        return self._shared_products(self._view.centred).copy()
 
     def squared_distances(self, sigma: float | Floats) -> Floats:
         view, scale = self._distance_view(sigma)
@@ -75,8 +75,8 @@ class Tile(Viewer, ArrayMaps):
         return self._left.diagonals[key][:, np.newaxis], self._right.diagonals[key]
 
     def of_rows(self, function: BlockFunction) -> Floats:
-        left, right = self._sides(self._rows_view)
-        return asked(function, self._rows_view).block(left.rows, right.rows)
+        left, right = self._sides(self._view.as_given)
+        return asked(function, self._view.as_given).block(left.rows, right.rows)
 
 
 def _paired_distances(left: Points, x: Indices, right: Points, z: Indices) -> Floats:
@@ -108,7 +108,7 @@ class DiagonalTile(Viewer, ArrayMaps):
         return self.points.norms.copy()
 
     def centred_products(self) -> Floats:
-        return self._points.of(self._centred_view).norms.copy()
+        return self._points.of(self._view.centred).norms.copy()
 
     def squared_distances(self, sigma: float | Floats) -> Floats:
         return np.zeros(len(self._points))
@@ -121,5 +121,5 @@ class DiagonalTile(Viewer, ArrayMaps):
         return diagonal, diagonal
 
     def of_rows(self, function: BlockFunction) -> Floats:
-        view = self._rows_view
+        view = self._view.as_given
         return asked(function, view).diagonal(self._points.of(view).rows)

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -75,6 +76,14 @@ class View:
     def label(self) -> str:
         return ".".join(f"on({selection.label})" for selection in self.selections)
 
+    @cached_property
+    def centred(self) -> "View":
+        return View(self.selections, form=Form.CENTRED)
+
+    @cached_property
+    def as_given(self) -> "View":
+        return View(self.selections, form=Form.ROWS)
+
     def on(self, selection: Selection) -> "View":
         return replace(self, selections=(*self.selections, selection))
 
@@ -107,10 +116,13 @@ class View:
         return chosen
 
 
+AS_NUMBERS = View()
+
+
 class Viewer:
     """A tile that keeps track of the view that its operations apply to."""
 
-    _view = View()
+    _view = AS_NUMBERS
 
     def seeing(self, view: View) -> Self:
         twin = copy.copy(self)
@@ -123,16 +135,8 @@ class Viewer:
     def substring_counts(self, length: int) -> Self:
         return self.seeing(replace(self._view, substring_length=length))
 
-    @property
-    def _rows_view(self) -> View:
-        return View(self._view.selections, form=Form.ROWS)
-
-    @property
-    def _centred_view(self) -> View:
-        return View(self._view.selections, form=Form.CENTRED)
-
     def _distance_view(self, sigma: float | Floats) -> tuple[View, float]:
         """Return the view whose squared distances, times the number, are those in units of σ."""
         if isinstance(sigma, float):
-            return self._centred_view, 1 / sigma**2
-        return replace(self._centred_view, widths=tuple(sigma.tolist())), 1.0
+            return self._view.centred, 1 / sigma**2
+        return replace(self._view.centred, widths=tuple(sigma.tolist())), 1.0

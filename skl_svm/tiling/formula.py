@@ -122,7 +122,7 @@ class _Recorder(Viewer):
         return self._quantity(self._view)
 
     def centred_products(self) -> "_Values":
-        return self._quantity(self._centred_view)
+        return self._quantity(self._view.centred)
 
     def squared_distances(self, sigma: float | Floats) -> "_Values":
         (view, scale), steepness = self._distance_view(sigma), self._formula.steepness

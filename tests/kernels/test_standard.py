@@ -4,7 +4,22 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from skl_svm.kernels import Bilinear, Gaussian, Kernel, Linear, Polynomial, check_mercer
+from skl_svm.gram import ComputedGram
+from skl_svm.kernels import (
+    Bilinear,
+    ChiSquared,
+    Function,
+    Gaussian,
+    Intersection,
+    Kernel,
+    Laplacian,
+    Linear,
+    Matern,
+    Normalized,
+    Polynomial,
+    Spectrum,
+    check_mercer,
+)
 
 RNG = np.random.default_rng(0)
 X, Z = (
@@ -50,6 +65,14 @@ def test_gaussian_keeps_its_digits_far_from_the_origin(container, moved):
     [
         (Gaussian(0), "sigma must be positive"),
         (Gaussian(np.nan), "sigma must be a finite number"),
+        (Gaussian([1, -1]), "sigma must be positive"),
+        (Gaussian([[1, 1]]), "sigma must be a finite number"),
+        (Laplacian([1, 1]), "sigma must be a finite number"),
+        (ChiSquared(0), "sigma must be positive"),
+        (Matern(nu=2), "nu must be 0.5, 1.5 or 2.5"),
+        (Spectrum(0), "length must be positive"),
+        (Normalized(Function(lambda X, Z: -X @ Z.T)), "cannot be normalized"),
+        (Normalized("rbf"), "takes kernels"),
         (Polynomial(2.5), "degree must be a whole number"),
         (Polynomial(scale=-1), "scale must be positive"),
         (Polynomial(offset=-1), "offset must be at least 0"),
@@ -103,3 +126,26 @@ def test_degree_zero_is_one_even_where_the_product_overflows():
 def test_a_value_does_not_depend_on_the_other_rows(kernel, expected, container):
     rows = container(np.array([[1e17], [1e17], [1e17], [2], [0.5]]))
     assert kernel(rows)[3, 4] == kernel(rows[[3]], rows[[4]]) == pytest.approx(expected, rel=1e-15)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_rows", [30, 300])
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        Linear() * Linear(),
+        Gaussian() * Linear(),
+        Gaussian([1, 2, 3]),
+        Normalized(Polynomial(2)),
+        Laplacian() * Matern(nu=0.5),
+        ChiSquared() * Intersection(),
+    ],
+    ids=repr,
+)
+def test_rows_near_zero_keep_their_digits_in_a_fit_among_far_ones(kernel, n_rows, container):
+    rows, near = RNG.random((n_rows, 3)), np.arange(8)
+    rows[8:, 0] += 1e12
+    rows[:, 2] = 0
+    rows[:2, 2] = 1e12 + np.array([0.25, 1])  # In a column that stays sparse.
+    gram = ComputedGram(kernel, container(rows))
+    assert_allclose(gram.square(near), kernel(rows[near]), rtol=1e-14)

@@ -23,7 +23,7 @@ class BaseDetector(OutlierMixin, LibsvmFace):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             Or the square Gram matrix, with ``kernel="precomputed"``, or any sequence of objects
-            that a kernel of your own takes.
+            that the kernel takes.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
             An integer weight is the same as repeating the row, and 0 as leaving it out.

@@ -20,9 +20,10 @@ class SVC(LibsvmClassifier):
         The price of slack. Noisy data wants a smaller one. With an infinite C, classes that
         overlap raise `NotSeparableError`.
     kernel : str, Kernel or callable, default="rbf"
-        "linear", "poly", "rbf", "sigmoid" or "precomputed"; an object from `skl_svm.kernels`; or
-        ``kernel(X, Z)``, which returns the matrix of two blocks of rows. A kernel that is not
-        valid, as "sigmoid" seldom is, gives a stationary point and a warning.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; an
+        object from `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two blocks
+        of rows. A kernel that is not valid, as "sigmoid" seldom is, gives a stationary point and a
+        warning.
     degree : int, default=3
         The degree of "poly": (gamma x·z + coef0)^degree.
     gamma : float, "scale" or "auto", default="scale"

@@ -9,13 +9,17 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from skl_svm._runtime.arrays import Rows
 from skl_svm.estimators import reports
 from skl_svm.estimators.callbacks import Stage, observed
+from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.estimators.progress import Monitor
 from skl_svm.fitting import Targets
-from skl_svm.kernels import Gaussian
+from skl_svm.kernels import ChiSquared, Gaussian, Laplacian, Matern
+from skl_svm.kernels.memory import remembering
 
 if TYPE_CHECKING:  # The search loads with the first fit, which keeps `import skl_svm` short.
     from skl_svm.estimators.search.rounds import Findings
+
+_WITH_WIDTH = Gaussian, Laplacian, Matern, ChiSquared
 
 
 class BaseSearch(KernelEstimator):
@@ -59,8 +63,9 @@ class BaseSearch(KernelEstimator):
         with self._blank_draft() as draft:
             rows = draft._training_rows(X)
             targets = self._targets(y, routed.sample_weight, rows.shape[0])
-            found = rounds.search(self, X, y, rows, targets, routed, stage)
-            draft._refit(found, rows, targets, stage.part("refit"))
+            with remembering(rows, self._budget().cache_bytes):
+                found = rounds.search(self, X, y, rows, targets, routed, stage)
+                draft._refit(found, rows, targets, stage.part("refit"))
             shortfall = draft._model.report.shortfall
             reports.warn(found.shortfall, shortfall and f"The refit fell short. {shortfall}")
         stage.end(dict)
@@ -81,17 +86,24 @@ class BaseSearch(KernelEstimator):
         )
         self.best_score_ = float(found.table["mean_test_score"][found.best_index])
         self.C_: float = self.best_params_["C"]
-        kernel = found.best._resolved_kernel(X, targets)
-        self.sigma_ = kernel.sigma if isinstance(kernel, Gaussian) else found.best.sigma
+        kernel = found.best._resolved_kernel(X, targets, feature_names(self))
+        self.sigma_ = kernel.sigma if isinstance(kernel, _WITH_WIDTH) else found.best.sigma
         monitor = Monitor(stage, may_stop=not found.is_stopped)
         self._hold(self._fit(kernel, X, targets, self._budget(), monitor))
         stage.end()
 
     def _template(self) -> KernelEstimator:
         """Return a quiet single fit with the parameters that are not searched."""
+        from skl_svm.estimators.search.grid import with_searched_kernel
+
         template, ours = self._single_fit(), self.get_params(deep=False)
         common = ours.keys() & template.get_params(deep=False).keys() - {"verbose"}
-        return template.set_params(**{name: ours[name] for name in common})
+        template.set_params(**{name: ours[name] for name in common})
+        return with_searched_kernel(template, self.kernel_grid)
+
+    @property
+    def _needs_vectors(self) -> bool:
+        return self._template()._needs_vectors
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -22,9 +22,9 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
         By default six values, a factor of 4 apart, placed by the rows' variance in feature space.
         For the Gaussian they are usually ¼ to 256.
     sigmas : array-like of float, default=None
-        Widths for "rbf", or scales for "poly". By default "rbf" tries ¼ to 4 times its default
-        width, unless `gamma` or `kernel_grid` is given. Where the best score lies only on an edge
-        of a default grid, that grid grows by a step, at most twice.
+        Widths for "rbf", "laplacian" and "chi2", or scales for "poly". By default the first three
+        try ¼ to 4 times their default width, unless `gamma` or `kernel_grid` is given. Where the
+        best score lies only on an edge of a default grid, that grid grows by a step, at most twice.
     kernel_grid : dict or list of dicts, default=None
         Lists of values, as in GridSearchCV, for `kernel`, `sigma`, `gamma`, `degree`, `coef0` or a
         kernel object's parameters, such as ``{"kernel__gaussian__sigma": [1, 2]}``.
@@ -36,8 +36,9 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
     n_jobs : int, default=None
         The number of joblib workers. By default one process does the work, on all its threads.
     kernel : str, Kernel or callable, default="rbf"
-        "linear", "poly", "rbf" (also "gaussian") or "precomputed"; an object from
-        `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two blocks of rows.
+        "linear", "poly", "rbf" (also "gaussian"), "laplacian", "chi2", "cosine" or "precomputed";
+        an object from `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two
+        blocks of rows.
     gamma : float, "scale" or "auto", default=None
         1/σ², as in SVC, and the scale of "poly". Give `sigmas` or `gamma`, not both.
     degree : int, default=3
@@ -71,7 +72,7 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
     C_ : float
         The best C. A tie goes to the smaller C, and then to the larger sigma.
     sigma_ : float or None
-        The width that was used, if the kernel is a Gaussian or `sigmas` was given.
+        The width that was used, if the kernel has one `sigma` or `sigmas` was given.
     best_params_ : dict
         The best candidate, as parameters of `SoftMarginSVC`.
     best_score_ : float

@@ -14,6 +14,7 @@ from skl_svm.estimators.base import check_positive
 from skl_svm.estimators.kernel_choice import PRECOMPUTED
 from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.fitting import Bound, Responses, Targets
+from skl_svm.kernels import Kernel
 from skl_svm.problems.builders import spread_of
 
 # The default grids, in steps from the data's own scale. A step is a factor of 4 in C and in gamma.
@@ -103,7 +104,16 @@ def with_setting(model: KernelEstimator, setting: Setting) -> KernelEstimator:
     return clone(model).set_params(**clone(setting, safe=False))
 
 
-def first_grid(search: Any, model: KernelEstimator, X: Rows, targets: Targets) -> Grid:
+def with_searched_kernel(model: KernelEstimator, kernel_grid: Any) -> KernelEstimator:
+    """If the grid always replaces the model's kernel, give it the one that asks most of X."""
+    settings = _settings(model, None, kernel_grid)
+    if not all("kernel" in setting for setting in settings):
+        return model
+    strictest = max(settings, key=lambda setting: with_setting(model, setting)._needs_vectors)
+    return model.set_params(kernel=strictest["kernel"])
+
+
+def first_grid(search: Any, model: KernelEstimator, X: Rows, names: Any, targets: Targets) -> Grid:
     """Check a search's grids for `model`, and choose from the data those that are None."""
     Cs, sigmas, kernel_grid = search.Cs, search.sigmas, search.kernel_grid
     sample_weight, spread = targets.sample_weight, 1.0
@@ -121,7 +131,8 @@ def first_grid(search: Any, model: KernelEstimator, X: Rows, targets: Targets) -
     settings = _settings(model, sigmas, kernel_grid)
     is_open_in_C = Cs is None
     if is_open_in_C:
-        unit = _unit_of_C(with_setting(model, settings[len(settings) // 2]), X, sample_weight)
+        middle = with_setting(model, settings[len(settings) // 2])._kernel_choice
+        unit = _unit_of_C(middle.resolve(X, sample_weight, names), X, sample_weight)
         Cs = [spread * unit * _C_STEP**step for step in _C_STEPS]
     return Grid(_positive_numbers("Cs", Cs), epsilons, settings, is_open_in_C, is_open_in_sigma)
 
@@ -170,11 +181,11 @@ def _settings(model: KernelEstimator, sigmas: Any, kernel_grid: Any) -> tuple[Se
     return tuple(settings)
 
 
-def _unit_of_C(model: KernelEstimator, X: Rows, sample_weight: Floats) -> float:
+def _unit_of_C(kernel: Kernel | str, X: Rows, sample_weight: Floats) -> float:
     """Return 1 over the rows' variance in feature space, since K/c with cC is the same problem."""
     rows = np.flatnonzero(sample_weight)
     rows = rows[:: -(-len(rows) // _SCALE_ROWS)]
-    gram = Bound.of(model._kernel_choice.resolve(X, sample_weight), X, rows).gram
+    gram = Bound.of(kernel, X, rows).gram
     K, shares = gram.square(np.arange(len(rows))), sample_weight[rows] / sample_weight[rows].sum()
     variance = shares @ K.diagonal() - shares @ K @ shares
     if not variance > shares @ gram.scales.product_error(shares):

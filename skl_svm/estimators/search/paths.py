@@ -11,6 +11,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Indices, spans
 from skl_svm._runtime.threads import parallel_map, team_size
+from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.estimators.relay import Relay
 from skl_svm.estimators.search.grid import Candidate, Setting, with_setting
@@ -19,6 +20,7 @@ from skl_svm.fitting import Bound, Model, Settings, Targets, may_use_threads, pl
 from skl_svm.fitting.classification import MOST_DENSE_CLASSES
 from skl_svm.gram import LinearGram, StoredGram
 from skl_svm.kernels import Kernel
+from skl_svm.kernels.memory import remembering
 
 # A fit and its held-out rows compute about this share of the whole Gram.
 _USES_PER_FIT = 0.4
@@ -93,7 +95,8 @@ class Paths:
             for wave in spans(len(jobs), min(n_fitting, n_wanted)):
                 self._run_wave(list(zip(jobs[wave], kernels[wave], strict=True)))
 
-        self._relay.run(run_waves, parallel=all(map(may_use_threads, kernels)))
+        with remembering(self._rows, self._cache_bytes):
+            self._relay.run(run_waves, parallel=all(map(may_use_threads, kernels)))
 
     def _training_targets(self, fold: Fold) -> Targets:
         y, weights = self._study.y[fold.train], self._study.sample_weight[fold.train]
@@ -105,7 +108,8 @@ class Paths:
     def _kernel(self, job: Job) -> Kernel | str:
         estimator = with_setting(self._template, job.setting)
         train = job.folds[0].train if scales_with_rows(estimator) else slice(None)
-        return estimator._kernel_choice.resolve(self._rows[train], self._study.sample_weight[train])
+        weights, names = self._study.sample_weight[train], feature_names(self._template)
+        return estimator._kernel_choice.resolve(self._rows[train], weights, names)
 
     def _run_wave(self, wave: list[tuple[Job, Kernel | str]]) -> None:
         """Build some kernels' Grams, and follow all their paths in parallel."""

@@ -65,7 +65,7 @@ class SVRCV(BaseSearch, BaseSVR):
     C_, epsilon_ : float
         The best C and ε. A tie goes to the smaller C, then to the larger σ, then to the larger ε.
     sigma_ : float or None
-        The width that was used, if the kernel is a Gaussian or `sigmas` was given.
+        The width that was used, if the kernel has one `sigma` or `sigmas` was given.
     best_params_ : dict
         The best candidate, as parameters of `SVR`.
     best_score_ : float

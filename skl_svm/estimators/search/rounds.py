@@ -18,6 +18,7 @@ from skl_svm.estimators.search.scoreboard import Scoreboard
 from skl_svm.estimators.search.scoring import Fold, Validation
 from skl_svm.estimators.search.workers import Workers
 from skl_svm.fitting import Targets
+from skl_svm.kernels.rows import column_names
 
 _MOST_EXTENSIONS = 2
 # More jobs for each worker even out their loads, but each job computes its own Gram.
@@ -42,7 +43,7 @@ def search(
 ) -> Findings:
     """Run a `BaseSearch`'s search. `rows` is the user's `X` once checked."""
     model, weights = estimator._template(), targets.sample_weight
-    grid = first_grid(estimator, model, rows, targets)
+    grid = first_grid(estimator, model, rows, column_names(X), targets)
     X = X if isinstance(X, np.ndarray) or sparse.issparse(X) or is_frame(X) else rows
     validation = Validation.of(estimator, X, y, targets, routed)
     folds, layout = validation.folds, np.zeros(len(weights), np.int32)
