@@ -1,5 +1,6 @@
 """The fit of one machine on all rows: a regressor or a novelty detector."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,12 +16,15 @@ from skl_svm.fitting.targets import Responses
 from skl_svm.fitting.warm_start import guess
 from skl_svm.gram import LinearGram
 from skl_svm.multiclass.scheme import Fit
+from skl_svm.problems.builders import spread_of
 from skl_svm.solvers import policy
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.machine import Machine, fit_machine
 
 # A diagonal that varies by less than this share is constant, but for rounding to float32.
 _LEVEL = 1e-6
+# Past this many times y's spread, the rounding of a score's terms nears the default tol.
+_LARGEST_TERM = 1e10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,8 @@ class SinglePlan(Plan):
         start: Model | None = None,
         observer: Observer = unobserved,
     ) -> Model:
+        if isinstance(objective, Tube) and math.isinf(objective.C):
+            return self._hard_tube(objective, budget, start, observer)
         gram, weights = self.bound.gram, self.responses.weights
         problem = objective.problem(gram, self.responses.y[self.rows], weights[self.rows])
         beta = None if start is None else guess(start, weights, objective.C, 0)
@@ -63,6 +69,21 @@ class SinglePlan(Plan):
             along = machine.beta.sum() * gram.to_columns(gram.origin)
             machines = replace(machines, weights=machines.weights + along)
         return Model(machines, report)
+
+    def _hard_tube(
+        self, tube: Tube, budget: Budget, start: Model | None, observer: Observer
+    ) -> Model:
+        """An infinite C has the optimum of any finite one that no coefficient reaches."""
+        y, weights = self.responses.y[self.rows], self.responses.weights[self.rows]
+        largest = _LARGEST_TERM * spread_of(y, weights) / self.bound.gram.scales.sizes.min() ** 2
+        C = float(largest / weights.min())
+        model = self.solve(replace(tube, C=C), budget, start, observer)
+        if np.abs(model.machines.coefficients).max(initial=0) > largest / 2:
+            raise ValueError(
+                f"With C=inf every row must lie within epsilon={tube.epsilon:g} of the fit, and "
+                "this kernel has no such function that float64 can resolve. Give a finite C."
+            )
+        return model
 
     def _ball(self, machine: Machine, machines: Machines, report: Report) -> BallModel:
         """R² is the score at the centre, where ‖c‖ = ‖w‖/Σβ."""

@@ -119,4 +119,7 @@ def spread_of(y: Floats, weights: Floats) -> float:
 
 
 def _median(values: Floats, weights: Floats) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    """np.quantile takes as long as the rest of a small fit."""
+    order = values.argsort()
+    below = weights[order].cumsum()
+    return float(values[order[below.searchsorted(below[-1] / 2)]])

@@ -1,6 +1,8 @@
 """What the estimators in LIBSVM's manner share."""
 
+import math
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 from scipy import sparse
@@ -54,6 +56,12 @@ class LibsvmFace(KernelEstimator):
     def _from_public(self, name: str, array: Any) -> Any:
         is_dense = not sparse.issparse(self._held.machines.coefficients)
         return array.toarray() if is_dense and sparse.issparse(array) else array
+
+
+def check_C(C: Any) -> None:
+    """An infinite C allows no slack."""
+    if not (isinstance(C, Real) and math.inf == C):
+        check_positive("C", C)
 
 
 def check_nu(nu: Any) -> None:

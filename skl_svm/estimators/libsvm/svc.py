@@ -1,10 +1,8 @@
 """The soft-margin classifier, as a stand-in for scikit-learn's."""
 
-import math
-from numbers import Real
 from typing import Any
 
-from skl_svm.estimators.base import check_positive
+from skl_svm.estimators.libsvm.base import check_C
 from skl_svm.estimators.libsvm.classifier import LibsvmClassifier
 from skl_svm.fitting.objectives import Margin
 
@@ -164,6 +162,5 @@ class SVC(LibsvmClassifier):
         return Margin(float(self.C))
 
     def _check_parameters(self) -> None:
-        if not (isinstance(self.C, Real) and math.inf == self.C):
-            check_positive("C", self.C)
+        check_C(self.C)
         super()._check_parameters()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from skl_svm.estimators.base import check_positive
+from skl_svm.estimators.libsvm.base import check_C
 from skl_svm.estimators.libsvm.regressor import BaseSVR
 from skl_svm.fitting.objectives import Tube
 
@@ -29,7 +30,8 @@ class SVR(BaseSVR):
     tol : float, default=1e-3
         The largest KKT violation that counts as converged, in units of y's spread.
     C : float, default=1.0
-        The price of an error beyond the tube. Noisy data wants a smaller one.
+        The price of an error beyond the tube. Noisy data wants a smaller one. With an infinite C,
+        it is an error if no function keeps every row in the tube.
     epsilon : float, default=0.1
         The tube's radius, in the units of y. Errors within it cost nothing.
     shrinking : bool, default=True
@@ -128,6 +130,6 @@ class SVR(BaseSVR):
         return Tube(float(self.C), float(self.epsilon))
 
     def _check_parameters(self) -> None:
-        check_positive("C", self.C)
+        check_C(self.C)
         check_positive("epsilon", self.epsilon, or_zero=True)
         super()._check_parameters()

@@ -47,14 +47,21 @@ class Scorer:
             for name, value in self.metadata.items()
         }
         if self.function is None:
-            found, weights = model.predict(X), metadata.get("sample_weight")
-            if is_classifier(model):  # accuracy_score's checks take longer than a small fit.
-                return float(np.average(found == y, weights=weights))
-            return float(r2_score(y, found, sample_weight=weights))
+            return _default_score(model, model.predict(X), y, metadata.get("sample_weight"))
         score = self.function(model, X, y, **metadata)
         if not (isinstance(score, Real) or getattr(score, "shape", None) == ()):
             raise ValueError(f"scoring must return one number, and it returned {score!r}.")
         return float(score)
+
+
+def _default_score(model: Any, found: Any, y: Any, weights: Floats | None) -> float:
+    """Return accuracy or R². scikit-learn's checks of them take longer than a small fit."""
+    if is_classifier(model):
+        return float(np.average(found == y, weights=weights))
+    variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+    if variance == 0:
+        return float(r2_score(y, found, sample_weight=weights))
+    return float(1 - np.average((y - found) ** 2, weights=weights) / variance)
 
 
 def _length(value: Any) -> int | None:

@@ -266,7 +266,7 @@ def test_sparse_attributes_follow_scikit_learns_setting():
         (NuSVC(multiclass="joint"), "multiclass"),
         (NuSVC(nu=0), "nu"),
         (SVR(epsilon=-1), "epsilon"),
-        (SVR(C=np.inf), "C"),
+        (NuSVR(C=np.inf), "C"),
         (SVR(shrinking="no"), "shrinking"),
         (SVR(solver="cd"), "linear kernel"),
         (NuSVR(nu=1.5), "nu"),

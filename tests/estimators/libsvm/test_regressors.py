@@ -48,6 +48,20 @@ def test_nothing_is_left_of_a_start_once_the_tube_holds_every_row(kernel, n_rows
     assert_allclose(model.predict(rows), (y.min() + y.max()) / 2, atol=model.tol)
 
 
+@pytest.mark.parametrize("n_rows", [60, 400])
+@pytest.mark.parametrize("kernel", [Gaussian(0.5), "linear"], ids=str)
+def test_an_infinite_C_keeps_every_row_in_the_tube_or_is_an_error(n_rows, kernel):
+    rows, y = noisy(n_rows)
+    epsilon = 1.9 if kernel == "linear" else 0.1
+    model, same = (SVR(C=C, epsilon=epsilon, kernel=kernel).fit(rows, y) for C in (np.inf, 1e6))
+    assert np.abs(model.predict(rows) - y).max() == pytest.approx(epsilon, abs=2e-3)
+    assert_allclose(model.predict(rows), same.predict(rows), atol=1e-2)
+    if kernel != "linear":
+        rows[0] = rows[1]
+    with pytest.raises(ValueError, match="Give a finite C"):
+        model.set_params(epsilon=0.01).fit(rows, y)
+
+
 def test_tiny_targets_fit_as_in_any_other_unit():
     y = 1e-4 * X[:, 0]
     assert SVR(C=1e-4, epsilon=1e-5).fit(X, y).score(X, y) == pytest.approx(0.992, abs=1e-3)
