@@ -174,7 +174,10 @@ def lay_out(
     in_block = (density > BLOCK_DENSITY) | is_dense[used]
     order = np.argsort(~in_block, kind="stable")
     columns, density, mean = used[order], density[order], mean[order]
-    centre = np.append(0, np.where(in_block[order] & fit_intercept, mean, 0))
+    # The centre lags the mean. In a centre that held their full share, rows would pull the
+    # intercept the wrong way through each column, and many columns would outweigh its own step.
+    lagging = _blend(past.mean[columns], mean, share)
+    centre = np.append(0, np.where(in_block[order] & fit_intercept, lagging, 0))
     width, tail_size = 1 + in_block.sum(), int(counts[used[~in_block]].sum())
     positions = np.full(len(in_use), width, np.uint32)
     positions[columns] = np.arange(1, len(centre))

@@ -222,6 +222,14 @@ def test_one_pass_over_a_stream_comes_near_a_full_fit(first, columns, k):
     assert model.n_iter_ == 40
 
 
+def test_small_batches_of_many_columns_do_not_drive_the_intercept_away():
+    rng, y = np.random.default_rng(0), np.arange(600) % 2
+    X, model = rng.normal(size=(600, 3000)), SGDHinge(random_state=0)
+    for batch in rng.permutation(600).reshape(-1, 8):
+        model.partial_fit(X[batch], y[batch], classes=[0, 1])
+    assert abs(model.decision_function(X).mean()) < 0.2  # By symmetry the optimum's is 0.
+
+
 def test_weights_compare_across_batches():
     X, y = noisy()
     model = SGDHinge(alpha=0.01, class_weight={1: 4}, random_state=0)

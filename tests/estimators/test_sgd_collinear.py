@@ -91,7 +91,7 @@ def test_a_fit_finds_the_signal(make):
         (lambda: pair(3000, n_classes=3), [3, 200, 1, 8]),
         (lambda: pair(1500, others=100), [8]),
         (lambda: common_factors(1500, 100, n_factors=10), [8]),
-        (lambda: common_factors(1200, 1100), [25]),
+        (lambda: common_factors(1200, 3000), [10]),
         (lambda: sparse_pairs(4000), [20]),
     ],
     ids=["1", "8", "mixed", "one pair among many", "factors", "wide", "sparse"],
