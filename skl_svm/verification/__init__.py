@@ -92,7 +92,7 @@ def certify(
 
 
 def _classifier_parts(model: Any, X: Rows, codes: Indices, weights: Floats) -> Iterator[Part]:
-    objective, coding = model._objective(), model.coding_
+    objective, coding = model._objective(), model._model.coding
     members = [np.flatnonzero((codes == c) & (weights > 0)) for c in range(coding.shape[1])]
     if model.multiclass_ == "joint":
         rows, present = np.flatnonzero(weights), np.flatnonzero(coding.any(axis=0))

@@ -16,7 +16,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skl_svm import SVC, SVDD, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
+from skl_svm import SVC, SVDD, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM, certify
 from skl_svm.kernels import Gaussian, Linear
 
 NAMESAKES = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
@@ -136,6 +136,19 @@ def test_weights_equal_repeats(kind, kernel):
     assert_allclose(scores(model.fit(X, y, weights), X), scores(repeated, X), atol=1e-6)
     assert weights[model.support_].all()
     assert_array_equal(model.support_vectors_, X[model.support_])
+
+
+@every
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_certify_reads_libsvms_layout(kind, kernel, form):
+    X, y = data(kind)
+    model = kind(kernel=kernel).fit(form(X), y)
+    for ours, again in zip(
+        model.certificate_.machines, certify(model, form(X), y).machines, strict=True
+    ):
+        assert again.converged
+        assert again.dual == pytest.approx(ours.dual)
 
 
 @every
