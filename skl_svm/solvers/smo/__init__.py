@@ -13,7 +13,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram, Part, cached
 from skl_svm.problems import Problem
-from skl_svm.problems.overlap import proves_overlap
+from skl_svm.problems.overlap import proves_overlap, within_resolution
 from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers import costs
 from skl_svm.solvers.budget import Budget
@@ -106,8 +106,14 @@ class _Rounds:
     ) -> tuple[Indices, Floats, Indices]:
         from skl_svm.solvers.smo.pair_loops import solve_by_pairs
 
-        problem = level.problem
-        state = level.beta, level.gradient, problem.lower, problem.upper, problem.equalities.ends
+        problem, lower, upper = level.problem, level.problem.lower, level.problem.upper
+        if problem.is_hard:  # Where rounding hides a pair's curvature, its steps need some bound.
+            boxed = within_resolution(level.Q, problem)
+            lower, upper = (
+                np.minimum(boxed.lower, 2 * level.beta),
+                np.maximum(boxed.upper, 2 * level.beta),
+            )
+        state = level.beta, level.gradient, lower, upper, problem.equalities.ends
         most_steps = int(min(_STEPS_PER_VARIABLE * len(rows), self._budget.max_iter - self.n_steps))
         moved, changes, free, n_steps = solve_by_pairs(
             *level.Q.held(rows), rows, *state, tol, most_steps
