@@ -15,7 +15,8 @@ from skl_svm.estimators.base import Estimator, check_positive, checked_random_st
 from skl_svm.estimators.inputs import feature_names, object_rows, training_rows
 from skl_svm.estimators.kernel_choice import KernelChoice
 from skl_svm.gram.origin import Origin
-from skl_svm.kernels import Kernel
+from skl_svm.kernels import Bilinear, Kernel, Product
+from skl_svm.kernels.composite import Composite
 from skl_svm.kernels.points import Frame
 from skl_svm.kernels.rows import canonical
 from skl_svm.lowrank.explicit import ExplicitMap
@@ -176,3 +177,12 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         if version < 2 and "_frame" in vars(self):
             frame = vars(self).pop("_frame")
             self._origin = asdict(Origin.of(None if frame is None else Frame(**frame)))
+            if self._offset:
+                self.kernel_ = _with_bilinear_uncentred(self.kernel_)
+
+
+def _with_bilinear_uncentred(kernel: Kernel) -> Kernel:
+    """Format 1 did not centre a `Bilinear` term, and neither do we in a product of one factor."""
+    if isinstance(kernel, Composite):
+        return kernel._with_each_operand(_with_bilinear_uncentred)
+    return Product((kernel,)) if type(kernel) is Bilinear else kernel

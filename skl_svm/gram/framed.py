@@ -61,7 +61,7 @@ class FramedKernel:
         """Return u(x) − u(m), for the origin m."""
         if not self._slope or self._frame is None:
             return np.zeros(len(points))
-        return self._slope * (points.dense @ self._frame.origin)
+        return self._slope * self._frame.along_origin(points)
 
     @cached_property
     def own_dropped_terms(self) -> Floats:

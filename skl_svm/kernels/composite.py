@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 from skl_svm.kernels.base import BuiltInKernel, Kernel, literal
@@ -36,7 +36,10 @@ class Composite(BuiltInKernel):
         return self._is_built_in and any(operand._needs_vectors for operand in self._operands)
 
     def _with_positions(self, names: Sequence[str] | None) -> Kernel:
-        twin, operands = copy.copy(self), [k._with_positions(names) for k in self._operands]
+        return self._with_each_operand(lambda operand: operand._with_positions(names))
+
+    def _with_each_operand(self, change: Callable[[Kernel], Kernel]) -> Kernel:
+        twin, operands = copy.copy(self), [*map(change, self._operands)]
         if hasattr(self, "operands"):
             twin.operands = type(self.operands)(operands)
         else:

@@ -16,7 +16,6 @@ from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import parallel_map
-from skl_svm.kernels.rows import check_widths
 from skl_svm.kernels.substrings import Substrings
 from skl_svm.kernels.views import AS_NUMBERS, Form, View
 
@@ -112,13 +111,15 @@ class Frame:
     sparse_columns: Indices | None = None
     view: View = CENTRED
     substrings: Substrings | None = None
+    root: Any = None
+    """The points are (x − m)L for this L: a matrix, a vector for its diagonal, or None."""
 
     @classmethod
     def around(cls, X: Rows, view: View = CENTRED) -> "Frame":
         """Return the frame that suits the rows `X` in a view."""
         if view.form is Form.ROWS:
             return Frame(np.empty(0), view=view)
-        substrings = dense_columns = sparse_columns = None
+        root, substrings, dense_columns, sparse_columns = view.root(X), None, None, None
         if view.substring_length:
             substrings = Substrings.of(view.selected(X), view.substring_length)
             X = substrings.counts
@@ -133,7 +134,7 @@ class Frame:
                 sample = sample[:, dense_columns]
             sample = sample.toarray()
         origin = _middle(sample) if view.form is Form.CENTRED else np.zeros(sample.shape[1])
-        return Frame(origin, dense_columns, sparse_columns, view, substrings)
+        return Frame(origin, dense_columns, sparse_columns, view, substrings, root)
 
     def about(self, columns: Indices, values: Floats) -> Self:
         """Return the frame whose origin has these non-zeros. Their columns become dense."""
@@ -168,23 +169,42 @@ class Frame:
 
     def _centred(self, X: Rows) -> Points:
         given, rare = self._split(X)
-        dense, norms, widths = np.empty(given.shape), np.empty(len(given)), None
-        if self.view.widths is not None:
-            widths = np.array(self.view.widths)
-            check_widths(widths, X)
-            if rare is not None:
-                rare.data = rare.data / widths[self.sparse_columns][rare.indices]
-                widths = widths[self.dense_columns]
+        dense, norms = np.empty(given.shape), np.empty(len(given))
 
         def centre(span: slice) -> None:
             part = np.subtract(given[span], self.origin, out=dense[span])
-            if widths is not None:
-                part /= widths
             norms[span] = np.einsum("ij,ij->i", part, part)
 
         parallel_map(centre, spans(len(given), _VALUES_AT_ONCE // (given.shape[1] + 1)))
+        if self.root is not None:
+            dense, rare = self._mapped(dense, rare)
+            norms = row_norms(dense, squared=True)
         norms += 0 if rare is None else row_norms(rare, squared=True)
         return Points(dense, rare, norms, None, self.view, (X, np.arange(len(given))))
+
+    def _mapped(self, dense: Floats, rare: Any) -> tuple[Floats, Any]:
+        """Multiply by L. Before centring, that would round an offset into the rows."""
+        L = self.root
+        of_dense = L if self.dense_columns is None else L[self.dense_columns]
+        if L.ndim == 1:
+            return dense * of_dense, rare if rare is None else rare.multiply(
+                L[self.sparse_columns]
+            ).tocsr()
+        if rare is None:
+            return np.ascontiguousarray(dense @ L), None
+        is_filled = abs(of_dense).sum(axis=0) > 0  # The other columns stay sparse.
+        dense = dense @ of_dense[:, is_filled]
+        rare = sparse.csr_array(rare @ L[self.sparse_columns])
+        return np.add(dense, rare[:, is_filled].toarray(), order="C"), rare[:, ~is_filled]
+
+    def along_origin(self, points: Points) -> Floats:
+        """Return the product of each point with the origin, mapped as the points are."""
+        if self.root is None:
+            return points.dense @ self.origin
+        rare = (
+            None if self.sparse_columns is None else sparse.csr_array((1, len(self.sparse_columns)))
+        )
+        return points.dense @ self._mapped(self.origin[np.newaxis], rare)[0][0]
 
 
 def opaque_points(X: Rows) -> Points:

@@ -5,6 +5,7 @@ and a linear term can be measured from the rows' own origin, where an offset cos
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from skl_svm.kernels.operations import AnyTile, Values
 from skl_svm.kernels.standard import Bilinear, Linear, Polynomial
 from skl_svm.kernels.views import AS_NUMBERS, Stack, View
 
+Weighted = tuple[float, Kernel]
+
 
 class CentredLinear(Linear):
     """k(x, z) = (x − m)·(z − m), for the origin m of the tile's frame"""
@@ -24,7 +27,7 @@ class CentredLinear(Linear):
         return tile.centred_products()
 
 
-def _terms(kernel: Kernel, weight: float = 1.0) -> Iterator[tuple[float, Kernel]]:
+def _terms(kernel: Kernel, weight: float = 1.0) -> Iterator[Weighted]:
     """Yield the kernel as a weighted sum, less its constant."""
     match kernel:
         case _ if not kernel._is_built_in:
@@ -45,36 +48,45 @@ def _terms(kernel: Kernel, weight: float = 1.0) -> Iterator[tuple[float, Kernel]
             yield weight, kernel
 
 
-def _linear_view(term: Kernel, view: View) -> View | None:
-    """Return the columns on which a term is x·z, or None if it is something else."""
-    if type(term) is On:
-        return _linear_view(term.operand, view.on(term._selection))
-    return view if type(term) is Linear else None
-
-
-def _linear_weights(kernel: Kernel) -> dict[View, float]:
-    weights: dict[View, float] = {}
+def _split_terms(kernel: Kernel) -> tuple[dict[View, list[Weighted]], list[Weighted]]:
+    """Return the linear terms, by the columns that they are on, and the other terms."""
+    linear: dict[View, list[Weighted]] = {}
+    others = []
     for weight, term in _terms(kernel):
-        if (view := _linear_view(term, AS_NUMBERS)) is not None:
-            weights[view] = weights.get(view, 0.0) + weight
-    return weights
+        view, inner = AS_NUMBERS, term
+        while type(inner) is On:
+            view, inner = view.on(inner._selection), inner.operand
+        if type(inner) in (Linear, Bilinear):
+            linear.setdefault(view, []).append((weight, inner))
+        else:
+            others.append((weight, term))
+    return linear, others
+
+
+def _as_one(linear: dict[View, list[Weighted]]) -> Weighted:
+    """Return the sum of linear terms as one, which is centred."""
+    terms = [term for terms in linear.values() for term in terms]
+    if len(linear) > 1 or any(type(term) is Bilinear for _, term in terms):
+        maps = tuple(partial(_root, terms) for terms in linear.values())
+        return 1.0, On(CentredLinear(), Stack(tuple(linear), maps))
+    is_whole = linear.keys() <= {AS_NUMBERS}
+    return _slope(terms), CentredLinear() if is_whole else On(CentredLinear(), Stack(tuple(linear)))
+
+
+def _slope(terms: list[Weighted]) -> float:
+    return sum(weight for weight, term in terms if type(term) is Linear)
 
 
 def linear_slope(kernel: Kernel) -> float:
     """Return the weight of the centred term in `reduced(kernel)`."""
-    weights = _linear_weights(kernel)
-    return sum(weights.values()) if len(weights) < 2 else 1.0
+    return _as_one(_split_terms(kernel)[0])[0]
 
 
 def reduced(kernel: Kernel) -> Kernel:
-    """Return the kernel without its constant, and with its terms x·z as one, which is centred."""
-    terms = [(w, term) for w, term in _terms(kernel) if _linear_view(term, AS_NUMBERS) is None]
-    if weights := _linear_weights(kernel):
-        linear: Kernel = CentredLinear()
-        if list(weights) != [AS_NUMBERS]:
-            factors = [1.0] if len(weights) == 1 else [w**0.5 for w in weights.values()]
-            linear = On(linear, Stack(tuple(zip(weights, factors, strict=True))))
-        terms.append((linear_slope(kernel), linear))
+    """Return the kernel without its constant, and with its linear terms as one centred term."""
+    linear, terms = _split_terms(kernel)
+    if linear:
+        terms.append(_as_one(linear))
     operands = [term if weight == 1 else Scaled(term, weight) for weight, term in terms]
     return operands[0] if len(operands) == 1 else Sum(operands)
 
@@ -86,10 +98,14 @@ def is_linear(kernel: Kernel) -> bool:
 
 def linear_map(kernel: Kernel, n_columns: int) -> float | Floats:
     """Return the number or matrix L for which a linear kernel is (xL)·(zL) plus a constant."""
-    matrices = [w * term._matrix(n_columns) for w, term in _terms(kernel) if type(term) is Bilinear]
+    return _root(list(_terms(kernel)), n_columns)
+
+
+def _root(terms: list[Weighted], n_columns: int) -> float | Floats:
+    matrices = [w * term._matrix(n_columns) for w, term in terms if type(term) is Bilinear]
     if not matrices:
-        return linear_slope(kernel) ** 0.5
-    A = sum(matrices, linear_slope(kernel) * np.eye(n_columns))
+        return _slope(terms) ** 0.5
+    A = sum(matrices, _slope(terms) * np.eye(n_columns))
     sizes = np.sqrt(np.abs(A.diagonal()))
     sizes[sizes == 0] = 1.0
     eigenvalues, eigenvectors = np.linalg.eigh(A / np.outer(sizes, sizes))

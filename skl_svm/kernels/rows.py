@@ -1,13 +1,13 @@
 """The containers in which kernels receive rows."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from numbers import Number
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm._runtime.arrays import Rows
 
 OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
 
@@ -70,6 +70,6 @@ def column_names(X: Any) -> list[str] | None:
     return list(X.columns) if hasattr(X, "columns") else None
 
 
-def check_widths(widths: Floats, X: Rows) -> None:
+def check_widths(widths: Sized, X: Rows) -> None:
     if len(widths) != X.shape[1]:
         raise ValueError(f"sigma has {len(widths)} widths, but the rows have {X.shape[1]} columns.")

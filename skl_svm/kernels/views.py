@@ -1,6 +1,7 @@
 """The ways in which the parts of a kernel read the rows."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Rows
-from skl_svm.kernels.rows import as_rows, as_table
+from skl_svm.kernels.rows import as_rows, as_table, check_widths
 
 
 @dataclass(frozen=True)
@@ -37,17 +38,31 @@ class Columns:
 
 @dataclass(frozen=True)
 class Stack:
-    """The numbers of several views side by side, each times a factor."""
+    """The numbers of several views side by side, on which a kernel's linear terms are one."""
 
-    parts: tuple[tuple["View", float], ...]
-
-    @property
-    def label(self) -> str:
-        return "…"
+    views: tuple["View", ...]
+    maps: tuple[Callable[[int], float | Floats], ...] = ()
+    """Given a view's width, each returns the number or matrix L of its term (xL)·(zL)."""
+    label = "…"
 
     def take(self, X: Rows) -> Rows:
-        blocks = [factor * view.numbers(X) for view, factor in self.parts]
+        blocks = [view.numbers(X) for view in self.views]
         return sparse.hstack(blocks, format="csr") if sparse.issparse(X) else np.hstack(blocks)
+
+    def root(self, X: Rows) -> Any:
+        """Return L for all the columns: a matrix, its diagonal, or None for the identity."""
+        if not self.maps:
+            return None
+        widths = [view.numbers(X[:1]).shape[1] for view in self.views]
+        roots = [root_of(width) for root_of, width in zip(self.maps, widths, strict=True)]
+        if not any(map(np.ndim, roots)):
+            return np.repeat(roots, widths)
+        if len(roots) == 1:
+            return roots[0]
+        blocks = zip(roots, widths, strict=True)
+        return sparse.block_diag(
+            [L if np.ndim(L) else L * sparse.eye_array(n) for L, n in blocks], "csr"
+        )
 
 
 Selection: TypeAlias = Columns | Stack
@@ -91,6 +106,14 @@ class View:
         for selection in self.selections:
             X = selection.take(X)
         return X
+
+    def root(self, X: Rows) -> Any:
+        """Return what the centred rows are multiplied by: a matrix, its diagonal, or None."""
+        if self.widths is not None:
+            check_widths(self.widths, self.numbers(X[:1]))
+            return 1 / np.array(self.widths)
+        stacks = (each.root(X) for each in self.selections if isinstance(each, Stack))
+        return next(stacks, None)
 
     def rows(self, X: Rows) -> Rows:
         """Return what a user's kernel gets: a matrix if the cells are numbers, else objects."""

@@ -141,14 +141,26 @@ def test_columns_that_no_kernel_reads_may_have_gaps():
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("linear", [Linear().on(1), 2 * Linear().on([1]) + Linear().on([0, 2])])
+@pytest.mark.parametrize(
+    "linear",
+    [
+        Linear().on(1),
+        2 * Linear().on([1]) + Linear().on([0, 2]),
+        Bilinear([[2, 1, 0], [1, 3, 1], [0, 1, 2]]),
+        Bilinear([[2, 1], [1, 3]]).on([2, 1]) + 3 * Linear(),
+    ],
+)
 def test_a_linear_term_on_timestamps_ignores_their_offset(linear, container):
     r = np.random.RandomState(1)
-    X = np.c_[r.randn(400), r.randint(60, size=400), r.randn(400)]
+    X = np.c_[r.randn(400), r.randint(60, size=400), r.randn(400) * (r.rand(400) < 0.04)]
     y, far = X[:, 0] + X[:, 1] / 20 + r.randn(400) > 1.5, container(X + np.array([0, 1.7e9, 0]))
     model = SoftMarginSVC(kernel=Gaussian().on(0) + linear, tol=1e-6)
     expected = model.fit(X, y).decision_function(X)
     assert_allclose(model.fit(far, y).decision_function(far), expected, atol=1e-4)
+    K = model.kernel(X)
+    plain = SoftMarginSVC(kernel="precomputed", tol=1e-6).fit(K, y)
+    assert_allclose(expected, plain.decision_function(K), atol=1e-4)
+    assert_allclose(model.fit(container(X), y).intercept_, plain.intercept_, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,10 @@ CASES = {
         + exp(Tanimoto().on(slice(None, 20, 2))).on(slice(5, None)),
         several_views,
     ),
+    "linear terms": (
+        Laplacian(3) + Linear() + Bilinear([[2, 1], [1, 2]]).on([0, 1]),
+        lambda x, z: laplacian(x, z) + x @ z + x[:2] @ z[:2] + x[:2].sum() * z[:2].sum(),
+    ),
     "spectrum": (Spectrum(2), spectrum(2)),
     "long spectrum": (1 + Spectrum(25), lambda x, z: 1 + spectrum(25)(x, z)),
     "normalized spectra": (
@@ -205,7 +209,7 @@ def test_numpy_tiles_give_the_kernel(name, form):
 def test_compiled_tiles_keep_within_their_stated_rounding(name, form):
     # The square keeps the linear terms from being centred.
     exact, K = ComputedGram(CASES[name][0] ** 2, form(rows_for(name))), matrix(name) ** 2
-    assert name == "bilinear" or exact.rough().dtype == np.float32
+    assert "Bilinear" in repr(CASES[name][0]) or exact.rough().dtype == np.float32
     rows, beta = np.arange(N_ROWS), np.random.default_rng(1).normal(size=N_ROWS)
     for gram in (exact, exact.rough()):
         noise = np.outer(gram.scales.noise, gram.scales.sizes)
