@@ -12,12 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from skl_svm._runtime.caller import default_errstate
+from skl_svm.estimators.exportable import Exportable
 
 FORMAT_VERSION = 2
 """The layout of a pickle. Raise it with a step in `_migrate` when the layout changes."""
 
 
-class Estimator(BaseEstimator):
+class Estimator(Exportable, BaseEstimator):
     """A scikit-learn estimator whose pickles carry a format version."""
 
     def __init_subclass__(cls, **options: Any) -> None:

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 from scipy import linalg, sparse
 
-from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel, Linear, Polynomial, Power, Product, Scaled, Shifted, Sum
 
@@ -100,6 +100,10 @@ class Monomials:
         for level in self._levels:
             values[level] = values[self._parents[level]] * columns[self._columns[level]]
         return values.T
+
+    def factors(self) -> list[tuple[Indices, Indices]]:
+        """For each degree from 1 on, return the parent and the column of each monomial."""
+        return [(self._parents[level], self._columns[level]) for level in self._levels]
 
     def taylor(self, series: Floats, origin: Floats) -> Floats:
         """Return T, with a row for each of the kernel's features and a column for each of ψ."""

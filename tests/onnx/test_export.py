@@ -1,0 +1,345 @@
+"""In onnxruntime, the graph of an estimator gives what the estimator gives."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from scipy import sparse
+from skl2onnx import to_onnx
+from sklearn.base import clone, is_regressor
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from skl_svm import (
+    SVC,
+    SVDD,
+    SVR,
+    SVRCV,
+    HardMarginSVC,
+    KernelFeatures,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    SGDHinge,
+    SoftMarginSVC,
+    SoftMarginSVCCV,
+)
+from skl_svm import kernels as k
+
+RNG = np.random.default_rng(0)
+CODES = np.arange(60) % 4
+X = np.abs(RNG.normal(size=(60, 4)) + 2 * np.eye(4)[CODES]) * (RNG.random((60, 4)) < 0.8)
+NEW = np.vstack([np.abs(RNG.normal(1, 1.5, (200, 4))), X[:5], np.zeros(4)])
+SCHEMES = ["ovo", "ovr", "hierarchical", "joint"]
+A = np.eye(4) + 0.3
+KERNELS = [
+    k.Linear(),
+    3 * k.Linear() + 2,
+    k.Polynomial(3, 0.3, 0.7),
+    k.Polynomial(0),
+    k.Bilinear(A),
+    k.Gaussian(1.7),
+    k.Gaussian([1.0, 2.0, 3.0, 0.7]),
+    k.Laplacian(3.3),
+    *(k.Matern(2.1, nu) for nu in (0.5, 1.5, 2.5)),
+    k.ChiSquared(2.3),
+    k.Intersection(),
+    k.Tanimoto(),
+    k.Normalized(k.Linear()),
+    k.Normalized(k.Intersection() + k.Gaussian(2) * k.Tanimoto() + k.Bilinear(A)),
+    k.Normalized(k.Polynomial(2).on([0, 2]) + k.Laplacian().on(-1)).on(slice(1, None)),
+    0.3 * k.Linear().on([0, 1]) + 0.7 * k.Linear().on([1, 3]) + k.Gaussian(1.3).on(2) + 5,
+    k.Gaussian(1.1) + 0.1 * k.Gaussian(3.3) + 0.7 * k.Linear(),
+    k.exp(0.03 * k.Linear()) * k.Laplacian(9) ** 3,
+]
+ESTIMATORS = [
+    SoftMarginSVC(),
+    HardMarginSVC(sigma=1),
+    SoftMarginSVCCV(Cs=[1, 10], sigmas=[2], cv=2),
+    SGDHinge(random_state=0),
+    SVC(),
+    NuSVC(),
+    SVR(),
+    NuSVR(),
+    SVRCV(Cs=[1, 10], sigmas=[2], cv=2),
+    OneClassSVM(),
+    SVDD(),
+    KernelFeatures(n_components=20, random_state=0),
+]
+
+
+def run(graph, rows):
+    onnx.checker.check_model(graph, full_check=True)  # This compares the declared shapes, too.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    inputs = session.get_inputs()
+    if isinstance(rows, pd.DataFrame):
+        feed = {each.name: rows[[each.name]].to_numpy() for each in inputs}
+    else:
+        feed = {inputs[0].name: rows}
+    return session.run(None, feed)
+
+
+def expected(model, rows):
+    if hasattr(model, "transform"):
+        return [model.transform(rows)]
+    if is_regressor(model):
+        return [model.predict(rows)]
+    methods = ["predict", "predict_proba", "decision_function"]
+    return [getattr(model, name)(rows) for name in methods if hasattr(model, name)]
+
+
+def assert_same(model, rows=NEW, *, tol=1e-10, **options):
+    graph = to_onnx(model, rows[:1], **options)
+    for ours, theirs in zip(expected(model, rows), run(graph, rows), strict=True):
+        if theirs.ndim == 1:
+            assert theirs.tolist() == ours.tolist()
+        else:
+            ours = ours.reshape(len(rows), -1)
+            np.testing.assert_allclose(theirs, ours, rtol=tol, atol=tol * np.abs(ours).max())
+    return graph
+
+
+def name_of(estimator):
+    return type(estimator).__name__
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)
+@pytest.mark.parametrize("y", [CODES, CODES % 2], ids=["four", "two"])
+def test_each_estimator_in_a_pipeline(estimator, y):
+    model = make_pipeline(StandardScaler(), clone(estimator)).fit(X, y)
+    assert_same(model)
+    single = NEW[:200].astype(np.float32)  # Rounding moves a training row off a boundary.
+    assert run(assert_same(model, single, tol=1e-4), single)[-1].dtype == np.float32
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_each_kernel(kernel, form):
+    assert_same(SVR(kernel=kernel).fit(form(X), CODES))
+    assert_same(KernelFeatures(kernel, n_components=8, random_state=0).fit(form(X)))
+    for detector in (OneClassSVM, SVDD):
+        assert_same(detector(kernel=kernel).fit(form(X)))
+
+
+@pytest.mark.filterwarnings("ignore:.*(semidefinite|stationary)")
+@pytest.mark.parametrize("kernel", ["sigmoid", "poly"])
+def test_the_kernels_of_libsvm_that_are_not_valid(kernel):
+    assert_same(SVC(kernel=kernel, gamma=0.03, coef0=-0.7).fit(X, CODES))
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR, OneClassSVM, SVDD])
+def test_a_precomputed_kernel(estimator):
+    kernel = k.Gaussian(2)
+    assert_same(estimator(kernel="precomputed").fit(kernel(X), CODES), kernel(NEW, X))
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("absent", [[], [1], [0, 2]], ids=str)
+def test_each_scheme_with_classes_that_had_no_weight(scheme, kernel, absent):
+    weights = np.where(np.isin(CODES, absent), 0, 1)
+    assert_same(SoftMarginSVC(kernel=kernel, multiclass=scheme).fit(X, CODES, weights))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(SoftMarginSVC(kernel="linear", multiclass=scheme) for scheme in SCHEMES),
+        SVC(kernel="linear"),
+        SVC(kernel="linear", break_ties=True),
+        SVC(kernel="linear", decision_function_shape="ovo"),
+        SGDHinge(random_state=0),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_ties(estimator, n_classes):
+    """Small whole weights give exact scores, of which many are 0 or equal."""
+    rng = np.random.default_rng(1)
+    model = clone(estimator).fit(np.eye(60), CODES % n_classes)
+    model.coef_ = rng.integers(-1, 2, model.coef_.shape).astype(float)
+    model.intercept_ = model.intercept_ * 0
+    assert_same(model, (rng.random((500, 60)) < 0.04).astype(float))
+
+
+def test_a_tied_vote_depends_on_break_ties():
+    y = np.random.default_rng(2).permutation(CODES)
+    models = [SVC(C=100, break_ties=choice).fit(X, y) for choice in (False, True)]
+    assert (models[0].predict(NEW) != models[1].predict(NEW)).any()
+    for model in models:
+        assert_same(model)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array(["007", "1e3", "", "żółw 🐢"]),
+        np.array(["1", "2", "10", "nan"], dtype=object),
+        np.array([-5, 2**62, 3, 0]),
+        np.array([1, 2, 200, 3], np.uint8),
+        np.array([1.0, -2.0, 3.0, 8.0]),
+        np.array([True, False, True, False]),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+@pytest.mark.parametrize("estimator", [SoftMarginSVC(), SGDHinge(random_state=0)], ids=name_of)
+def test_labels_keep_their_kind(labels, estimator):
+    graph = assert_same(clone(estimator).fit(X, labels[CODES]))
+    assert type(run(graph, NEW)[0].tolist()[0]) is type(labels.tolist()[0])
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        k.Linear(),
+        k.Gaussian(2),
+        k.Gaussian([1.0, 2.0, 3.0, 0.7]),
+        k.Matern(2, 0.5),
+        k.Gaussian(2) + k.Linear() + 1e6,
+        k.Linear().on(0) + 2 * k.Linear().on([1, 2]) + k.Laplacian(3),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("estimator", [SVC, SVDD, OneClassSVM, KernelFeatures])
+def test_timestamps(kernel, form, estimator):
+    offset = np.array([1.7e9, 0, 2020, 0])
+    model = estimator(kernel=kernel).fit(form(X + offset), CODES)
+    assert_same(model, NEW[:200] + offset, tol=1e-8)
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR, SVDD, OneClassSVM, KernelFeatures])
+def test_a_polynomial_of_years(estimator):
+    offset = np.array([2020, 0, 0, 0])
+    model = estimator(kernel=k.Polynomial(3)).fit(X + offset, CODES)
+    assert_same(model, NEW[:200] + offset, tol=1e-8)
+
+
+def test_clusters_that_are_far_apart():
+    def apart(rows):
+        return rows + 1e8 * (np.arange(len(rows)) % 3)[:, np.newaxis]
+
+    assert_same(SoftMarginSVC(sigma=2).fit(apart(X), CODES), apart(NEW))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "laplacian", "poly"])
+def test_no_support_vectors(kernel):
+    model = SVR(kernel=kernel, epsilon=10).fit(X, CODES)
+    assert len(model.support_) == 0
+    assert_same(model)
+
+
+def test_an_edited_model():
+    model = SoftMarginSVC().fit(X, CODES % 2)
+    model.intercept_ += 0.5
+    model.dual_coef_[0, 0] = 3
+    assert_same(model)
+
+
+def test_a_linear_model_holds_its_weights_alone():
+    rng = np.random.default_rng(3)
+    rows = rng.normal(size=(200, 50))
+    model = SoftMarginSVC(kernel="linear").fit(rows, rng.integers(2, size=200))
+    assert len(model.support_) > 100
+    assert assert_same(model, rows).ByteSize() < 3 * model.coef_.nbytes + 1000
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "cosine", "laplacian"])
+def test_wide_sparse_rows_are_not_made_dense(kernel):
+    rows = sparse.random_array((80, 20_000), density=2e-4, rng=4, format="csr")
+    model = SoftMarginSVC(kernel=kernel).fit(rows[:60], CODES)
+    assert assert_same(model, rows[50:].toarray()).ByteSize() < 8 * 60 * 20_000 / 10
+
+
+@pytest.mark.parametrize("kernel", [k.Laplacian(), k.ChiSquared(), k.Gaussian(1e-3)], ids=repr)
+def test_no_tensor_has_an_axis_for_rows_and_vectors_and_columns(kernel):
+    graph = to_onnx(SVC(kernel=kernel).fit(X, CODES), X[:1])
+    inferred = onnx.shape_inference.infer_shapes(graph, strict_mode=True).graph.value_info
+    assert max(len(each.type.tensor_type.shape.dim) for each in inferred) == 2
+
+
+@pytest.mark.parametrize("opset", [12, 13, 17, 18])
+def test_older_opsets(opset):
+    model = SoftMarginSVC(kernel=k.Normalized(k.Intersection()), multiclass="hierarchical")
+    graph = assert_same(model.fit(X, CODES), target_opset=opset)
+    assert {each.domain: each.version for each in graph.opset_import}[""] == opset
+
+
+def test_integer_input():
+    assert_same(SVC().fit(X, CODES), (3 * NEW).astype(np.int64))
+
+
+def test_a_frame_is_read_by_name():
+    frame = pd.DataFrame(X, columns=list("abcd")).astype({"b": int, "c": np.float32})
+    model = SVC(kernel=k.Gaussian(2).on(["d", "a"]) + k.Linear().on("b")).fit(frame, CODES)
+    assert_same(model, frame)
+    shuffled = frame[list("dcab")]
+    np.testing.assert_array_equal(run(to_onnx(model, shuffled), shuffled)[0], model.predict(frame))
+
+
+def test_columns_that_the_kernel_does_not_read_may_be_missing():
+    rows = np.column_stack([X, np.full(60, np.nan)])
+    assert_same(SVC(kernel=k.Gaussian(2).on([0, 1, 2])).fit(rows, CODES), rows)
+
+
+def test_among_other_steps():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(colour=list("rgb" * 20))
+    columns = make_column_transformer(
+        (StandardScaler(), list("abcd")), (OneHotEncoder(), ["colour"])
+    )
+    maps = [KernelFeatures(name, n_components=9, random_state=0) for name in ("rbf", "laplacian")]
+    model = make_pipeline(columns, make_union(*maps), SoftMarginSVC(kernel="linear"))
+    assert_same(model.fit(frame, CODES), frame, tol=1e-5)
+
+
+def test_the_usual_option_against_zipmap():
+    for model in (SVC(), make_pipeline(StandardScaler(), SVC())):
+        assert_same(model.fit(X, CODES), options={"zipmap": False})
+    model = SVC().fit(X, CODES)
+    assert_same(model, options={id(model): {"zipmap": False}})
+
+
+def test_an_option_for_another_step():
+    model = make_pipeline(StandardScaler(), SVC()).fit(X, CODES)
+    assert_same(model, options={id(model[0]): {"div": "div_cast"}})
+
+
+class Doubled(k.Gaussian):
+    def block(self, X, Z):
+        return 2 * super().block(X, Z)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [lambda X, Z: X @ Z.T, Doubled(), k.Linear() + k.Normalized(Doubled()).on([0, 1])],
+    ids=["function", "subclass", "part"],
+)
+@pytest.mark.parametrize("estimator", [SVC, SVDD, KernelFeatures])
+def test_a_users_kernel_is_refused(kernel, estimator):
+    with pytest.raises(ValueError, match="kernel of your own"):
+        to_onnx(estimator(kernel=kernel).fit(X, CODES), X[:1])
+
+
+@pytest.mark.parametrize("estimator", [SVC, KernelFeatures])
+def test_strings_are_refused(estimator):
+    words = np.array(["banana", "ananas", "cherry", "sherry"])
+    model = estimator(kernel=k.Spectrum(2)).fit(words, [0, 0, 1, 1])
+    for example in (words[:1], X[:1]):
+        with pytest.raises(ValueError, match="kernel on strings"):
+            to_onnx(model, example)
+
+
+def test_other_refusals():
+    with pytest.raises(NotFittedError):
+        to_onnx(SVC(), X[:1])
+    with pytest.raises(ValueError, match="3 features, but SVC is expecting 4"):
+        to_onnx(SVC().fit(X, CODES), X[:1, :3])
+    with pytest.raises(ValueError, match="target_opset of 12"):
+        to_onnx(SVC().fit(X, CODES), X[:1], target_opset=11)
+    with pytest.raises(ValueError, match=r"needs k\(x, x\)"):
+        to_onnx(SVDD(kernel="precomputed").fit(X @ X.T), X[:1] @ X.T)
