@@ -70,7 +70,7 @@ class _Recorder(Viewer, ABC):
         kernel: Any = getattr(function, "__self__", function)
         if isinstance(kernel, Bilinear) and kernel._is_built_in:
             x, z = self._sides()
-            return self._products(x.dot_rows(kernel._matrix(len(kernel.A))), z)
+            return self._products(x.dot_rows(kernel._matrix(np.shape(kernel.A)[0])), z)
         if type(kernel) is Function and isinstance(call := kernel.function, partial):
             settings = call.keywords  # These are LIBSVM's kernels that need not be valid.
             is_whole = settings.get("gamma") is not None and "coef0" in settings
