@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from skl_svm.estimators.base import check_positive
-from skl_svm.estimators.classifier import BaseSVC
+from skl_svm.estimators.probability import ProbabilisticSVC
 from skl_svm.fitting.objectives import Margin
 
 
-class SoftMarginSVC(BaseSVC):
+class SoftMarginSVC(ProbabilisticSVC):
     """Support vector classifier that lets rows into the margin, at a price.
 
     It minimises ½‖w‖² + C Σ sᵢ max(0, 1 − yᵢf(xᵢ)), with an intercept that is not penalised.
@@ -52,6 +52,8 @@ class SoftMarginSVC(BaseSVC):
         Seconds after which the fit ends with the best model so far, and a warning.
     class_weight : dict or "balanced", default=None
         A factor on the weights of each class's rows. "balanced" counts the sample weights.
+    probability : bool, default=False
+        Whether to offer `predict_proba`, at the price of five more fits on folds of the rows.
     cache_size : float, default=1024
         The most megabytes of kernel values to keep.
     warm_start : bool, default=False
@@ -125,6 +127,7 @@ class SoftMarginSVC(BaseSVC):
         max_iter: int | None = None,
         max_time: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
         cache_size: float = 1024,
         warm_start: bool = False,
         verbose: bool = False,
@@ -142,6 +145,7 @@ class SoftMarginSVC(BaseSVC):
         self.max_iter = max_iter
         self.max_time = max_time
         self.class_weight = class_weight
+        self.probability = probability
         self.cache_size = cache_size
         self.warm_start = warm_start
         self.verbose = verbose

@@ -10,7 +10,7 @@ from skl_svm._runtime.arrays import Indices
 from skl_svm.fitting.bound import Bound
 from skl_svm.fitting.hard_margin import INDEFINITE_AND_HARD, not_separable
 from skl_svm.fitting.model import ClassModel, Model
-from skl_svm.fitting.nu import refuse_large_nu, too_small
+from skl_svm.fitting.nu import too_small
 from skl_svm.fitting.objectives import Margin, NuMargin
 from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
 from skl_svm.fitting.targets import Labels
@@ -66,8 +66,6 @@ class ClassPlan(Plan):
         start: Model | None = None,
         observer: Observer = unobserved,
     ) -> ClassModel:
-        if isinstance(objective, NuMargin):
-            refuse_large_nu(objective.nu, self.labels, self.multiclass, self.hierarchy)
         labels, scheme, watch = self.labels, self.scheme, observer(self.scheme.n_problems)
         starts = None
         if isinstance(start, ClassModel) and self._has_the_machines_of(start):

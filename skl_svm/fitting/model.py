@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
 from skl_svm.fitting.machines import Machines
+from skl_svm.fitting.probabilities import log_probabilities
 from skl_svm.fitting.report import Report
 from skl_svm.gram.expansion import centred_diagonal
 from skl_svm.kernels import Kernel
@@ -94,6 +95,8 @@ class ClassModel(Model):
     scheme: Scheme
     hierarchy: Tree
     """Nested pairs of labels, if a hierarchy was asked for."""
+    sigmoids: Floats | None = None
+    """A row (a, c) for each machine: its log-odds are af + c."""
 
     def class_scores(self, X: Rows) -> Floats:
         """Return a column per class, or for two classes the one machine's score."""
@@ -108,6 +111,16 @@ class ClassModel(Model):
             return result
 
         return self.machines.decode(X, by_class)
+
+    def log_probabilities(self, X: Rows) -> Floats:
+        """Return a column per class."""
+        assert self.sigmoids is not None
+        a, c = np.hsplit(self.sigmoids, 2)
+        result = np.full((X.shape[0], len(self.classes)), -np.inf)
+        result[:, self.present] = self.machines.decode(
+            X, lambda scores, _: log_probabilities(self.scheme, a * scores + c, len(self.present))
+        )
+        return result
 
     def predict(self, X: Rows, *, by_votes_alone: bool = False) -> NDArray[Any]:
         """Return each row's label. By the votes of pairs alone, a tie goes to the earliest."""

@@ -13,6 +13,10 @@ from skl_svm.multiclass.scheme import Tree
 _ROUNDING = 1e-12
 
 
+class NuTooSmall(ValueError):
+    """The reduced convex hulls of two sides meet."""
+
+
 def refuse_large_nu(nu: float, labels: Labels, multiclass: str, hierarchy: Tree) -> None:
     """Refuse a ν that some machine's lighter side cannot make up. It needs no kernel value."""
     totals = np.bincount(labels.codes, labels.weights)
@@ -42,10 +46,10 @@ def _forks(tree: Tree, totals: Floats) -> Iterator[list[float]]:
             yield from _forks(branch, totals)
 
 
-def too_small(nu: float, rows: Indices, labels: Labels) -> ValueError:
+def too_small(nu: float, rows: Indices, labels: Labels) -> NuTooSmall:
     """Word the overlap of these of the user's rows."""
     classes = ", ".join(map(repr, np.unique(labels.y[rows]).tolist()))
-    return ValueError(
+    return NuTooSmall(
         f"nu={nu:g} is too small for classes that overlap so much ({classes}): their reduced "
         "convex hulls meet, so the optimum is w = 0, which is no classifier. Raise nu, take a more "
         "flexible kernel, or use SVC."

@@ -28,12 +28,13 @@ def unobserved(n_problems: int) -> Watch:
 
 @dataclass(frozen=True)
 class Settings:
-    """What to fit, and by which method. The last two apply to classes alone."""
+    """What to fit, and by which method. The last three apply to classes alone."""
 
     objective: Objective
     solver: str = "auto"
     multiclass: str = "ovo"
     hierarchy: Any = None
+    probability: bool = False
 
 
 @dataclass(frozen=True, eq=False)

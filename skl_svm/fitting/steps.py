@@ -4,6 +4,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Rows
 from skl_svm.fitting.bound import Bound
+from skl_svm.fitting.calibration import CalibratedPlan
 from skl_svm.fitting.classification import ClassPlan
 from skl_svm.fitting.hard_margin import refuse_equal_rows
 from skl_svm.fitting.model import Model
@@ -40,9 +41,12 @@ def fit(
 
 def planned(bound: Bound, targets: Targets, settings: Settings, budget: Budget) -> Plan:
     """Check a fit and lay it out. `bound` has the rows of `targets` that carry weight."""
-    if isinstance(targets, Labels):
-        return ClassPlan.of(bound, targets, settings, budget)
-    return SinglePlan.of(bound, targets, settings, budget)
+    if not isinstance(targets, Labels):
+        return SinglePlan.of(bound, targets, settings, budget)
+    plan = ClassPlan.of(bound, targets, settings, budget)
+    if isinstance(settings.objective, NuMargin):  # A tree that is learned is known only now.
+        refuse_large_nu(settings.objective.nu, targets, plan.multiclass, plan.hierarchy)
+    return CalibratedPlan.of(plan) if settings.probability else plan
 
 
 def _refuse_the_unsolvable(

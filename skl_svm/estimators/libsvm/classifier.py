@@ -8,18 +8,17 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, dense
 from skl_svm.estimators.base import check_choice, check_flag, checked_random_state
-from skl_svm.estimators.classifier import BaseSVC
 from skl_svm.estimators.libsvm.base import LibsvmFace
+from skl_svm.estimators.probability import ProbabilisticSVC
 from skl_svm.fitting import ClassModel
 
 
-class LibsvmClassifier(BaseSVC, LibsvmFace):
+class LibsvmClassifier(ProbabilisticSVC, LibsvmFace):
     """With three classes or more, a pair's machine is positive for its earlier class.
 
     Two classes, and the schemes that LIBSVM lacks, are laid out as in `SoftMarginSVC`.
     """
 
-    probability: bool
     decision_function_shape: str
     break_ties: bool
     random_state: Any
@@ -32,16 +31,27 @@ class LibsvmClassifier(BaseSVC, LibsvmFace):
     def coding_(self) -> NDArray[np.int8]:
         return -self._model.coding if _is_pairwise(self._model) else self._model.coding
 
+    @property
+    def probA_(self) -> Floats:
+        sigmoids = self._model.sigmoids
+        return np.empty(0) if sigmoids is None else -sigmoids[:, 0]
+
+    @property
+    def probB_(self) -> Floats:
+        sigmoids, sign = self._model.sigmoids, 1 if self._model.multiclass == "ovo" else -1
+        return np.empty(0) if sigmoids is None else sign * sigmoids[:, 1]
+
+    @property
+    def _wants_probability(self) -> Any:
+        """scikit-learn's default, which its `get_params` passes on, means False."""
+        return False if self.probability == "deprecated" else self.probability
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._check_shape()
         check_flag("break_ties", self.break_ties)
         if self.random_state is not None:
             checked_random_state(self.random_state)
-        if self.probability != "deprecated":  # scikit-learn's default, which means False.
-            check_flag("probability", self.probability)
-            if self.probability:
-                raise ValueError("For probabilities, wrap the model in CalibratedClassifierCV.")
 
     def _check_shape(self) -> None:
         check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))

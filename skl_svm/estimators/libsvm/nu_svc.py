@@ -35,7 +35,7 @@ class NuSVC(LibsvmClassifier):
     shrinking : bool, default=True
         Has no effect: the solver shrinks where that pays, and the optimum is the same.
     probability : bool, default=False
-        Must be False. For probabilities, use `CalibratedClassifierCV`.
+        Whether to offer `predict_proba`, at the price of five more fits on folds of the rows.
     tol : float, default=1e-3
         The largest KKT violation that counts as converged, as in LIBSVM.
     cache_size : float, default=200
@@ -51,7 +51,7 @@ class NuSVC(LibsvmClassifier):
     break_ties : bool, default=False
         Whether the scores decide a tied vote. If not, the earliest of the tied classes wins.
     random_state : int, RandomState or None, default=None
-        Has no effect: nothing in the fit is random.
+        Has no effect: nothing in the fit is random, not even the folds of `probability`.
     sigma : float, default=None
         The width in exp(−‖x − z‖²/σ²), in place of `gamma`.
     multiclass : {"ovo", "ovr", "hierarchical"}, default="ovo"
@@ -82,6 +82,9 @@ class NuSVC(LibsvmClassifier):
     intercept_ : ndarray of shape (n_pairs,)
     coef_ : ndarray or sparse matrix of shape (n_pairs, n_features)
         Each pair's w. Only a linear kernel has it.
+    probA_, probB_ : ndarray of shape (n_pairs,)
+        A pair's earlier class has the probability 1/(1 + exp(Af + B)), where f is positive for
+        that class, as in LIBSVM. They are empty unless ``probability=True``.
     coding_ : ndarray of shape (n_pairs, n_classes)
         The label ±1 of each class in each machine, or 0 where it takes no part.
     margin_ : float, or ndarray of shape (n_pairs,) for more than two classes

@@ -4,13 +4,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from skl_svm.estimators.classifier import BaseSVC
+from skl_svm.estimators.probability import ProbabilisticSVC
 from skl_svm.estimators.search.base import BaseSearch
 from skl_svm.estimators.soft_margin import SoftMarginSVC
 from skl_svm.fitting.objectives import Margin
 
 
-class SoftMarginSVCCV(BaseSearch, BaseSVC):
+class SoftMarginSVCCV(BaseSearch, ProbabilisticSVC):
     """`SoftMarginSVC` with C and the kernel's parameters chosen by cross-validation.
 
     It finds what GridSearchCV finds, and sooner: all folds and values of C share one Gram matrix
@@ -62,6 +62,9 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
         Seconds after which each fit ends with the best model so far, and the search warns.
     class_weight : dict or "balanced", default=None
         A factor on the weights of each class's rows. "balanced" counts the sample weights.
+    probability : bool, default=False
+        Whether to offer `predict_proba`, at the price of five more fits on folds of the rows.
+        It allows scores such as "neg_log_loss".
     cache_size : float, default=1024
         The most megabytes of kernel values to keep, for each worker.
     verbose : bool, default=False
@@ -151,6 +154,7 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
         max_iter: int | None = None,
         max_time: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
         cache_size: float = 1024,
         verbose: bool = False,
     ) -> None:
@@ -171,6 +175,7 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
         self.max_iter = max_iter
         self.max_time = max_time
         self.class_weight = class_weight
+        self.probability = probability
         self.cache_size = cache_size
         self.verbose = verbose
 

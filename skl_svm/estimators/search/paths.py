@@ -143,6 +143,8 @@ class Paths:
     ) -> None:
         """Fit a fold's candidates, each from the last. A user's scorer runs beside the next fit."""
         targets, settings = self._targets[fold.number], _warm(estimator._settings(), whole)
+        if not self._study.scorer.may_ask_probabilities:
+            settings = replace(settings, probability=False)
         bound = whole.subset(fold.train[targets.weights > 0])
         bound, cache_bytes = bound.shared(_USES_PER_FIT * len(job.candidates), cache_bytes)
         plan, model = None, None

@@ -39,6 +39,11 @@ class Scorer:
         """Whether it is known to do nothing with the model and the rows but predict."""
         return self.function is None or type(self.function) is METRIC_SCORER
 
+    @property
+    def may_ask_probabilities(self) -> bool:
+        """A metric's scorer shows in its text which of the model's methods it calls."""
+        return not self.only_predicts or "_proba" in repr(self.function)
+
     def __call__(self, model: Any, X: Any, rows: Indices) -> float:
         """Score a model on `X`, which stands for these rows."""
         y = take(self.y, rows)
