@@ -133,8 +133,8 @@ class Kernel(BaseEstimator):
         X = X if self._needs_vectors else as_rows(X)
         if not (self._needs_vectors or sparse.issparse(X) or X.dtype != object):
             return X
-        finite = self._needs_vectors
-        return canonical(check_array(X, "csr", dtype=np.float64, ensure_all_finite=finite))
+        rules = {"ensure_all_finite": self._needs_vectors, "ensure_min_samples": 0}
+        return canonical(check_array(X, "csr", dtype=np.float64, **rules))
 
     def _frame(self, X: Rows) -> Frame | None:
         return Layout.of(Survey(self), X)

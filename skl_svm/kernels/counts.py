@@ -4,7 +4,7 @@ from typing import Any
 
 from skl_svm.kernels.base import BuiltInKernel, check_number
 from skl_svm.kernels.operations import AnyTile, Values
-from skl_svm.kernels.rounding import PRODUCT_ROUNDINGS, sum_roundings
+from skl_svm.kernels.rounding import sum_roundings
 from skl_svm.kernels.standard import Linear
 from skl_svm.kernels.terms import Term
 from skl_svm.kernels.tile import DiagonalTile
@@ -48,7 +48,7 @@ class Tanimoto(BuiltInKernel):
         return tile.ratio(products, left + right + products * -1.0, otherwise=1.0)
 
     def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
-        return 2 + 4 * PRODUCT_ROUNDINGS
+        return 2 + 3 * sum_roundings(tile.points)
 
 
 class Spectrum(BuiltInKernel):

@@ -6,6 +6,7 @@ and a linear term can be measured from the rows' own origin, where an offset cos
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from skl_svm.kernels.base import Kernel
 from skl_svm.kernels.columns import On
 from skl_svm.kernels.operations import AnyTile, Values
 from skl_svm.kernels.standard import Bilinear, Linear, Polynomial
+from skl_svm.kernels.tile import DiagonalTile
 from skl_svm.kernels.views import AS_NUMBERS, Stack, View
 
 Weighted = tuple[float, Kernel]
@@ -25,6 +27,9 @@ class CentredLinear(Linear):
 
     def _formula(self, tile: AnyTile) -> Values:
         return tile.centred_products()
+
+    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
+        return 1.0  # Its terms have both signs, so their roundings mostly cancel.
 
 
 def _terms(kernel: Kernel, weight: float = 1.0) -> Iterator[Weighted]:

@@ -15,4 +15,4 @@ def sum_roundings(points: Points) -> float:
     roundings = 2 + points.dense.shape[1] ** 0.5 / 2
     if points.sparse is None:
         return roundings
-    return roundings + (1 + (points.sparse.nnz / len(points)) ** 0.5 / 2) / LEAST_REMAINDER
+    return roundings + (1 + (points.sparse.nnz / max(len(points), 1)) ** 0.5 / 2) / LEAST_REMAINDER

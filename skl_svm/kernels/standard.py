@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from skl_svm._runtime.arrays import EPSILON32, Floats, Rows
 from skl_svm.kernels.base import BuiltInKernel, check_number
 from skl_svm.kernels.operations import AnyTile, Values
-from skl_svm.kernels.rounding import PRODUCT_ROUNDINGS
+from skl_svm.kernels.rounding import PRODUCT_ROUNDINGS, sum_roundings
 from skl_svm.kernels.tile import DiagonalTile
 
 
@@ -27,7 +27,7 @@ class Linear(BuiltInKernel):
         return tile.products()
 
     def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
-        return 1.0
+        return sum_roundings(tile.points)
 
 
 class Polynomial(BuiltInKernel):

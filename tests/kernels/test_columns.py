@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skl_svm import KernelFeatures, SoftMarginSVC, SoftMarginSVCCV, certify
+from skl_svm import SVR, KernelFeatures, SoftMarginSVC, SoftMarginSVCCV, certify
 from skl_svm.kernels import (
     Bilinear,
     ChiSquared,
@@ -70,6 +70,12 @@ def test_a_mixed_table_fits_as_its_gram_does(X, kernel):
     assert certify(model, X, Y).converged
     features = KernelFeatures(kernel, n_components=300, random_state=0).fit_transform(X)
     assert_allclose(features @ features.T, K, atol=1e-7)
+
+
+def test_a_model_without_support_vectors_reads_a_mixed_frame():
+    model = SVR(kernel=BY_NAME, epsilon=2).fit(FRAME, Y)
+    assert (len(model.support_), *np.unique(model.predict(FRAME))) == (0, 0.5)
+    assert certify(model, FRAME, Y).converged
 
 
 def test_a_mixed_frame_in_a_pipeline_and_in_both_searches():

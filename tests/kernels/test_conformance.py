@@ -13,7 +13,16 @@ from scipy import sparse
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from skl_svm import HardMarginSVC, KernelFeatures, SoftMarginSVC, kernels
+from skl_svm import (
+    SVDD,
+    SVR,
+    HardMarginSVC,
+    KernelFeatures,
+    OneClassSVM,
+    SoftMarginSVC,
+    certify,
+    kernels,
+)
 from skl_svm._runtime.threads import team
 from skl_svm.gram import ComputedGram
 from skl_svm.kernels import (
@@ -277,3 +286,16 @@ def test_sparse_rows_stay_sparse(name):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.shape[0] * X.shape[1]  # A dense copy would take eight times that.
+
+
+@each_form
+def test_every_kind_of_machine_proves_its_fit(name, form):
+    kernel, X = CASES[name][0], form(rows_for(name)[:50])
+    y = np.cos(np.arange(50))
+    for model in (
+        SVR(kernel=kernel),
+        SVR(kernel=kernel, epsilon=9),
+        OneClassSVM(kernel=kernel),
+        SVDD(kernel=kernel),
+    ):
+        assert certify(model.fit(X, y), X, y).converged
