@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from sklearn.base import is_classifier
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_iris, make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skl_svm import SVDD, SVR, NuSVC, NuSVR, OneClassSVM, SoftMarginSVC, certify
+from skl_svm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, SoftMarginSVC, certify
 from skl_svm.kernels import Gaussian, Linear, Polynomial
 
 X, Y = make_moons(80, noise=0.3, random_state=0)
@@ -125,6 +125,20 @@ def test_every_machine_gets_its_own_certificate_again(make, kernel):
     if not isinstance(model, SVDD):
         model.intercept_ += 0.1
         assert not certify(model, rows, y, 2 * WEIGHTS).converged
+
+
+@pytest.mark.parametrize("model", [SVC(), NuSVC(kernel="linear")], ids=repr)
+def test_many_classes_in_the_layout_of_libsvm(model):
+    rows, labels = load_iris(return_X_y=True)
+    assert certify(model.fit(rows, labels), rows, labels).converged
+    model.intercept_[1] += 0.1
+    assert [each.converged for each in certify(model, rows, labels).machines] == [True, False, True]
+
+
+def test_a_tube_that_must_hold_every_row():
+    model = SVR(C=np.inf, kernel="linear").fit(X, X[:, 0])
+    assert certify(model, X, X[:, 0]).converged
+    assert not certify(model, X, 1.1 * X[:, 0]).converged
 
 
 def test_a_regression_without_support_vectors():

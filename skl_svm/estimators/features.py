@@ -175,7 +175,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     def _migrate(self, version: int) -> None:
         super()._migrate(version)
         if version < 2 and "_frame" in vars(self):
-            frame = vars(self).pop("_frame")
+            frame = self.__dict__.pop("_frame")
             self._origin = asdict(Origin.of(None if frame is None else Frame(**frame)))
             if self._offset:
                 self.kernel_ = _with_bilinear_uncentred(self.kernel_)

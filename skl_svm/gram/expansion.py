@@ -19,8 +19,9 @@ from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, dense, spans
 from skl_svm._runtime.threads import parallel_map
+from skl_svm.gram.basis import Basis
 from skl_svm.gram.framed import FramedKernel
-from skl_svm.gram.monomials import monomials, power_series
+from skl_svm.gram.monomials import power_series
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels.base import OVERFLOW, Kernel
 from skl_svm.kernels.points import Points
@@ -115,23 +116,22 @@ class LinearExpansion(Expansion):
 
 
 class PolynomialExpansion(Expansion):
-    """Scores Wψ(x − m) + b, where ψ holds the monomials other than 1."""
+    """Scores Wψ(x) + b, where ψ holds the coordinates of a `Basis` other than 1."""
 
     def __init__(
         self, kernel: Kernel, origin: Origin, n_columns: int, weights: Floats, intercepts: Floats
     ) -> None:
         series = power_series(kernel)
         assert series is not None
-        self._origin, self._n_columns = origin, n_columns
-        self._monomials = monomials(n_columns, len(series) - 1)
+        self._basis, self._n_columns = Basis(origin, n_columns, len(series) - 1), n_columns
         self._weights, self.intercepts = weights, intercepts
-        self._block_rows = max(1, _BLOCK_VALUES // len(self._monomials))
+        self._block_rows = max(1, _BLOCK_VALUES // len(self._basis))
 
     def intercept_shifts(self) -> Floats:
         return -self._sums_of_terms(np.zeros((1, self._n_columns)))[:, 0]
 
     def _sums_of_terms(self, X: Rows) -> Floats:
-        return self._weights @ self._monomials(self._origin.taken_from(X))[:, 1:].T
+        return self._weights @ self._basis(X)[:, 1:].T
 
     def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
         return self._sums_of_terms(X) + self.intercepts[:, np.newaxis], 0.0
@@ -278,9 +278,11 @@ def centred_diagonal(kernel: Kernel, origin: Origin, X: Rows, *, explicit: bool 
         root, X = linear_map(kernel, X.shape[1]), origin.taken_from(X)
         return row_norms(X @ root if np.ndim(root) else X * root, squared=True)
     if explicit and (series := power_series(kernel)) is not None:
-        psi, X = monomials(X.shape[1], len(series) - 1), origin.taken_from(X)
-        T = psi.taylor(series, origin.row(X.shape[1]))[:, 1:]
-        blocks = spans(X.shape[0], _BLOCK_VALUES // len(psi))
+        psi = Basis(origin, X.shape[1], len(series) - 1)
+        T, blocks = (
+            psi.on_coordinates(psi.taylor(series))[:, 1:],
+            spans(X.shape[0], _BLOCK_VALUES // len(psi)),
+        )
         return np.concatenate([row_norms(psi(X[at])[:, 1:] @ T.T, squared=True) for at in blocks])
     framed = FramedKernel(kernel, X, origin)
     return framed.diagonal(framed.points)

@@ -179,11 +179,3 @@ class LinearGram(ComputedGram):
         in_order = np.empty_like(w)
         in_order[self._columns] = w
         return np.dot(self._root, in_order)
-
-    def from_columns(self, weights: Floats) -> Floats:
-        """Undo `to_columns`."""
-        if np.ndim(self._root) == 0:
-            return weights[self._columns] / self._root
-        sizes = np.linalg.norm(self._root, axis=1)
-        sizes[sizes == 0] = 1.0
-        return np.linalg.lstsq(self._root / sizes[:, np.newaxis], weights / sizes)[0]

@@ -13,20 +13,13 @@ import math
 from collections import Counter
 from functools import lru_cache, reduce
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import polynomial
-from scipy import linalg, sparse
+from scipy import linalg
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.gram.origin import Origin
+from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
 from skl_svm.kernels import Kernel, Linear, Polynomial, Power, Product, Scaled, Shifted, Sum
-
-# A column's spread is taken from this many rows.
-_SPREAD_SAMPLE = 256
-# A constant column counts as this much narrower than any other, so that it is pivoted on last.
-_CONSTANT_SPREAD = 1e-8
 
 
 def power_series(kernel: Kernel) -> Floats | None:
@@ -95,7 +88,7 @@ class Monomials:
 
     def __call__(self, X: Rows) -> Floats:
         """Return ψ(x) for each row."""
-        columns = np.ascontiguousarray((X.toarray() if sparse.issparse(X) else X).T)
+        columns = np.ascontiguousarray(dense(X).T)
         values = np.ones((len(self), X.shape[0]))
         for level in self._levels:
             values[level] = values[self._parents[level]] * columns[self._columns[level]]
@@ -117,16 +110,6 @@ class Monomials:
         weights = np.sqrt(series[self._degrees] * self._multiplicities)
         return (weights[:, np.newaxis] * T)[weights > 0]
 
-    def sizes(self, X: Rows, origin: Origin) -> Floats:
-        """Return about how large each of ψ(x − m) is on the typical row."""
-        sample = origin.taken_from(X[:: max(1, X.shape[0] // _SPREAD_SAMPLE)])
-        distances = np.abs(sample.toarray() if sparse.issparse(sample) else sample)
-        distances.sort(axis=0)
-        middles = len(distances) - 1 - np.count_nonzero(distances, axis=0) // 2  # Of the non-zeros.
-        spreads = distances[middles, np.arange(X.shape[1])]
-        spreads[spreads == 0] = _CONSTANT_SPREAD * spreads.min(where=spreads > 0, initial=1.0)
-        return self(spreads[np.newaxis])[0]
-
 
 @lru_cache(maxsize=8)
 def monomials(n_columns: int, degree: int) -> Monomials:
@@ -134,13 +117,12 @@ def monomials(n_columns: int, degree: int) -> Monomials:
     return Monomials(n_columns, degree)
 
 
-def graded_qr(matrix: Floats, sizes: Any) -> tuple[Floats, Floats]:
-    """Return Q and R, for columns that meet values of these sizes. R's rows fall in importance."""
-    sizes = np.maximum(sizes, np.finfo(float).tiny ** 0.5)
+def graded_triangle(matrix: Floats, sizes: Floats) -> Floats:
+    """Return the R of matrix = QR, for columns that meet values of these sizes."""
     scaled = matrix * sizes
     order = np.argsort(-np.abs(scaled).max(axis=1), kind="stable")
-    Q, R, pivots = linalg.qr(scaled[order], mode="economic", pivoting=True, check_finite=False)
-    return Q[order.argsort()], R[:, pivots.argsort()] / sizes
+    R, pivots = linalg.qr(scaled[order], mode="r", pivoting=True, check_finite=False)
+    return R[:, pivots.argsort()] / sizes
 
 
 def _orderings(term: tuple[int, ...]) -> int:

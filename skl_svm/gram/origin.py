@@ -16,6 +16,9 @@ class Origin:
 
     columns: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     values: Floats = field(default_factory=lambda: np.empty(0))
+    far_pivots: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    far_terms: Floats = field(default_factory=lambda: np.empty(0))
+    """The far rows that a polynomial's explicit features are also measured from: see `basis`."""
 
     @classmethod
     def of(cls, frame: Frame | None) -> Self:

@@ -2,17 +2,16 @@
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
-from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from skl_svm._runtime.arrays import Floats, Rows, spans
+from skl_svm._runtime.arrays import Floats, Rows, dense, spans
 from skl_svm._runtime.threads import parallel_map
+from skl_svm.gram.basis import LEAST_SIZE, Basis
 from skl_svm.gram.computed import LARGEST_ENTRY
 from skl_svm.gram.linear import Features, LinearGram
-from skl_svm.gram.monomials import count_monomials, graded_qr, monomials
-from skl_svm.gram.origin import Origin
+from skl_svm.gram.monomials import count_monomials
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.points import ORIGIN_SAMPLE, Frame
+from skl_svm.kernels.points import ORIGIN_SAMPLE
 
 # Past this many features, or this many values of theirs, their time and memory are too much.
 _MOST_FEATURES, _MOST_VALUES = 2048, 2**26
@@ -38,12 +37,11 @@ def needs_features(series: Floats, X: Rows) -> bool:
     if degree < 1 or not features_fit(n_rows, n_columns, degree):
         return False
     sample, varying = X[:: max(1, n_rows // ORIGIN_SAMPLE)], np.append(0.0, series[1:])
-    sample = sample.toarray() if sparse.issparse(sample) else sample
     with np.errstate(over="ignore", invalid="ignore"):
         largest = polyval(row_norms(X, squared=True).max(), varying)
     if not largest < LARGEST_ENTRY:
         return False  # Any Gram refuses it.
-    K = polyval(sample @ sample.T, varying)
+    K = polyval(dense(sample @ sample.T), varying)
     typical_distance = np.median(K.diagonal() + K.diagonal()[:, np.newaxis] - 2 * K)
     detail = np.clip(typical_distance, *_DETAILS)
     rows_per_feature = n_rows / count_monomials(n_columns, degree)
@@ -58,21 +56,22 @@ def needs_features(series: Floats, X: Rows) -> bool:
 class PolynomialGram(LinearGram):
     """The kernel Σ cₚ(x·z)ᵖ. The rows of Z are its rotated features, less those of the origin m.
 
-    Its "columns" are the monomials of x − m, other than 1.
+    Its "columns" are the coordinates of a `Basis`, other than 1.
     """
 
     def __init__(self, kernel: Kernel, series: Floats, X: Rows) -> None:
         self._kernel, self._n_columns = kernel, X.shape[1]
-        origin, psi = Origin.of(Frame.around(X)), monomials(X.shape[1], len(series) - 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            T = psi.taylor(np.append(0.0, series[1:]), origin.row(X.shape[1]))
-            Q, R = graded_qr(T[:, 1:], psi.sizes(X, origin)[1:])
+            psi, sizes = Basis.around(X, len(series) - 1)
+            sizes[0] = LEAST_SIZE  # Z leaves out the features of m, which come with the monomial 1.
+            graded = psi.graded(psi.taylor(np.append(0.0, series[1:])), sizes)
+        at_origin, R = graded[:, 0], graded[:, 1:]
         Z = np.empty((X.shape[0], len(R)))
 
         def fill(span: slice) -> None:
             with np.errstate(over="ignore", invalid="ignore"):
-                np.matmul(psi(origin.taken_from(X[span]))[:, 1:], R.T, out=Z[span])
+                np.matmul(psi(X[span])[:, 1:], R.T, out=Z[span])
 
         parallel_map(fill, spans(len(Z), _BLOCK_VALUES // len(psi)))
         self._root, self._columns = R.T, slice(None)
-        self._bind(Features(Z, None), origin, T[:, 0] @ Q)
+        self._bind(Features(Z, None), psi.origin, at_origin)

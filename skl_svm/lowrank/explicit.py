@@ -13,11 +13,10 @@ from scipy import linalg
 from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows
-from skl_svm.gram.monomials import Monomials, graded_qr, monomials, power_series
-from skl_svm.gram.origin import Origin
+from skl_svm.gram.basis import Basis
+from skl_svm.gram.monomials import power_series
 from skl_svm.gram.polynomial import features_fit
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.points import Frame
 from skl_svm.kernels.reduction import is_linear, linear_map
 from skl_svm.lowrank.cholesky import pivoted_cholesky
 from skl_svm.lowrank.feature_map import FeatureMap
@@ -32,7 +31,7 @@ _ROUNDING = 10 * EPSILON / _STAGE_DEPTH**0.5
 def has_explicit_features(kernel: Kernel, X: Rows) -> bool:
     """Tell whether the kernel has features of its own that are few enough for these rows."""
     degree = _degree(kernel)
-    return degree > 0 and features_fit(*X.shape, degree)
+    return degree > 0 and features_fit(X.shape[0], X.shape[1], degree)
 
 
 class _Rest(NamedTuple):
@@ -52,7 +51,7 @@ class _Rest(NamedTuple):
 
 @dataclass(frozen=True)
 class ExplicitMap(FeatureMap):
-    """φ(x) = projection · ψ(x − m), where ψ holds the monomials."""
+    """φ(x) = projection · ψ(x), where ψ holds the coordinates of a `Basis`."""
 
     rest: _Rest | None = None
     """Only a fit has it."""
@@ -60,28 +59,27 @@ class ExplicitMap(FeatureMap):
     @classmethod
     def of(cls, kernel: Kernel, X: Rows, most: int, rng: np.random.RandomState) -> Self:
         """Return a map of at most `most` features, with landmarks among the rows `X`."""
-        origin, psi = Origin.of(Frame.around(X)), monomials(X.shape[1], _degree(kernel))
-        values, landmarks = psi(origin.taken_from(X)), np.empty(0, np.intp)
-        T = _taylor(kernel, psi, origin.row(X.shape[1]))
-        R = graded_qr(T, psi.sizes(X, origin))[1]
+        psi, sizes = Basis.around(X, _degree(kernel))
+        values, landmarks = psi(X), np.empty(0, np.intp)
+        R = psi.graded(_taylor(kernel, psi, X.shape[1]), sizes)
         taken, rest = R[:0], _Rest(R, np.abs(R))
         while len(taken) < most and (residuals := rest.beyond_rounding(values)).any():
             pivots = _pivots(residuals / np.abs(residuals).max(), most - len(taken), rng)
             along, across = np.split(_rotation(residuals[pivots]), [len(pivots)])
             taken, rest = np.vstack([taken, along @ rest.projection]), rest.rotated(across)
             landmarks = np.concatenate([landmarks, pivots])
-        return cls(kernel, origin, X[landmarks], taken, rest)
+        return cls(kernel, psi.origin, X[landmarks], taken, rest)
 
     @property
-    def _monomials(self) -> Monomials:
-        return monomials(self.landmarks.shape[1], _degree(self.kernel))
+    def _basis(self) -> Basis:
+        return Basis(self.origin, self.landmarks.shape[1], _degree(self.kernel))
 
     def _write(self, X: Rows, features: Floats, n_rows: int) -> None:
-        features[:] = self._monomials(self.origin.taken_from(X)) @ self.projection.T
+        features[:] = self._basis(X) @ self.projection.T
 
     def residuals(self, X: Rows, diagonal: Floats) -> tuple[Floats, Floats]:
         assert self.rest is not None
-        residuals = self.rest.beyond_rounding(self._monomials(self.origin.taken_from(X)))
+        residuals = self.rest.beyond_rounding(self._basis(X))
         return row_norms(residuals, squared=True), np.zeros(len(residuals))
 
 
@@ -90,12 +88,12 @@ def _degree(kernel: Kernel) -> int:
     return int(is_linear(kernel)) if series is None else len(series) - 1
 
 
-def _taylor(kernel: Kernel, psi: Monomials, origin: Floats) -> Floats:
-    """Return the T for which Tψ(x − m) are the kernel's features."""
+def _taylor(kernel: Kernel, psi: Basis, n_columns: int) -> Floats:
+    """Return the kernel's features, by the monomials of x − m."""
     if (series := power_series(kernel)) is not None:
-        return psi.taylor(series, origin)
-    constant, T = kernel([0 * origin])[0, 0], psi.taylor(np.ones(2), origin)
-    return np.vstack([constant**0.5 * T[:1], np.transpose(linear_map(kernel, len(origin))) @ T[1:]])
+        return psi.taylor(series)
+    constant, T = kernel(np.zeros((1, n_columns)))[0, 0], psi.taylor(np.ones(2))
+    return np.vstack([constant**0.5 * T[:1], np.transpose(linear_map(kernel, n_columns)) @ T[1:]])
 
 
 def _pivots(Z: Floats, most: int, rng: np.random.RandomState) -> Indices:

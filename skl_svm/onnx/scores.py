@@ -4,8 +4,9 @@ import numpy as np
 
 from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.model import BallModel
+from skl_svm.gram.basis import Basis
 from skl_svm.gram.expansion import coefficient_sums
-from skl_svm.gram.monomials import Monomials, monomials, power_series
+from skl_svm.gram.monomials import power_series
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.reduction import is_linear, linear_map, reduced
@@ -24,8 +25,8 @@ def machine_scores(machines: Machines, rows: Tensor) -> Tensor:
         if is_linear(kernel):
             features = centred(rows, origin, vectors.shape[1])
         else:
-            psi = _monomials_of(kernel, vectors.shape[1])
-            features = _evaluated(psi, rows, origin, vectors.shape[1]).columns(range(1, len(psi)))
+            psi = _basis_of(kernel, origin, vectors.shape[1])
+            features = _evaluated(psi, rows).columns(range(1, len(psi)))
         return features.dot_rows(machines.weights) + machines.intercepts
     if len(machines.support) == 0:
         return rows.filled(machines.intercepts)
@@ -57,8 +58,7 @@ def features(feature_map: FeatureMap, rows: Tensor) -> Tensor:
     """Return φ(x)."""
     kernel, origin, landmarks = feature_map.kernel, feature_map.origin, feature_map.landmarks
     if isinstance(feature_map, ExplicitMap):
-        values = _evaluated(feature_map._monomials, rows, origin, landmarks.shape[1])
-        return values.dot_rows(feature_map.projection)
+        return _evaluated(feature_map._basis, rows).dot_rows(feature_map.projection)
     assert isinstance(feature_map, NystroemMap)
     tile, offset = PairRecorder(rows, landmarks, origin), feature_map.offset
     if not offset:
@@ -77,24 +77,27 @@ def _centred_diagonal(machines: Machines, kernel: Kernel, rows: Tensor) -> Tenso
         root, x = linear_map(kernel, n_columns), centred(rows, origin, n_columns)
         features = x.dot_rows(np.transpose(root)) if np.ndim(root) else x * root
     elif machines.weights is not None and (series := power_series(kernel)) is not None:
-        psi = _monomials_of(kernel, n_columns)
-        taylor = psi.taylor(series, origin.row(n_columns))
+        psi = _basis_of(kernel, origin, n_columns)
+        taylor = psi.on_coordinates(psi.taylor(series))
         taylor[:, 0] = 0.0
-        features = _evaluated(psi, rows, origin, n_columns).dot_rows(taylor)
+        features = _evaluated(psi, rows).dot_rows(taylor)
     else:
         return reduced(kernel)._on_tile(DiagonalRecorder(rows, machines.vectors, origin))
     return (features * features).sum()
 
 
-def _monomials_of(kernel: Kernel, n_columns: int) -> Monomials:
+def _basis_of(kernel: Kernel, origin: Origin, n_columns: int) -> Basis:
     series = power_series(kernel)
     assert series is not None
-    return monomials(n_columns, len(series) - 1)
+    return Basis(origin, n_columns, len(series) - 1)
 
 
-def _evaluated(psi: Monomials, rows: Tensor, origin: Origin, n_columns: int) -> Tensor:
-    """Return ψ(x − m)."""
-    x, values = centred(rows, origin, n_columns), rows.filled(1.0)
-    for parents, columns in psi.factors():
+def _evaluated(psi: Basis, rows: Tensor) -> Tensor:
+    """Return ψ(x)."""
+    x, values = centred(rows, psi.origin, psi.n_columns), rows.filled(1.0)
+    for parents, columns in psi.monomials.factors():
         values = side_by_side([values, values.columns(parents) * x.columns(columns)])
+    for terms, pivot in zip(psi.origin.far_terms, psi.origin.far_pivots, strict=True):
+        multiples, at_pivot = values.columns([pivot]) / terms[pivot], np.eye(1, len(psi), pivot)
+        values = (values - multiples * terms) * (1 - at_pivot) + multiples * at_pivot
     return values

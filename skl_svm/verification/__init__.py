@@ -31,7 +31,7 @@ Part = tuple[Indices, slice, Statement]
 
 @default_errstate
 def certify(
-    model: Any, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    model: Any, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
 ) -> Certificate:
     """Work out a model's certificate again, from its scores and plain float64 kernel values.
 
@@ -123,7 +123,9 @@ def _single_part(model: Any, X: Any, y: Any, weights: Floats, kernel: PlainKerne
         case Tube() | NuTube():
             f, y = model.predict(X)[rows], checked_numbers("y", y, len(weights))[rows]
             if isinstance(objective, Tube):
-                return rows, machine, statements.tube(beta, f, y, s, objective.C, objective.epsilon)
+                # An infinite C was solved as a finite one that no row reaches.
+                C = objective.C if np.isfinite(objective.C) else model._model.report.C
+                return rows, machine, statements.tube(beta, f, y, s, C, objective.epsilon)
             numbers = objective.C, objective.nu, model.epsilon_
             return rows, machine, statements.nu_tube(beta, f, y, s, *numbers)
         case Plane():

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from skl_svm import SoftMarginSVC, SoftMarginSVCCV
+from skl_svm import SVR, SoftMarginSVC, SoftMarginSVCCV
 from skl_svm.gram import gram_of
 from skl_svm.gram.expansion import centred_diagonal
 from skl_svm.gram.monomials import power_series
@@ -52,9 +52,12 @@ def determinant(matrix):
 @pytest.mark.parametrize(
     ("offset", "spread"), [((0, 2000), (1, 10)), ((1e9, 3e9), (1, 1)), ((1e4, 1e9), (1e-3, 1e5))]
 )
-def test_even_the_smallest_feature_keeps_its_digits(series, offset, spread):
+@pytest.mark.parametrize("far", [1, 1e5])
+def test_even_the_smallest_feature_keeps_its_digits(series, offset, spread, far):
     """A simplex's volume is the product of its extents along all features, however small."""
-    X = np.random.RandomState(0).randn(20, 2) * spread + offset
+    X = np.random.RandomState(0).randn(20, 2) * spread
+    X[1] *= far
+    X += offset
     kernel = sum(c * Linear() ** p for p, c in enumerate(series) if c)
     Z = PolynomialGram(kernel, np.array(series, float), X).features.dense
     rows = exact(X[: Z.shape[1] + 1])
@@ -74,7 +77,27 @@ def test_the_dropped_terms_make_up_the_kernel(form):
     assert_allclose(found, K.diagonal(), rtol=1e-12)
 
 
-@pytest.mark.parametrize("solver", ["auto", "cvxopt"])
+@pytest.mark.parametrize(
+    ("degree", "far"),
+    [(2, [[1e7, 1e7]]), (3, [[99999, 99999]]), (2, [[99999, 0.5], [99999, -1], [-1e4, 3e4]])],
+)
+def test_far_rows_on_the_margin_are_scored_as_they_were_fitted(degree, far):
+    X, y = far_row()
+    X[: len(far)], y[: len(far)] = far, False
+    model = pickle.loads(pickle.dumps(SoftMarginSVC(kernel=Polynomial(degree)).fit(X, y)))
+    assert model.certificate_.converged
+    on_margin = model.support_[model.support_ < len(far)]
+    assert len(on_margin)
+    for row in on_margin:
+        assert_allclose(model.decision_function(X[[row]]), -1, atol=1e-3)
+
+    targets = np.sin(X).sum(axis=1)
+    tube = SVR(kernel=Polynomial(degree)).fit(X, targets)
+    assert tube.certificate_.converged
+    assert abs(tube.predict(X) - targets)[: len(far)].max() < 0.102
+
+
+@pytest.mark.parametrize("solver", ["auto", "smo", "cvxopt"])
 def test_one_far_row_gives_the_fit_on_the_usual_features(solver):
     X, y = far_row()
     features = np.c_[2**0.5 * X, X**2, 2**0.5 * X.prod(axis=1)]

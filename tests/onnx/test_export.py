@@ -220,6 +220,12 @@ def test_a_polynomial_of_years(estimator):
     assert_same(model, NEW[:200] + offset, tol=1e-8)
 
 
+@pytest.mark.parametrize("estimator", [SVR, KernelFeatures])
+def test_a_polynomial_with_a_far_row(estimator):
+    rows = np.vstack([np.full(4, 99999.0), X[1:]])
+    assert_same(estimator(kernel=k.Polynomial(3)).fit(rows, CODES), rows, tol=1e-8)
+
+
 def test_clusters_that_are_far_apart():
     def apart(rows):
         return rows + 1e8 * (np.arange(len(rows)) % 3)[:, np.newaxis]
