@@ -8,10 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from skl_svm.estimators.classifier import BaseSVC
 from skl_svm.estimators.kernel_estimator import KernelEstimator
+from skl_svm.estimators.libsvm.detector import BaseDetector
+from skl_svm.estimators.libsvm.regressor import BaseSVR
 
 _DESCRIPTIONS: dict[type, str] = {
-    BaseSVC: "SoftMarginSVC or HardMarginSVC",
-    KernelEstimator: "kernel machine of skl_svm, such as SoftMarginSVC or SVR",
+    BaseSVC: "SoftMarginSVC, HardMarginSVC, SVC or NuSVC",
+    BaseSVR: "SVR or NuSVR",
+    BaseDetector: "OneClassSVM or SVDD",
+    KernelEstimator: "kernel machine",
 }
 
 
@@ -35,7 +39,7 @@ class Unwrapped:
             else:
                 wanted = _DESCRIPTIONS.get(kind, kind.__name__)
                 raise ValueError(
-                    f"This needs a fitted {wanted}, or a Pipeline or a refitted search "
+                    f"This needs a fitted {wanted} of skl_svm, or a Pipeline or a refitted search "
                     f"that ends in one, not {type(estimator).__name__}."
                 )
         check_is_fitted(estimator)

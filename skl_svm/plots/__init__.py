@@ -12,7 +12,9 @@ from skl_svm.plots.hierarchy import HierarchyDisplay
 from skl_svm.plots.loss_curve import LossCurveDisplay
 from skl_svm.plots.losses import LossesDisplay
 from skl_svm.plots.margins import MarginsDisplay
+from skl_svm.plots.novelty import NoveltyDisplay
 from skl_svm.plots.search import SearchDisplay
+from skl_svm.plots.tube import TubeDisplay
 
 __all__ = [
     "BoundaryDisplay",
@@ -20,5 +22,7 @@ __all__ = [
     "LossCurveDisplay",
     "LossesDisplay",
     "MarginsDisplay",
+    "NoveltyDisplay",
     "SearchDisplay",
+    "TubeDisplay",
 ]

@@ -1,23 +1,28 @@
 """The decision boundary, the margins, and the rows by the part that they play."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.estimators.base import check_positive
 from skl_svm.estimators.classifier import BaseSVC
 from skl_svm.estimators.unwrapped import Unwrapped
-from skl_svm.inspection import Role, checked_rows_and_codes, margins
+from skl_svm.inspection import Role, margins
+from skl_svm.inspection.rows import checked_rows_and_codes
 from skl_svm.plots import style
-from skl_svm.plots.plane import Plane
+from skl_svm.plots.geometry import Line, draw_slacks, draw_w, lines_of, nearest_on
+from skl_svm.plots.slice import Slice
 
 _CROSS: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4.5, "color": "black", "mew": 1.4}
+_ARROW: dict[str, Any] = {"ls": "", "marker": r"$\rightarrow$", "ms": 14, "color": "black"}
 # A region's name needs this share of the width on either side, and `_NAME_ASPECT` times less above.
 _LEAST_ROOM, _NAME_ASPECT = 0.025, 1.5
 
@@ -41,6 +46,12 @@ class BoundaryDisplay:
         Each row's class, as a position in `classes`, and its `skl_svm.inspection.Role`.
     classes : ndarray of shape (n_classes,)
     xlabel, ylabel, title : str
+    slack : ndarray of shape (n_samples,), default=None
+        If given, a segment joins each row that has slack to its own margin.
+    line : tuple (w, point), default=None
+        A straight boundary between two classes, as in f(x) = w·(x − point).
+    show_w, is_linear : bool, default=False
+        Whether to draw the w of `line`, and whether to make the axes equal.
 
     Attributes
     ----------
@@ -49,6 +60,8 @@ class BoundaryDisplay:
         The solid and the dashed lines of each class that has a region in view.
     rows_ : dict of Line2D
         The markers of each pair (class, role) that has any.
+    slacks_ : LineCollection or None
+    w_ : FancyArrowPatch or None
 
     Examples
     --------
@@ -75,11 +88,16 @@ class BoundaryDisplay:
         xlabel: str = "",
         ylabel: str = "",
         title: str = "",
+        slack: Floats | None = None,
+        line: Line | None = None,
+        show_w: bool = False,
+        is_linear: bool = False,
     ) -> None:
         self.xx0, self.xx1 = xx0, xx1
         self.winner, self.lead, self.margin = winner, lead, margin
         self.points, self.codes, self.roles, self.classes = points, codes, roles, classes
         self.xlabel, self.ylabel, self.title = xlabel, ylabel, title
+        self.slack, self.line, self.show_w, self.is_linear = slack, line, show_w, is_linear
 
     @classmethod
     def from_estimator(
@@ -89,6 +107,8 @@ class BoundaryDisplay:
         y: ArrayLike,
         *,
         features: Sequence[int | str] = (0, 1),
+        show_slacks: bool = False,
+        show_w: bool = False,
         grid_resolution: int = 200,
         ax: Axes | None = None,
     ) -> Self:
@@ -96,13 +116,19 @@ class BoundaryDisplay:
 
         Parameters
         ----------
-        estimator : SoftMarginSVC or HardMarginSVC, or a Pipeline or search that ends in one
+        estimator : kernel classifier, or a Pipeline or search that ends in one
         X, y : array-like
             The training rows, or others. The axes are in the units of `X`.
         features : pair of int or str, default=(0, 1)
             The two columns to show, by position or name. Any others are held at their median, or
             if they are not numbers at their most common value. Rows lie off such a slice, so they
             need not meet its lines. Their roles come from all their columns.
+        show_slacks : bool, default=False
+            Join each row that has slack to the nearest point of its own margin. `X` must have two
+            columns. For two classes and a linear model, the segment's length is ξ/‖w‖.
+        show_w : bool, default=False
+            Draw the direction of w, in the units of `X`, for two classes and a linear model.
+            With either option a linear model gets equal axes, so that right angles look right.
         grid_resolution : int, default=200
             The number of grid points along each axis.
         ax : matplotlib Axes, default=None
@@ -112,19 +138,17 @@ class BoundaryDisplay:
         -------
         BoundaryDisplay
         """
-        check_positive("grid_resolution", grid_resolution, whole=True)
-        if grid_resolution < 2:
-            raise ValueError(f"grid_resolution must be at least 2, not {grid_resolution}.")
         found = Unwrapped.of(estimator)
-        model, rows = found.model, found.rows(X)
-        if isinstance(model.kernel_, str) and not found.steps:
-            raise ValueError("A precomputed kernel cannot score the points of a grid.")
+        model, rows, plane = found.model, found.rows(X), Slice.through(found, X, features)
         _, codes = checked_rows_and_codes(model, rows, y)
-        plane = Plane.through(X, features)
-        xx0, xx1 = plane.grid(grid_resolution)
-        blocks = [_standing(model, found.rows(table)) for table in plane.tables(xx0, xx1)]
-        winner, lead, margin = np.hstack(blocks).reshape(3, *xx0.shape)
-        n_columns = len(plane.names)
+        if show_slacks and len(plane.names) > 2:
+            raise ValueError("show_slacks needs X to have two columns: rows lie off a slice.")
+        lines = lines_of(model, plane) if show_slacks or show_w else []
+        if show_w and len(lines) != 1:
+            raise ValueError("show_w needs two classes, and a model that is linear with w ≠ 0.")
+        xx0, xx1 = plane.grid(grid_resolution, is_square=bool(lines))
+        winner, lead, margin = plane.evaluate(partial(_standing, model), xx0, xx1)
+        standing = margins(model, rows, y)
         return cls(
             xx0=xx0,
             xx1=xx1,
@@ -133,11 +157,15 @@ class BoundaryDisplay:
             margin=margin,
             points=plane.points,
             codes=codes,
-            roles=margins(model, rows, y).role,
+            roles=standing.role,
             classes=model.classes_,
-            xlabel=str(plane.names[plane.shown[0]]),
-            ylabel=str(plane.names[plane.shown[1]]),
-            title=f"A slice through 2 of {n_columns} columns" if n_columns > 2 else "",
+            xlabel=plane.labels[0],
+            ylabel=plane.labels[1],
+            title=plane.title,
+            slack=standing.slack if show_slacks else None,
+            line=lines[0] if len(lines) == 1 else None,
+            show_w=show_w,
+            is_linear=bool(lines),
         ).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
@@ -148,29 +176,25 @@ class BoundaryDisplay:
         if len(self.classes) > 2:
             self._name_regions()
         self._draw_rows()
-        ax.set_xlabel(self.xlabel, **style.AS_TYPED)
-        ax.set_ylabel(self.ylabel, **style.AS_TYPED)
-        if self.title:
-            ax.set_title(self.title, **style.AS_TYPED)
+        self.slacks_ = None if self.slack is None else self._draw_slacks(self.slack)
+        self.w_ = draw_w(ax, self.line, self.points) if self.show_w and self.line else None
+        if self.is_linear:
+            ax.set_aspect("equal")
+        style.label(ax, self.xlabel, self.ylabel, self.title)
         self.legend_ = style.legend(ax, self._keys(), beside=True)
         return self
 
     def _draw_regions(self) -> None:
         self.boundaries_, self.margins_ = {}, {}
+        contour = partial(style.contour, self.ax_, self.xx0, self.xx1)
         for code in np.unique(self.winner):
             # Signed by side, both cross their level smoothly even where the grid is coarse.
             lead = np.where(self.winner == code, self.lead, -self.lead)
             margin = np.where(self.winner == code, self.margin, -abs(self.margin))
-            self.ax_.contourf(
-                self.xx0, self.xx1, lead, [0, np.inf], colors=[style.color(code)], alpha=0.17
-            )
+            style.shade(self.ax_, self.xx0, self.xx1, lead, style.color(code))
             label = self.classes.tolist()[code]
-            self.boundaries_[label] = self._contour(lead, 0, style.BOUNDARY)
-            self.margins_[label] = self._contour(margin, 1, style.MARGIN)
-
-    def _contour(self, heights: Floats, level: float, line: dict[str, Any]) -> Any:
-        plural = {f"{name}s": value for name, value in line.items()}
-        return self.ax_.contour(self.xx0, self.xx1, heights, [level], zorder=1, **plural)
+            self.boundaries_[label] = contour(lead, [0], style.BOUNDARY)
+            self.margins_[label] = contour(margin, [1], style.MARGIN)
 
     def _name_regions(self) -> None:
         """Write the class in each piece of its region, where edges and rows leave most room."""
@@ -193,33 +217,37 @@ class BoundaryDisplay:
             for code, label in enumerate(self.classes.tolist()):
                 points = self.points[(self.codes == code) & (self.roles == role)]
                 if len(points):
-                    look = _look(role, style.marker(code), style.color(code))
+                    look = style.look(role, style.marker(code), style.color(code))
                     (self.rows_[label, role],) = self.ax_.plot(*points.T, **look)
         self.ax_.plot(*self.points[self.roles == Role.MISCLASSIFIED].T, **_CROSS)
 
-    def _keys(self) -> list[Line2D]:
+    def _draw_slacks(self, slack: Floats) -> LineCollection:
+        has_slack = np.isin(self.roles, [Role.INSIDE, Role.MISCLASSIFIED])
+        has_slack &= ~np.isnan(self.points).any(axis=1)
+        starts, codes = self.points[has_slack], self.codes[has_slack]
+        if self.line:
+            ends = self.line.projected(starts, 2.0 * codes - 1)
+        else:
+            ends = np.full_like(starts, np.nan)
+            for code, label in enumerate(self.classes.tolist()):
+                if label in self.margins_:
+                    ends[codes == code] = nearest_on(self.margins_[label], starts[codes == code])
+        return draw_slacks(self.ax_, starts, ends, slack[has_slack])
+
+    def _keys(self) -> list[Artist]:
         classes = [
             Line2D([], [], label=str(label), ls="", marker=style.marker(c), color=style.color(c))
             for c, label in enumerate(self.classes)
         ]
-        looks = {role: _look(role, "o", "0.6") for role in Role} | {Role.MISCLASSIFIED: _CROSS}
+        looks = {role: style.look(role, "o", "0.6") for role in Role} | {Role.MISCLASSIFIED: _CROSS}
         return [
             *classes,
             Line2D([], [], label="boundary", **style.BOUNDARY),
             Line2D([], [], label="margin, at ±1", **style.MARGIN),
             *(Line2D([], [], label=role, **looks[role]) for role in Role if role in self.roles),
+            *([self.slacks_] if self.slacks_ else []),
+            *([Line2D([], [], label=self.w_.get_label(), **_ARROW)] if self.w_ else []),
         ]
-
-
-def _look(role: Role, shape: str, color: Any) -> dict[str, Any]:
-    """Return the properties of a row's marker, whose shape and colour tell its class."""
-    size, face, edge, width = {
-        Role.NOT_SUPPORT: (4.5, color, color, 0.0),
-        Role.ON_MARGIN: (7.5, color, "black", 1.3),
-        Role.INSIDE: (6.0, "white", color, 1.4),
-        Role.MISCLASSIFIED: (7.5, "white", color, 1.4),  # A cross goes on top.
-    }[role]
-    return {"ls": "", "marker": shape, "ms": size, "mfc": face, "mec": edge, "mew": width}
 
 
 def _standing(model: BaseSVC, X: Any) -> Floats:

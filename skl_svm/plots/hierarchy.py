@@ -49,7 +49,7 @@ class HierarchyDisplay:
 
         Parameters
         ----------
-        estimator : SoftMarginSVC or HardMarginSVC, or a Pipeline or search that ends in one
+        estimator : kernel classifier, or a Pipeline or search that ends in one
             Fitted with ``multiclass="hierarchical"``.
         ax : matplotlib Axes, default=None
             By default, a new figure's, sized for the tree.
@@ -61,7 +61,7 @@ class HierarchyDisplay:
         model = Unwrapped.of(estimator).model
         if not hasattr(model, "hierarchy_"):
             raise ValueError('Only a model fitted with multiclass="hierarchical" has a class tree.')
-        counts = np.count_nonzero(model.dual_coef_, axis=1)
+        counts = np.count_nonzero(model._model.machines.coefficients, axis=1)
         notes = [
             f"machine {machine}\nmargin {width:.3g}\n{counts[machine]:,} vectors"
             for machine, width in enumerate(np.atleast_1d(model.margin_))

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.estimators.unwrapped import Unwrapped
-from skl_svm.inspection import Role, checked_rows_and_codes, margins
+from skl_svm.inspection import Role, margins
+from skl_svm.inspection.rows import checked_rows_and_codes
 from skl_svm.plots import style
 
 _BINS = 40
@@ -79,7 +80,7 @@ class MarginsDisplay:
 
         Parameters
         ----------
-        estimator : SoftMarginSVC or HardMarginSVC, or a Pipeline or search that ends in one
+        estimator : kernel classifier, or a Pipeline or search that ends in one
         X, y : array-like
             The training rows, or others.
         machine : int, default=None

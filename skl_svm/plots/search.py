@@ -75,7 +75,7 @@ class SearchDisplay:
 
         Parameters
         ----------
-        estimator : SoftMarginSVCCV or GridSearchCV, or a Pipeline that ends in one
+        estimator : SoftMarginSVCCV, SVRCV or GridSearchCV, or a Pipeline that ends in one
             Anything with `cv_results_` will do.
         x, y : str, default=None
             As in `SearchDisplay`.

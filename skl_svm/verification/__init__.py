@@ -18,7 +18,7 @@ from skl_svm.estimators.inputs import checked_numbers, checked_sample_weight
 from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.estimators.unwrapped import Unwrapped
 from skl_svm.fitting.objectives import Ball, Margin, NuMargin, NuTube, Plane, Tube
-from skl_svm.inspection import checked_rows_and_codes, holds_support_vectors
+from skl_svm.inspection.rows import checked_rows_and_codes, holds_support_vectors
 from skl_svm.problems.certificate import Certificate, without_duality, worst_of
 from skl_svm.verification import statements
 from skl_svm.verification.judgement import judged

@@ -15,13 +15,14 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
-from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
+from skl_svm import SVC, SVRCV, HardMarginSVC, NuSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
 from skl_svm.inspection import Role
-from skl_svm.kernels import Gaussian
+from skl_svm.kernels import ChiSquared, Gaussian
 from skl_svm.plots import (
     BoundaryDisplay,
     HierarchyDisplay,
@@ -36,14 +37,6 @@ from skl_svm.plots import (
 LINE = np.array([[-4, 1], [-2, 0], [-1, 0], [1, 0], [-1, 0], [1, 0], [2, 0], [4, -1]])
 SIDES = np.repeat(["left", "right"], 4)
 AWKWARD = ["$5_a$", "_hidden", r"$\nonsense$"]
-
-
-@pytest.fixture(autouse=True)
-def headless(monkeypatch):
-    plt.switch_backend("agg")
-    monkeypatch.setattr(plt, "show", lambda: pytest.fail("A display called show()."))
-    yield
-    plt.close("all")
 
 
 def boundary(model, X, y, **options):
@@ -109,7 +102,7 @@ def test_the_lines_of_more_classes_follow_the_machines(scheme):
 
 
 def test_a_slice_of_a_searched_pipeline_is_in_the_units_of_x(monkeypatch):
-    monkeypatch.setattr("skl_svm.plots.plane._BLOCK_ENTRIES", 2000)
+    monkeypatch.setattr("skl_svm.plots.slice._BLOCK_ENTRIES", 2000)
     X, y = (each[51:] for each in load_iris(return_X_y=True))
     pipeline = make_pipeline(StandardScaler(), make_pipeline(SoftMarginSVC(kernel="linear")))
     search = GridSearchCV(pipeline, {"standardscaler__with_mean": [True]}, cv=2).fit(X, y)
@@ -146,6 +139,83 @@ def test_a_class_without_weight_has_rows_but_no_region():
         "left",
         "right",
     ]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("model", [SVC(C=10), NuSVC(nu=0.5)], ids=repr)
+def test_the_signs_of_libsvm_do_not_turn_the_pictures(model, form):
+    X, y = form([[0.0, 0], [2, 0], [10, 0]]), ["a", "b", "c"]
+    display = boundary(model.set_params(kernel="linear", multiclass="ovo").fit(X, y), X, y)
+    assert_allclose(vertices(display.boundaries_["a"])[:, 0], 1, atol=1e-6)
+    assert_allclose(vertices(display.boundaries_["c"])[:, 0], 6, atol=1e-6)
+    assert_allclose(MarginsDisplay.from_estimator(model, X, y).functional, 1)
+    tree = HierarchyDisplay.from_estimator(model.set_params(multiclass="hierarchical").fit(X, y))
+    assert texts(tree.texts_)[0] == "machine 0\nmargin 4\n2 vectors"
+
+
+def test_a_kernel_on_histograms_is_not_asked_about_negative_values():
+    X, y = [[0, 1], [0.2, 0.8], [0.8, 0.2], [1, 0]], [0, 0, 1, 1]
+    display = boundary(SVC(kernel=2 * ChiSquared()).fit(X, y), X, y)
+    assert_allclose(*vertices(display.boundaries_[0]).T, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("steps", "normal"), [([], [0.6, 0.8]), ([StandardScaler()], [0.5**0.5, -(0.5**0.5)])]
+)
+def test_slacks_and_w_worked_by_hand(steps, normal):
+    normal, across = np.array([normal, [-normal[1], normal[0]]])
+    X = 100 + np.outer(LINE[:, 0], normal)  # Turned and moved, it still has a margin of 2.
+    model = make_pipeline(*steps, SoftMarginSVC(10, kernel="linear")).fit(X, SIDES)
+    display = boundary(model, X, SIDES, show_slacks=True, show_w=True)
+    starts, ends = np.array(display.slacks_.get_segments()).transpose(1, 0, 2) - 100
+    assert_allclose(starts @ normal, [-1, 1, -1, 1])
+    assert_allclose(ends, np.outer([-2, -2, 2, 2], normal))
+    assert texts(display.ax_.texts) == ["ξ = 0.5", "ξ = 1.5", "ξ = 1.5", "ξ = 0.5", "w"]
+    assert_allclose(display.line.w, normal / 2)
+    tail, tip = display.w_.get_path().vertices[[0, 2]] - 100
+    assert tail @ normal == pytest.approx(0, abs=1e-6)
+    assert (tip - tail) @ across == pytest.approx(0, abs=1e-6)
+    assert tip @ normal > 0
+    assert display.ax_.get_aspect() == 1
+    assert boundary(model, X, SIDES).ax_.get_aspect() == "auto"
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SVC(), make_pipeline(SimpleImputer(), PolynomialFeatures(), SVC(kernel="linear"))],
+    ids=["kernel", "pipeline"],
+)
+def test_the_slacks_of_a_curved_boundary_end_on_its_margins(model):
+    X, y = make_blobs(30, centers=[[0, 0], [2, 2]], random_state=0)
+    display = boundary(model.fit(X, y), X, y, show_slacks=True, grid_resolution=80)
+    signs = 2 * y - 1
+    has_slack = signs * model.decision_function(X) < 0.999
+    starts, ends = np.array(display.slacks_.get_segments()).transpose(1, 0, 2)
+    assert_array_equal(starts, X[has_slack])
+    assert_allclose(model.decision_function(ends), signs[has_slack], atol=0.01)
+    assert display.ax_.get_aspect() == "auto"
+    with pytest.raises(ValueError, match="show_w needs"):
+        boundary(model, X, y, show_w=True)
+
+
+def test_three_linear_classes_have_equal_axes_but_no_one_w():
+    X, y = load_iris(return_X_y=True)
+    model = SVC(kernel="linear").fit(X[:, 2:], y)
+    assert boundary(model, X[:, 2:], y, show_slacks=True).ax_.get_aspect() == 1
+    with pytest.raises(ValueError, match="two classes"):
+        boundary(model, X[:, 2:], y, show_w=True)
+    with pytest.raises(ValueError, match="off a slice"):
+        boundary(model.fit(X, y), X, y, show_slacks=True)
+
+
+def test_the_heat_map_of_a_regression_is_the_best_over_epsilon():
+    X = np.linspace(0, 3, 20)[np.random.default_rng(0).permutation(20), np.newaxis]
+    search = SVRCV(cv=2).fit(X, np.sin(X[:, 0]))
+    display, results = SearchDisplay.from_estimator(search), pd.DataFrame(search.cv_results_)
+    best = results.pivot_table("mean_test_score", "param_C", "param_sigma", aggfunc="max")
+    assert_allclose(display.scores_, best)
+    assert display.ax_.get_title() == "Best over epsilon"
+    assert SearchDisplay.from_estimator(search, x="epsilon").scores_.shape == (6, 3)
 
 
 def test_no_two_of_a_hundred_classes_look_alike():

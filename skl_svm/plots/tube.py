@@ -1,0 +1,159 @@
+"""A regressor's tube, and the rows by the part that they play."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike, NDArray
+
+from skl_svm._runtime.arrays import Floats, dense
+from skl_svm.estimators.inputs import checked_numbers
+from skl_svm.estimators.libsvm.regressor import BaseSVR
+from skl_svm.estimators.unwrapped import Unwrapped
+from skl_svm.inspection import EdgeRole, margins
+from skl_svm.plots import style
+from skl_svm.plots.geometry import draw_slacks
+from skl_svm.plots.slice import Slice
+
+
+class TubeDisplay:
+    """The function f, the tube f ± ε, and the support vectors marked by role.
+
+    Make one with `from_estimator`.
+
+    Parameters
+    ----------
+    grid, curve : ndarray of shape (grid_resolution,)
+        Points across, and f at each.
+    epsilon : float
+    points : ndarray of shape (n_samples, 2)
+        Each row's place across, and its y.
+    roles : ndarray of shape (n_samples,)
+        Each row's `skl_svm.inspection.EdgeRole`.
+    residual : ndarray of shape (n_samples,), default=None
+        y − f(x). If given, a segment joins each row outside the tube to its edge.
+    xlabel, ylabel, title : str
+
+    Attributes
+    ----------
+    ax_, figure_, legend_ : matplotlib Axes, Figure and Legend
+    line_ : Line2D
+    edges_ : list of Line2D
+        The tube's lower and upper edge.
+    rows_ : dict of Line2D
+        The markers of each role that has any.
+    slacks_ : LineCollection or None
+
+    Examples
+    --------
+    >>> from skl_svm import SVR
+    >>> X, y = [[0], [1], [4]], [0, 1, 4]
+    >>> display = TubeDisplay.from_estimator(SVR(kernel="linear", epsilon=1).fit(X, y), X, y)
+    >>> display.rows_["on the edge"].get_xdata()
+    array([0., 4.])
+    """
+
+    def __init__(
+        self,
+        *,
+        grid: Floats,
+        curve: Floats,
+        epsilon: float,
+        points: Floats,
+        roles: NDArray[np.str_],
+        residual: Floats | None = None,
+        xlabel: str = "",
+        ylabel: str = "",
+        title: str = "",
+    ) -> None:
+        self.grid, self.curve, self.epsilon = grid, curve, epsilon
+        self.points, self.roles, self.residual = points, roles, residual
+        self.xlabel, self.ylabel, self.title = xlabel, ylabel, title
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: ArrayLike,
+        *,
+        feature: int | str | None = None,
+        show_slacks: bool = False,
+        grid_resolution: int = 400,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Draw a fitted regressor over its rows.
+
+        Parameters
+        ----------
+        estimator : SVR or NuSVR, or a Pipeline or search that ends in one
+        X, y : array-like
+            The training rows, or others.
+        feature : int or str, default=None
+            The column across, by position or name. Any others are held at their median, so rows
+            need not meet the tube of such a slice. By default it is the only column. With more, y
+            is drawn against f(x), where each row stands as it does against the real tube.
+        show_slacks : bool, default=False
+            Join each row outside the tube to its edge. The segment's length is the slack.
+        grid_resolution : int, default=400
+            The number of points on the curve.
+        ax : matplotlib Axes, default=None
+            By default, a new figure's.
+
+        Returns
+        -------
+        TubeDisplay
+        """
+        found = Unwrapped.of(estimator, BaseSVR)
+        model, ylabel = found.model, str(getattr(y, "name", None) or "y")
+        standing = margins(estimator, X, y)
+        y = checked_numbers("y", y, len(standing.role))
+        if feature is None and not _is_one_number(X):
+            across, xlabel, title = y - standing["residual"], "Prediction, f(x)", ""
+            grid = curve = np.array([min(across.min(), y.min()), max(across.max(), y.max())])
+        else:
+            line = Slice.through(found, X, [feature or 0], n_shown=1)
+            if show_slacks and len(line.names) > 1:
+                raise ValueError("show_slacks needs feature=None here: rows lie off a slice.")
+            (grid,) = line.grid(grid_resolution)
+            curve = line.evaluate(model.predict, grid)
+            across, xlabel, title = line.points[:, 0], line.labels[0], line.title
+        return cls(
+            grid=grid,
+            curve=curve,
+            epsilon=model._model.epsilon,
+            points=np.column_stack([across, y]),
+            roles=standing.role,
+            residual=standing["residual"] if show_slacks else None,
+            xlabel=xlabel,
+            ylabel=ylabel,
+            title=title,
+        ).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on `ax`, or on a new figure, and return this display."""
+        self.ax_ = ax = style.axes(ax, 8.4, 4.4)
+        self.figure_ = ax.figure
+        edges, name = np.add.outer([-self.epsilon, self.epsilon], self.curve), f"{self.epsilon:.3g}"
+        ax.fill_between(self.grid, *edges, color=style.color(0), alpha=style.REGION_OPACITY, lw=0)
+        (self.line_,) = ax.plot(self.grid, self.curve, label="f(x)", **style.BOUNDARY)
+        self.edges_ = ax.plot(self.grid, edges.T, label=f"tube, ε = {name}", **style.MARGIN)
+        self.rows_ = style.counted_rows(ax, self.points, self.roles)
+        keys: list[Any] = [self.line_, self.edges_[0], *self.rows_.values()]
+        self.slacks_ = None
+        if self.residual is not None:
+            is_outside = self.roles == EdgeRole.OUTSIDE
+            starts, residual = self.points[is_outside], self.residual[is_outside]
+            excess = residual - np.copysign(self.epsilon, residual)
+            self.slacks_ = draw_slacks(ax, starts, starts - np.outer(excess, [0, 1]), abs(excess))
+            keys.append(self.slacks_)
+        style.label(ax, self.xlabel, self.ylabel, self.title)
+        self.legend_ = style.legend(ax, keys, beside=True)
+        return self
+
+
+def _is_one_number(X: Any) -> bool:
+    """Tell whether each row is one number. Rows may also be texts, or objects of any shape."""
+    shape = X.shape if hasattr(X, "shape") else np.asarray(X, object).shape
+    return shape[1:] == (1,) and all(isinstance(x, Real) for x in np.ravel(dense(X)))
