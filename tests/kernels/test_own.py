@@ -58,6 +58,11 @@ def test_a_fit_asks_for_each_pair_once(X, lookup):
     assert_allclose(model.decision_function(X), expected.decision_function(K), atol=1e-6)
 
 
+def test_the_folds_of_a_calibration_ask_for_each_pair_once(lookup):
+    SoftMarginSVC(kernel=lookup, probability=True).fit(NUMBERS, Y)
+    assert max(lookup.asked.values()) == 1
+
+
 def user_scorer(model, X, y):
     return np.mean(model.predict(X) == y)
 
