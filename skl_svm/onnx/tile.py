@@ -59,6 +59,14 @@ class _Recorder(Viewer, ABC):
     def _read(self, view: View) -> Tensor:
         return _selected(self._rows, self._stored.shape[1], view)[0]
 
+    def _mapped(self, rows: Any) -> Any:
+        """Return centred rows, the graph's or stored ones, times the linear terms' matrix L."""
+        if (root := self._view.root(self._stored)) is None:
+            return rows
+        if root.ndim == 1:
+            return rows * root
+        return rows.dot_rows(root.T) if isinstance(rows, Tensor) else rows @ root
+
     def substring_counts(self, length: int) -> NoReturn:
         refuse_strings()
 
@@ -106,15 +114,17 @@ class PairRecorder(_Recorder):
 
     def centred_products(self) -> Tensor:
         x, z = self._sides()
-        return centred(x, self._origin, z.shape[1]).dot_rows(self._origin.taken_from(z))
+        x, z = centred(x, self._origin, z.shape[1]), self._origin.taken_from(z)
+        return self._mapped(x).dot_rows(self._mapped(z))
 
     def dropped_terms(self, kernel: Kernel) -> Tensor:
         """Return u(x) − u(m), where `kernel` is K(x, z) + u(x) + u(z) and K is `reduced`."""
         if not (slope := linear_slope(kernel)):
             return self._rows.filled(0.0)
-        x, z = self.seeing(Survey(reduced(kernel)).views[0])._sides()
-        at_origin = self._origin.row(z.shape[1])[np.newaxis]
-        return centred(x, self._origin, z.shape[1]).dot_rows(slope * at_origin)
+        linear = self.seeing(Survey(reduced(kernel)).views[0])
+        x, z = linear._sides()
+        at_origin = linear._mapped(self._origin.row(z.shape[1])[np.newaxis])
+        return linear._mapped(centred(x, self._origin, z.shape[1])).dot_rows(slope * at_origin)
 
     def squared_distances(self, sigma: float | Floats) -> Tensor:
         x, z = self._sides()
@@ -151,7 +161,7 @@ class DiagonalRecorder(_Recorder):
 
     def centred_products(self) -> Tensor:
         x, n_columns = _selected(self._rows, self._stored.shape[1], self._view)
-        x = centred(x, self._origin, n_columns)
+        x = self._mapped(centred(x, self._origin, n_columns))
         return self._products(x, x)
 
     def squared_distances(self, sigma: float | Floats) -> Tensor:
@@ -169,9 +179,8 @@ def _selected(rows: Tensor, n_columns: int, view: View) -> tuple[Tensor, int]:
     """Return the columns that a view reads, and their number."""
     for selection in view.selections:
         if isinstance(selection, Stack):
-            parts = [(*_selected(rows, n_columns, part), by) for part, by in selection.parts]
-            rows = side_by_side([part * factor for part, _, factor in parts])
-            n_columns = sum(count for _, count, _ in parts)
+            parts = [_selected(rows, n_columns, part) for part in selection.views]
+            rows, n_columns = side_by_side([part for part, _ in parts]), sum(n for _, n in parts)
         else:
             positions = np.atleast_1d(np.arange(n_columns)[selection.index])
             rows, n_columns = rows.columns(positions), len(positions)

@@ -53,6 +53,7 @@ KERNELS = [
     k.Normalized(k.Polynomial(2).on([0, 2]) + k.Laplacian().on(-1)).on(slice(1, None)),
     0.3 * k.Linear().on([0, 1]) + 0.7 * k.Linear().on([1, 3]) + k.Gaussian(1.3).on(2) + 5,
     k.Gaussian(1.1) + 0.1 * k.Gaussian(3.3) + 0.7 * k.Linear(),
+    k.Laplacian(3) + k.Bilinear(A) + k.Bilinear(A[:2, :2]).on([3, 1]) + 2 * k.Linear().on(0),
     k.exp(0.03 * k.Linear()) * k.Laplacian(9) ** 3,
 ]
 ESTIMATORS = [
