@@ -72,7 +72,8 @@ class Expansion(ABC):
 
         def decode_block(span: slice) -> Any:
             with np.errstate(over="ignore", invalid="ignore"):
-                scores, error = self._scores(X[span], rough=rough, n_rows=X.shape[0])
+                rows = X if span == slice(0, X.shape[0]) else X[span]  # Slicing copies sparse rows.
+                scores, error = self._scores(rows, rough=rough, n_rows=X.shape[0])
             if not np.isfinite(scores).all():
                 raise ValueError(OVERFLOW)
             return decoder(scores, error)

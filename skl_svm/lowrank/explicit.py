@@ -5,6 +5,7 @@ Here the landmarks' span is found in stages. Each pivots among what the last has
 that part away, so the next one sees smaller features at full precision.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -14,7 +15,7 @@ from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows
 from skl_svm.gram.basis import Basis
-from skl_svm.gram.monomials import power_series
+from skl_svm.gram.monomials import count_monomials, power_series
 from skl_svm.gram.polynomial import features_fit
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.reduction import is_linear, linear_map
@@ -26,6 +27,13 @@ from skl_svm.lowrank.feature_map import FeatureMap
 _STAGE_DEPTH = 1e-6
 # What is below this share of the terms that it was summed from is taken for that rounding.
 _ROUNDING = 10 * EPSILON / _STAGE_DEPTH**0.5
+
+
+def highest_rank(kernel: Kernel, X: Rows) -> float:
+    """Return the number of a polynomial kernel's features, and for any other infinity."""
+    if (series := power_series(kernel)) is None:
+        return math.inf
+    return sum(count_monomials(X.shape[1] - 1, int(degree)) for degree in np.flatnonzero(series))
 
 
 def has_explicit_features(kernel: Kernel, X: Rows) -> bool:

@@ -11,7 +11,7 @@ from sklearn.utils.random import sample_without_replacement
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import parallel_map
 from skl_svm.kernels import Kernel
-from skl_svm.lowrank.explicit import ExplicitMap, has_explicit_features
+from skl_svm.lowrank.explicit import ExplicitMap, has_explicit_features, highest_rank
 from skl_svm.lowrank.feature_map import PASS_ROWS, FeatureMap, kernel_diagonal
 from skl_svm.lowrank.nystroem import NystroemMap
 
@@ -20,6 +20,8 @@ from skl_svm.lowrank.nystroem import NystroemMap
 _SAMPLE_PER_FEATURE, _LEAST_SAMPLE = 8, 10_000
 # Each further fit adds at most a sample's worth of rows that the last one missed.
 _MOST_FITS = 4
+# A feature this many times smaller than another has lost half of its digits in kernel values.
+_WIDEST_RANGE = 1e4
 
 
 def fit_feature_map(
@@ -27,6 +29,7 @@ def fit_feature_map(
 ) -> tuple[FeatureMap, float]:
     """Return a map of at most `most` features, and the share of Σk(x, x) that it misses."""
     size, diagonal = max(_LEAST_SAMPLE, _SAMPLE_PER_FEATURE * most), kernel_diagonal(kernel, X)
+    most = int(min(most, highest_rank(kernel, X)))
     everyone, trace = np.arange(len(diagonal)), diagonal.sum()
     is_heavy = diagonal > trace / size
     heavy, light = everyone[is_heavy], everyone[~is_heavy]
@@ -50,7 +53,9 @@ def fit_feature_map(
 def _fitted(kernel: Kernel, X: Rows, most: int, rng: np.random.RandomState) -> FeatureMap:
     found = NystroemMap.of(kernel, X, most, rng)
     # Where kernel values run out of features, they may only have run out of digits.
-    if len(found) < min(most, X.shape[0]) and has_explicit_features(kernel, X):
+    stretches = np.abs(found.projection.diagonal()[bool(found.offset) :])
+    is_coarse = stretches.max(initial=0) > _WIDEST_RANGE * stretches.min(initial=np.inf)
+    if (is_coarse or len(found) < min(most, X.shape[0])) and has_explicit_features(kernel, X):
         return ExplicitMap.of(kernel, X, most, rng)
     return found
 

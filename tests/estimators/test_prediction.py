@@ -1,3 +1,7 @@
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -40,3 +44,17 @@ def test_many_classes_hold_their_coefficients_sparse():
     votes = np.maximum(model.coding_.T[:, :, np.newaxis] * np.sign(scores), 0).sum(axis=1)
     assert_array_equal(model.decision_function(rows).round(), votes.T)
     assert_allclose(model.decision_function(X[:1]), model.decision_function(rows)[:1])
+
+
+def test_a_first_prediction_of_a_few_hundred_rows_loads_no_compiler(tmp_path):
+    X, y = make_blobs(3000, centers=2, cluster_std=20, random_state=0)
+    model = SoftMarginSVC().fit(X, y)
+    assert len(model.support_) > 2000
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps((model, X[:600], model.predict(X[:600]))))
+    program = """
+import pickle, sys
+model, rows, expected = pickle.load(open(sys.argv[1], "rb"))
+assert (model.predict(rows) == expected).all()
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path / "model.pkl"], check=True)
