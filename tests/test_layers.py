@@ -27,6 +27,7 @@ LAYERS = [
     "verification",
     "plots",
     "onnx",
+    "precompile",
 ]
 PACKAGE = Path(skl_svm.__file__).parent
 MODULES = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]

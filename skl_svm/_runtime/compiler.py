@@ -49,6 +49,10 @@ class _Cache(NullCache):
             disk._cache_file = _SealedFiles(disk.cache_path, disk._impl.filename_base, stamp)
             self._disk = disk
 
+    @property
+    def cache_path(self) -> Any:
+        return self._disk.cache_path
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         code = self._disk.load_overload(sig, target_context)
         if code is None:

@@ -5,6 +5,6 @@ in float64 instead.
 
 - `graph` records NumPy's arithmetic as operators.
 - `tile` runs a kernel's own formula on that recorder.
-- `scores` and `classes` are the rest of a prediction: from rows to scores, and on to labels.
+- `scores`, `classes` and `probabilities` are the rest of a prediction.
 - `outputs` says what each estimator gives, and `converter` hands that to skl2onnx.
 """

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from skl_svm._runtime.arrays import Mask, dense
 from skl_svm.fitting import ClassModel
 from skl_svm.multiclass.hierarchical import Hierarchical
 from skl_svm.multiclass.one_vs_one import OneVsOne
@@ -26,9 +27,7 @@ def class_scores(model: ClassModel, scores: Tensor) -> Tensor:
     if len(model.classes) == 2:
         return scores
     present = _scheme_scores(model, scores)
-    if len(model.present) == len(model.classes):
-        return present
-    return _with_absent(model, present, present.min() - 1)
+    return with_absent(model, present, present.min() - 1)
 
 
 def winners(model: ClassModel, scores: Tensor, *, by_votes_alone: bool) -> Tensor:
@@ -59,6 +58,12 @@ def label_type(labels: NDArray[Any]) -> type:
     return kind
 
 
+def paths(scheme: Hierarchical) -> Mask:
+    """For each class, mark the forks where it is positive, and then those where it is negative."""
+    sides = dense(scheme.coding).T
+    return np.hstack([sides > 0, sides < 0])
+
+
 def _scheme_scores(model: ClassModel, scores: Tensor) -> Tensor:
     n_classes = len(model.present)
     if isinstance(model.scheme, OneVsOne):
@@ -66,11 +71,10 @@ def _scheme_scores(model: ClassModel, scores: Tensor) -> Tensor:
         totals = _pair_totals(scores, n_classes)
         return votes + totals / (3 * (abs(totals) + 1))
     if isinstance(model.scheme, Hierarchical):
-        sides = np.vstack([model.scheme.coding > 0, model.scheme.coding < 0])
-        paths = [np.flatnonzero(forks) for forks in sides.T]
-        depth = max(map(len, paths))
+        turns = [np.flatnonzero(path) for path in paths(model.scheme)]
+        depth = max(map(len, turns))
         signed = side_by_side([scores, -scores])
-        on_paths = signed.columns([np.resize(path, depth) for path in paths])
+        on_paths = signed.columns([np.resize(path, depth) for path in turns])
         return on_paths.min().reshape(0, n_classes)
     return scores
 
@@ -82,8 +86,10 @@ def _pair_totals(values: Any, n_classes: int) -> Tensor:
     return values.dot_rows((unit[later] - unit[earlier]).T)
 
 
-def _with_absent(model: ClassModel, present: Tensor, absent: Tensor) -> Tensor:
+def with_absent(model: ClassModel, present: Tensor, absent: Tensor) -> Tensor:
     """Give the one column `absent` to each class that had no weight."""
+    if len(model.present) == len(model.classes):
+        return present
     places = np.full(len(model.classes), len(model.present))
     places[model.present] = np.arange(len(model.present))
     return side_by_side([present, absent]).columns(places)

@@ -15,7 +15,7 @@ from skl_svm._runtime.arrays import dense
 
 OLDEST_OPSET = 12
 # The opsets from which a reduction takes its axes as an input, and a scatter can add.
-_AXES_AS_INPUT = {"ReduceSum": 13, "ReduceMin": 18, "ReduceMax": 18}
+_AXES_AS_INPUT = {"ReduceSum": 13, "ReduceMin": 18}
 _SCATTER_ADDS = 16
 # A product goes by the non-zeros of a matrix that is emptier than this. That is much slower for
 # each of them, so it must also spare the file this many entries.
@@ -28,6 +28,7 @@ _OPERATORS: dict[Any, str] = {
     np.exp: "Exp",
     np.greater: "Greater",
     np.less: "Less",
+    np.log: "Log",
     np.matmul: "MatMul",
     np.maximum: "Max",
     np.minimum: "Min",
@@ -108,8 +109,8 @@ class Tensor(NDArrayOperatorsMixin):
         """Change the shape. A 0 keeps the length that an axis has."""
         return self.graph.node("Reshape", self, self.graph.constant(shape, np.int64))
 
-    def columns(self, positions: ArrayLike) -> "Tensor":
-        return self.graph.node("Gather", self, self.graph.constant(positions, np.int64), axis=1)
+    def columns(self, positions: ArrayLike, axis: int = 1) -> "Tensor":
+        return self.graph.node("Gather", self, self.graph.constant(positions, np.int64), axis=axis)
 
     def filled(self, value: ArrayLike) -> "Tensor":
         """Return a number, or a row of them, for each row."""
@@ -121,9 +122,6 @@ class Tensor(NDArrayOperatorsMixin):
 
     def min(self) -> "Tensor":
         return self._reduced("ReduceMin")
-
-    def max(self) -> "Tensor":
-        return self._reduced("ReduceMax")
 
     def argmax(self) -> "Tensor":
         """Return a vector of the first column in which each row is highest."""

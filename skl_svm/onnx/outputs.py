@@ -17,6 +17,7 @@ from skl_svm.estimators.sgd import SGDHinge
 from skl_svm.fitting.model import BallModel
 from skl_svm.onnx.classes import class_scores, labelled, positive, winners
 from skl_svm.onnx.graph import Tensor
+from skl_svm.onnx.probabilities import probabilities
 from skl_svm.onnx.scores import ball_scores, features, machine_scores
 
 Step = Callable[[Tensor], Tensor]
@@ -73,4 +74,7 @@ def _of_classifier(estimator: BaseSVC) -> list[Output]:
         if estimator.decision_function_shape == "ovo":
             scores = Output("scores", lambda pairs: -pairs, len(model.machines.intercepts))
     winner = partial(winners, model, by_votes_alone=by_votes_alone)
-    return [Output("label", winner, labels=model.classes[model.present]), scores]
+    label = Output("label", winner, labels=model.classes[model.present])
+    if model.sigmoids is None or not hasattr(estimator, "predict_proba"):
+        return [label, scores]
+    return [label, Output("probabilities", partial(probabilities, model), n_classes), scores]

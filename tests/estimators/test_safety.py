@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import skl_svm
 from skl_svm import SoftMarginSVC, certify
+from skl_svm._runtime.jit import compiled
 from skl_svm.tiling import plain
 
 X, Y = make_classification(2400, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
@@ -163,6 +164,16 @@ with pytest.raises(ValueError, match=r'would need 95,367 MB.*solver="smo"'):
     environment = os.environ | {"OMP_NUM_THREADS": "1"}  # Each BLAS thread reserves address space.
     root = Path(skl_svm.__file__).parents[1]
     subprocess.run([sys.executable, "-c", program], cwd=root, env=environment, check=True)
+
+
+@pytest.mark.parametrize("estimator", [SoftMarginSVC(), skl_svm.SoftMarginSVCCV([1], cv=2)])
+def test_a_verbose_fit_says_when_it_is_compiling(estimator, capfd):
+    namespace = {"__name__": "typed"}
+    exec("def double(x): return 2 * x", namespace)  # Without a source file, it is never cached.
+    double = compiled(namespace["double"])
+    estimator.set_params(kernel=lambda A, B: double(1.0) * A @ B.T, verbose=True)
+    estimator.fit(X[:40], Y[:40])
+    assert "compiling typed.double" in capfd.readouterr().out
 
 
 def test_only_verbose_prints(capfd):

@@ -147,6 +147,32 @@ def test_each_scheme_with_classes_that_had_no_weight(scheme, kernel, absent):
     assert_same(SoftMarginSVC(kernel=kernel, multiclass=scheme).fit(X, CODES, weights))
 
 
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("absent", [[], [1], [0, 2]], ids=str)
+def test_probabilities_of_each_scheme(scheme, absent):
+    """Far rows push a linear machine's probability past what float64 holds."""
+    model = SoftMarginSVC(kernel="linear", multiclass=scheme, probability=True)
+    model.fit(X, CODES, np.where(np.isin(CODES, absent), 0, 1))
+    assert_same(model)
+    assert_same(model, 1e4 * (NEW - 1), tol=1e-8)
+
+
+@pytest.mark.parametrize("estimator", [SVC(), NuSVC(), ESTIMATORS[2]], ids=name_of)
+@pytest.mark.parametrize("n_classes", [2, 3, 15])
+def test_probabilities_of_each_estimator(estimator, n_classes):
+    model = make_pipeline(StandardScaler(), clone(estimator).set_params(probability=True))
+    graph = assert_same(model.fit(X, np.arange(60) % n_classes))
+    assert [each.name for each in graph.graph.output] == ["label", "probabilities", "scores"]
+    assert_same(model, NEW.astype(np.float32), tol=1e-4)
+
+
+def test_many_classes_keep_their_coefficients_sparse():
+    rng = np.random.default_rng(5)
+    rows = rng.normal(size=(210, 4))
+    graph = assert_same(SVC().fit(rows, np.arange(210) % 70))
+    assert graph.ByteSize() < 8 * 210 * (70 * 69 / 2) / 4
+
+
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -221,7 +247,7 @@ def test_a_polynomial_of_years(estimator):
     assert_same(model, NEW[:200] + offset, tol=1e-8)
 
 
-@pytest.mark.parametrize("estimator", [SVR, KernelFeatures])
+@pytest.mark.parametrize("estimator", [SVR, SVDD, KernelFeatures])
 def test_a_polynomial_with_a_far_row(estimator):
     rows = np.vstack([np.full(4, 99999.0), X[1:]])
     assert_same(estimator(kernel=k.Polynomial(3)).fit(rows, CODES), rows, tol=1e-8)

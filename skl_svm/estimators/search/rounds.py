@@ -1,6 +1,7 @@
 """A search from start to end: its rounds, and their jobs on threads or on joblib's workers."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from joblib import effective_n_jobs
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Rows, spans
+from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators.callbacks import Stage
 from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.estimators.search.grid import Candidate, Grid, first_grid, with_setting
@@ -50,8 +52,10 @@ def search(
     for fold in folds:
         layout[fold.test] = fold.number
     study = Study(model, targets.y, weights, validation.scorer, layout)
-    board = Scoreboard(len(folds), estimator._printer())
-    grid = _run_rounds(study, X, grid, folds, estimator.n_jobs, board, stage)
+    printer = estimator._printer()
+    board = Scoreboard(len(folds), printer)
+    with nullcontext() if printer is None else on_compiling(printer.compiling):
+        grid = _run_rounds(study, X, grid, folds, estimator.n_jobs, board, stage)
 
     best = grid.simplest(board.winners(grid))
     return Findings(
