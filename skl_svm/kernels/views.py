@@ -56,7 +56,7 @@ class Stack:
         widths = [view.numbers(X[:1]).shape[1] for view in self.views]
         roots = [root_of(width) for root_of, width in zip(self.maps, widths, strict=True)]
         if not any(map(np.ndim, roots)):
-            return np.repeat(roots, widths)
+            return np.repeat(np.array(roots), widths)
         if len(roots) == 1:
             return roots[0]
         blocks = zip(roots, widths, strict=True)
