@@ -207,6 +207,21 @@ def test_weights_reach_the_fit_and_the_callbacks_that_want_them(model, routing):
     assert score == fitted.score(X, y, weights) != fitted.score(X, y)
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in skl_svm.__all__ if hasattr(getattr(skl_svm, name), "set_callbacks")]
+)
+def test_a_pipeline_routes_weights_to_every_estimator_that_has_callbacks(name):
+    (X, y), weights = make_blobs(24, centers=2, random_state=0), 1 + np.arange(24) % 3
+    model = getattr(skl_svm, name)()
+    model.set_params(**{key: 0 for key in model.get_params() if key == "random_state"})
+    expected = clone(model).fit(X, y, sample_weight=weights).predict(X)
+    with sklearn.config_context(enable_metadata_routing=True):
+        for callbacks in [], [Recorder()]:
+            step = clone(model).set_callbacks(*callbacks).set_fit_request(sample_weight=True)
+            fitted = make_pipeline(step).fit(X, y, sample_weight=weights)
+            assert_array_equal(fitted.predict(X), expected)
+
+
 def test_a_stage_knows_whether_callbacks_listen():
     """This fails if scikit-learn moves the private name that holds them."""
     model = SGDHinge()
