@@ -33,6 +33,10 @@ MODELS = [
 ]
 
 
+class Idle(FitCallback):
+    pass
+
+
 class Recorder(FitCallback):
     def __init__(self, stop_at=None, error=None):
         self.events, self.threads, self.open = [], set(), set()
@@ -216,7 +220,7 @@ def test_a_pipeline_routes_weights_to_every_estimator_that_has_callbacks(name):
     model.set_params(**{key: 0 for key in model.get_params() if key == "random_state"})
     expected = clone(model).fit(X, y, sample_weight=weights).predict(X)
     with sklearn.config_context(enable_metadata_routing=True):
-        for callbacks in [], [Recorder()]:
+        for callbacks in [], [Idle()]:
             step = clone(model).set_callbacks(*callbacks).set_fit_request(sample_weight=True)
             fitted = make_pipeline(step).fit(X, y, sample_weight=weights)
             assert_array_equal(fitted.predict(X), expected)
