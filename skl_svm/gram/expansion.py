@@ -175,7 +175,7 @@ class KernelExpansion(Expansion):
         self._block_rows = max(2 * TILE_SIDE, _BLOCK_VALUES // row_values)
 
     def intercept_shifts(self) -> Floats:
-        shifts = self._coefficients @ self._framed.own_dropped_terms
+        shifts = self._framed.summed_dropped_terms(self._coefficients)
         if self._is_balanced:
             return shifts
         return shifts + 2 * self._sums * self._framed.dropped_at_origin()

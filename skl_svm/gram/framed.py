@@ -1,6 +1,7 @@
 """A kernel bound to a frame and to some rows in it. Grams, expansions and feature maps use one."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -66,6 +67,16 @@ class FramedKernel:
     @cached_property
     def own_dropped_terms(self) -> Floats:
         return self.dropped_terms(self.points)
+
+    def summed_dropped_terms(self, coefficients: Any) -> Floats:
+        """Return Σβⱼ(u(xⱼ) − u(m)) over its own rows, for each row β of the coefficients.
+
+        The rows are summed first, as format 1 had it, so that its models keep their scores.
+        """
+        if not self._slope:
+            return np.zeros(coefficients.shape[0])
+        sums = coefficients @ self.points.dense
+        return self.dropped_terms(Points(sums, None, np.zeros(len(sums))))
 
     def dropped_at_origin(self) -> float:
         """Return u(m), by way of the row whose own kernel value rounds the least."""

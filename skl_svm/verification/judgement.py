@@ -23,9 +23,9 @@ def judged(problem: Statement, found: Comparison, tol: float) -> Certificate:
     doubt = np.abs(a) @ rounding + found.norm_error / 2
     dual = float(problem.targets @ a - found.dual_squared_norm / 2 - doubt)
     if np.isfinite(problem.upper - problem.lower).all():
-        losses = np.maximum(problem.upper * (r + rounding), problem.lower * (r - rounding))
-        gap = float(losses.sum() - a @ r + found.squared_distance / 2 + doubt)
-        gap += float(np.abs(a) @ rounding)
+        room_above, room_below = problem.upper - a, problem.lower - a
+        losses = np.maximum(room_above * (r + rounding), room_below * (r - rounding))
+        gap = float(losses.sum() + found.squared_distance / 2 + doubt + 2 * np.abs(a) @ rounding)
     elif (least_margin := (1 - problem.targets * r - rounding).min()) > 0:
         gap = float((found.squared_norm / 2 + doubt) / least_margin**2 - dual)
     else:

@@ -80,9 +80,10 @@ class PlainKernel:
     ) -> Comparison:
         """Compare the scores of these rows with Kβ, given Σβ. A linear model also gives its w."""
         B, F = beta.reshape(len(rows), -1), scores.reshape(len(rows), -1)
-        total = 0.0 if self._moves_freely else total
         rounding = EPSILON * (_ROUNDINGS + np.count_nonzero(B.any(axis=1)) ** 0.5)
         expected, magnitudes = self._other_sums(rows, B)
+        if self._moves_freely:  # A ball's scores have been through k(x, x) and back.
+            magnitudes, total = magnitudes + total * np.abs(self.diagonal(rows))[:, np.newaxis], 0.0
         error, level = rounding * magnitudes, self._constant * total
         if self._has_linear_term:
             Z = self._centred[rows]

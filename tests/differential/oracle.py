@@ -117,7 +117,7 @@ def kkt(a, residuals, lower, upper):
     violation = residuals[rises].max(initial=0) - residuals[falls].min(initial=0)
     if not np.isfinite(upper - lower).all():
         return violation, 0.0
-    return violation, np.maximum(upper * residuals, lower * residuals).sum() - a @ residuals
+    return violation, np.maximum((upper - a) * residuals, (lower - a) * residuals).sum()
 
 
 def box(signs, limits):
