@@ -11,8 +11,7 @@ from typing import TypeVar
 from skl_svm._runtime.threads import team
 from skl_svm.estimators.callbacks import Stage, Steps
 from skl_svm.estimators.relay import Relay
-from skl_svm.multiclass.scheme import Watch
-from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.budget import Budget, Watch
 
 Result = TypeVar("Result")
 

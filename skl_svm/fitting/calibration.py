@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm.fitting.bound import Bound
@@ -48,7 +47,7 @@ class CalibratedPlan(Plan):
         n_folds = max(folds.max(), 0) + 1
         watch = observer((1 + n_folds) * whole.scheme.n_problems)
         # The first fit gets the very Gram that it would store by itself, and so the same result.
-        uses = whole.scheme.gram_uses(whole.codes)
+        uses = whole.scheme.gram_uses(self.bound.gram, whole.codes, self.solver)
         bound, budget = _shared(self.bound, uses, budget, whole.codes)
         model = replace(whole, bound=bound).solve(objective, budget, start, lambda _: watch)
 
@@ -77,7 +76,7 @@ class CalibratedPlan(Plan):
     @cached_property
     def _sides(self) -> Any:
         """The label of each class in the machines that it takes part in."""
-        return sparse.csr_array(self.whole.scheme.coding.T)
+        return self.whole.scheme.by_class
 
     def _without(
         self, bound: Bound, held_out: Indices, objective: Margin | NuMargin, budget: Budget

@@ -55,7 +55,7 @@ class ClassPlan(Plan):
         scheme.check_size(settings.solver, task, budget)
         largest = scheme.machine_sizes(codes).max() if settings.solver == "cvxopt" else 0
         is_definite = bound.looks_definite(largest)
-        solver = scheme.chosen_solver(settings.solver, task, is_definite)
+        solver = scheme.chosen_solver(settings.solver, task, is_definite, budget)
         layout = labels, present, codes, multiclass, scheme, hierarchy
         return cls(bound, rows, solver, is_definite, *layout)
 
@@ -70,7 +70,7 @@ class ClassPlan(Plan):
         starts = None
         if isinstance(start, ClassModel) and self._has_the_machines_of(start):
             starts = partial(guess, start, labels.weights, objective.C)
-        uses = scheme.gram_uses(self.codes)
+        uses = scheme.gram_uses(self.bound.gram, self.codes, self.solver)
         bound, cache_bytes = self.bound.shared(uses, budget.cache_bytes, self.codes)
         task = objective.task(bound.gram, self.codes, labels.weights[self.rows])
         try:

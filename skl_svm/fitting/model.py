@@ -130,7 +130,7 @@ class ClassModel(Model):
 
     @cached_property
     def _voting(self) -> Scheme:
-        return _Voting(self.scheme.coding)
+        return _Voting(len(self.present))
 
     @cached_property
     def coding(self) -> NDArray[np.int8]:

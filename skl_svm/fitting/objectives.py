@@ -10,7 +10,7 @@ from typing import ClassVar, TypeAlias
 from skl_svm import problems
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram
-from skl_svm.multiclass.scheme import Task
+from skl_svm.multiclass.task import Task
 from skl_svm.problems import Problem
 
 
@@ -36,8 +36,8 @@ class NuMargin:
     def task(self, gram: Gram, codes: Indices, weights: Floats) -> Task:
         return Task(gram, codes, weights, self._problem)
 
-    def _problem(self, signs: Floats, weights: Floats) -> Problem:
-        return problems.nu_margin(signs, weights, min(self.nu, problems.largest_nu(signs, weights)))
+    def _problem(self, signs: Floats, weights: Floats, ends: Indices) -> Problem:
+        return problems.nu_margin(signs, weights, self.nu, ends)
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from skl_svm.fitting.bound import Bound
 from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.model import Model
 from skl_svm.fitting.objectives import Objective
-from skl_svm.fitting.report import Report, as_proofs, shortfall
-from skl_svm.multiclass.scheme import Fit, Watch
-from skl_svm.solvers.budget import Budget
+from skl_svm.fitting.report import Report, shortfall
+from skl_svm.solvers.budget import Budget, Watch
+from skl_svm.solvers.fit import Fit
 
 Observer: TypeAlias = Callable[[int], Watch]
 """Hears how many optimisation problems are to come, and returns what is to watch each."""
@@ -61,23 +61,12 @@ class Plan(ABC):
         self, fit: Fit, runs: Indices, n_runs: int, C: float, tol: float, *, is_sparse: bool = False
     ) -> tuple[Machines, Report]:
         """Read a fit. `runs` numbers each row of the Gram, and orders the support vectors."""
-        each, problems = fit.machines, fit.problems
-        used = np.concatenate([machine.support for machine in each])
-        beta = np.concatenate([machine.beta for machine in each])
-        owners = np.repeat(np.arange(len(each)), [len(machine.support) for machine in each])
-        intercepts = np.array([machine.intercept for machine in each])
-        is_linear = each[0].weights is not None
-        # Sparse rows read the weights column by column.
-        weights = np.array([machine.weights for machine in each], order="F") if is_linear else None
-        n_iter = np.array([problem.n_iter for problem in problems])
-        proofs = as_proofs([problem.certificate for problem in problems])
-        statuses = [problem.status for problem in problems]
-
+        used, beta, intercepts = fit.rows, fit.beta, fit.intercepts
         support = np.flatnonzero(np.bincount(used))
         support = support[np.argsort(runs[support], kind="stable")]
         column_of = np.empty(len(runs), np.intp)
         column_of[support] = np.arange(len(support))
-        places, shape = (owners, column_of[used]), (len(intercepts), len(support))
+        places, shape = (fit.machines, column_of[used]), (len(intercepts), len(support))
         if is_sparse:
             coefficients = sparse.csr_array((beta, places), shape)
         else:
@@ -91,10 +80,11 @@ class Plan(ABC):
             coefficients=coefficients,
             origin=self.bound.gram.row_origin(),
             intercepts=intercepts,
-            weights=weights,
+            # Sparse rows read the weights column by column.
+            weights=None if fit.weights is None else np.asfortranarray(fit.weights),
             scoring_gram=self.bound.scoring_gram,
         )
-        words = shortfall(proofs, statuses, tol, self.is_definite)
+        words = shortfall(fit.proofs, fit.statuses, tol, self.is_definite)
         return machines, Report(
-            self.solver, C, fit.margins, n_iter, proofs, self.is_definite, words
+            self.solver, C, fit.margins, fit.n_iter, fit.proofs, self.is_definite, words
         )

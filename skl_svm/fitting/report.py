@@ -9,18 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.problems.certificate import Certificate, without_duality, worst_of
+from skl_svm.problems.certificate import PROOF, Certificate, without_duality, worst_of
 from skl_svm.problems.solution import Status
-
-PROOF = np.dtype(
-    [
-        ("primal", float),
-        ("dual", float),
-        ("gap", float),
-        ("kkt_violation", float),
-        ("converged", bool),
-    ]
-)
 
 _CURES = {
     Status.MAX_ITER: "It stopped at max_iter: raise that, or scale the features.",
@@ -61,9 +51,7 @@ def as_proofs(certificates: Sequence[Certificate]) -> NDArray[Any]:
     return np.array(rows, PROOF)
 
 
-def shortfall(
-    proofs: NDArray[Any], statuses: Sequence[Status], tol: float, is_definite: bool
-) -> str:
+def shortfall(proofs: NDArray[Any], statuses: Indices, tol: float, is_definite: bool) -> str:
     """Say all that kept the fit from a proved optimum, or nothing."""
     sentences = [] if is_definite else [_INDEFINITE]
     short = np.flatnonzero(~proofs["converged"])

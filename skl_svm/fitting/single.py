@@ -15,11 +15,11 @@ from skl_svm.fitting.report import Report
 from skl_svm.fitting.targets import Responses
 from skl_svm.fitting.warm_start import guess
 from skl_svm.gram import LinearGram
-from skl_svm.multiclass.scheme import Fit
 from skl_svm.problems.builders import spread_of
 from skl_svm.solvers import policy
 from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.machine import Machine, fit_machine
+from skl_svm.solvers.fit import Fit
+from skl_svm.solvers.machine import fit_machines
 
 # A diagonal that varies by less than this share is constant, but for rounding to float32.
 _LEVEL = 1e-6
@@ -38,7 +38,9 @@ class SinglePlan(Plan):
         n_variables = len(rows) * (2 if isinstance(settings.objective, Tube | NuTube) else 1)
         policy.check_size(settings.solver, bound.gram, n_variables, budget)
         is_definite = bound.looks_definite(len(rows) if settings.solver == "cvxopt" else 0)
-        solver = policy.chosen_solver(settings.solver, bound.gram, is_definite, n_variables)
+        solver = policy.chosen_solver(
+            settings.solver, bound.gram, is_definite, budget, np.array([len(rows)]), n_variables
+        )
         return cls(bound, rows, solver, is_definite, responses)
 
     def solve(
@@ -52,21 +54,20 @@ class SinglePlan(Plan):
             return self._hard_tube(objective, budget, start, observer)
         gram, weights = self.bound.gram, self.responses.weights
         problem = objective.problem(gram, self.responses.y[self.rows], weights[self.rows])
-        beta = None if start is None else guess(start, weights, objective.C, 0)
-        with observer(1)(budget) as watched:
-            machine = fit_machine(gram, problem, self.solver, watched, beta)
-        fit = Fit([machine], [machine], np.array([machine.margin]))
+        rows = problem.variables.of_rows(np.arange(len(gram)))
+        beta = None if start is None else guess(start, weights, objective.C, 0 * rows, rows)
+        fit = fit_machines(gram, problem, self.solver, budget, beta, observer(1))
         machines, report = self._gathered(fit, np.zeros_like(self.rows), 1, objective.C, budget.tol)
 
         if isinstance(objective, Tube):
             return TubeModel(machines, report, objective.epsilon)
         if isinstance(objective, NuTube):
-            upper, lower = machine.multipliers
+            upper, lower = fit.multipliers[0]
             return TubeModel(machines, report, max(float(upper - lower) / 2, 0.0))
         if isinstance(objective, Ball):
-            return self._ball(machine, machines, report)
+            return self._ball(fit, machines, report)
         if isinstance(gram, LinearGram):  # Σβ is not 0, so w has a part along the rows' origin.
-            along = machine.beta.sum() * gram.to_columns(gram.origin)
+            along = fit.beta.sum() * gram.to_columns(gram.origin)
             machines = replace(machines, weights=machines.weights + along)
         return Model(machines, report)
 
@@ -85,10 +86,10 @@ class SinglePlan(Plan):
             )
         return model
 
-    def _ball(self, machine: Machine, machines: Machines, report: Report) -> BallModel:
+    def _ball(self, fit: Fit, machines: Machines, report: Report) -> BallModel:
         """R² is the score at the centre, where ‖c‖ = ‖w‖/Σβ."""
-        total = machine.beta.sum()
-        squared_radius = 2 * machine.intercept / total + (machine.margin * total) ** -2
+        total = fit.beta.sum()
+        squared_radius = 2 * fit.intercepts[0] / total + (fit.margins[0] * total) ** -2
         level = None
         if isinstance(machines.kernel, str):
             diagonal = self.bound.gram.diagonal()

@@ -19,7 +19,7 @@ def stored(value: Any) -> Any:
     """Return a model, or a part of one, as nested dicts."""
     if isinstance(value, Model | Machines | Report | Origin):
         return {field.name: stored(getattr(value, field.name)) for field in fields(value)}
-    return value.coding if isinstance(value, Scheme) else value
+    return value.layout if isinstance(value, Scheme) else value
 
 
 def restored(kind: type[Model], state: dict[str, Any]) -> Model:
@@ -65,6 +65,6 @@ def from_format_1(state: dict[str, Any]) -> ClassModel:
         class_weight=state.pop("class_weight_"),
         present=present,
         multiclass=multiclass,
-        scheme=SCHEMES[multiclass](coding[:, present]),
+        scheme=SCHEMES[multiclass].of_coding(coding[:, present]),
         hierarchy=state.pop("hierarchy_", None),
     )

@@ -2,25 +2,28 @@
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Rows, dense
+from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.model import Model
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.rows import same_entries
 
 
-def guess(earlier: Model, weights: Floats, C: float, machine: int) -> Floats:
-    """Return a machine's β on the rows whose weight is not 0. The solver makes it feasible.
+def guess(earlier: Model, weights: Floats, C: float, machines: Indices, rows: Indices) -> Floats:
+    """Return the β of these machines on these of the rows that carry weight, pair by pair.
 
     Rows on their bound follow it to the new C, and free rows stay. Scaling all of β would
     overshoot wherever C has stopped binding, which costs more steps than it saves.
     """
-    row, beta = earlier.machines.coefficients[[machine]], np.zeros(len(weights))
-    beta[earlier.machines.support] = dense(row)[0]
-    beta, weights = beta[weights > 0], weights[weights > 0]
+    support, rows = earlier.machines.support, np.flatnonzero(weights)[rows]
+    column_of = np.full(len(weights), -1)
+    column_of[support] = np.arange(len(support))
+    columns, beta = column_of[rows], np.zeros(len(rows))
+    if (is_support := columns >= 0).any():
+        beta[is_support] = earlier.machines.coefficients[machines[is_support], columns[is_support]]
     if np.isfinite(C):
-        was_bound = np.abs(beta) == earlier.report.C * weights
-        beta = np.where(was_bound, np.sign(beta) * (C * weights), beta)
+        was_bound = np.abs(beta) == earlier.report.C * weights[rows]
+        beta = np.where(was_bound, np.sign(beta) * (C * weights[rows]), beta)
     return beta
 
 

@@ -39,6 +39,8 @@ _BLOCK_SCORES = 2**21
 _BLOCK_VALUES = 2**18
 # Long blocks save Python calls, but a short job must still spread over the threads.
 _FEWEST_BLOCKS = 4
+# With fewer support vectors in a class than this, one sparse product beats a call for each class.
+_SHORT_RUN = 16
 # Up to this Σ|wⱼmⱼ|, w·x − w·m keeps 13 digits of a score, and spares the pass that takes x − m.
 HARMLESS_OFFSET = 1e3
 # A Σβ within this share of Σ|β| is the rounding of 0.
@@ -208,9 +210,10 @@ class KernelExpansion(Expansion):
             scores += np.outer(self._sums, framed.dropped_terms(points))
         if len(framed.points) == 0:
             return scores, 0.0
-        if not compiled and len(points) * len(framed.points) <= TILE_ENTRIES:
-            values = framed.kernel._on_tile(Tile(points, framed.points))
-            return scores + self._coefficients @ values.T, 0.0
+        is_tiny = not compiled and len(points) * len(framed.points) <= TILE_ENTRIES
+        if is_tiny or len(framed.points) < _SHORT_RUN * len(self._counts):
+            values = framed.kernel._on_tile(Tile(framed.points, points))
+            return scores + self._coefficients @ values, 0.0
 
         tiling, vectors, rows = framed.facing(points, compiled=compiled, float32=error is not None)
         for run in self._runs:

@@ -19,6 +19,8 @@ from skl_svm.kernels.reduction import CentredLinear, linear_map
 
 # From this share of non-zeros on, an array is about as small as CSR, and much faster.
 _DENSE_SHARE = 1 / 3
+# Up to this size, a matrix of coefficients is built sooner dense than sparse.
+_DENSE_COEFFICIENTS = 2**16
 # Copies of rows are made this many entries at a time, which bounds the memory in transit.
 _BLOCK_ENTRIES = 2**20
 
@@ -173,6 +175,17 @@ class LinearGram(ComputedGram):
 
     def dropped_at_origin(self) -> float:
         return float(self._kernel([self._row_origin.row(self._n_columns)])[0, 0]) / 2
+
+    def weights_of(self, machines: Indices, rows: Indices, beta: Floats, n_machines: int) -> Floats:
+        """Return each machine's Zᵀβ on the columns, given each coefficient's machine and row."""
+        Z, shape = self.features, (len(self), n_machines)
+        if Z.sparse is None and len(self) * n_machines <= _DENSE_COEFFICIENTS:
+            B = np.zeros(shape)
+            B[rows, machines] = beta
+            return self.to_columns(Z.combination(B)).T
+        B = sparse.csc_array((beta, (rows, machines)), shape)
+        parts = [B.T @ Z.dense] if Z.sparse is None else [B.T @ Z.dense, (B.T @ Z.sparse).toarray()]
+        return self.to_columns(np.hstack(parts).T).T
 
     def to_columns(self, w: Floats) -> Floats:
         """Turn weights on Z into weights on the columns of the rows as given."""

@@ -1,5 +1,8 @@
 """Grams that are held whole in memory."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
@@ -11,6 +14,8 @@ READ_COST = 16
 """Reading an entry back from memory, in the units of `Gram.entry_cost`."""
 # One thread's share of a read: a few milliseconds.
 _READS_AT_ONCE = 2**21
+# The float64 Gram of so many rows takes 50 MB.
+_FEW_ROWS = 2560
 
 
 def copy_block(
@@ -100,6 +105,9 @@ class StoredGram(Gram):
     def diagonal(self) -> Floats:
         return self.matrix[self._index, self._index]
 
+    def stored(self) -> Gram:
+        return self
+
     def held(self, rows: Indices) -> tuple[Floats, Indices]:
         return self.matrix, self._positions(rows)
 
@@ -131,10 +139,25 @@ class StoredGram(Gram):
         return self._source.dropped_terms(self._positions(rows))
 
 
+@dataclass
+class _Root:
+    gram: Gram
+
+    @cached_property
+    def stored(self) -> Gram:
+        return self.gram.stored()
+
+
 class SharedGram(Gram):
     """An exact Gram whose rough entries were computed once, for all of its subsets."""
 
-    def __init__(self, exact: Gram, rough: Gram) -> None:
+    def __init__(
+        self, exact: Gram, rough: Gram, root: "_Root | None" = None, rows: Indices | None = None
+    ) -> None:
+        self._root, self._rows = (
+            root or _Root(exact),
+            np.arange(len(exact)) if rows is None else rows,
+        )
         self._exact, self._rough = exact, rough
         self.scales, self.dtype = exact.scales, exact.dtype
         self.entry_cost, self.compiled = exact.entry_cost, exact.compiled
@@ -151,7 +174,15 @@ class SharedGram(Gram):
         return self._exact.product(columns, coefficients, rows)
 
     def subset(self, rows: Indices) -> Gram:
-        return SharedGram(self._exact.subset(rows), self._rough.subset(rows))
+        return SharedGram(
+            self._exact.subset(rows), self._rough.subset(rows), self._root, self._rows[rows]
+        )
+
+    def stored(self) -> Gram:
+        """Where they are few, the float64 entries too are computed once for all subsets."""
+        if len(self._root.gram) > _FEW_ROWS:
+            return super().stored()
+        return self._root.stored.subset(self._rows)
 
     def rough(self) -> Gram:
         return self._rough

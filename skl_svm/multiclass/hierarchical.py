@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from skl_svm._runtime.arrays import Floats, Indices, Mask, Rows
 from skl_svm.gram import Gram
 from skl_svm.gram.expansion import Expansion
-from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme, Task, Tree
+from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme, Tree
+from skl_svm.multiclass.task import Task
 
 # A score this near 0 is a tie, which is broken as `decision_function` breaks it.
 _TIE = 1e-9

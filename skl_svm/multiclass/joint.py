@@ -1,6 +1,5 @@
 """One problem for all classes (Weston and Watkins): a score per class, and the highest wins."""
 
-import math
 from contextlib import nullcontext
 from typing import cast
 
@@ -12,14 +11,16 @@ from skl_svm.gram import Gram, LinearGram
 from skl_svm.gram.joint import JointHessian, JointLinearHessian
 from skl_svm.multiclass.one_vs_one import OneVsOne
 from skl_svm.multiclass.one_vs_rest import OneVsRest
-from skl_svm.multiclass.scheme import Classes, Fit, Starts, Task, Watch
+from skl_svm.multiclass.scheme import Classes
+from skl_svm.multiclass.task import Starts, Task
 from skl_svm.problems import Problem, class_graph, joint_margin
-from skl_svm.problems.certificate import certificate_of
+from skl_svm.problems.certificate import proofs_of
 from skl_svm.problems.joint import ClassFlows
 from skl_svm.problems.solution import Solution
 from skl_svm.solvers import policy
-from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.machine import Machine, solved
+from skl_svm.solvers.budget import Budget, Watch
+from skl_svm.solvers.fit import Fit
+from skl_svm.solvers.machine import solved
 
 
 class Joint(OneVsRest):
@@ -29,16 +30,16 @@ class Joint(OneVsRest):
     def n_problems(self) -> int:
         return 1
 
-    def gram_uses(self, codes: Indices) -> float:
+    def gram_uses(self, gram: Gram, codes: Indices, solver: str) -> float:
         return 0.0  # The solver keeps the entries that it needs, stage by stage.
 
     def check_size(self, solver: str, task: Task, budget: Budget) -> None:
         n_rivals = len(self.coding) - 1
         policy.check_size(solver, task.gram, len(task.gram) * n_rivals, budget, n_rivals)
 
-    def chosen_solver(self, solver: str, task: Task, is_definite: bool) -> str:
+    def chosen_solver(self, solver: str, task: Task, is_definite: bool, budget: Budget) -> str:
         n_variables = len(task.gram) * (len(self.coding) - 1)
-        return policy.chosen_solver(solver, task.gram, is_definite, n_variables)
+        return policy.chosen_solver(solver, task.gram, is_definite, budget, None, n_variables)
 
     def fit(
         self,
@@ -48,18 +49,19 @@ class Joint(OneVsRest):
         starts: Starts | None = None,
         watch: Watch = nullcontext,
     ) -> Fit:
-        """Solve the one problem. `starts` gives a guess at each column of B."""
+        """Solve the one problem."""
         n_classes = len(self.coding)
         problem = joint_margin(task.codes, task.limits, n_classes)
         Q = problem.variables.hessian(task.gram)
         assert isinstance(Q, JointHessian)
-        start = None if starts is None else np.column_stack([*map(starts, range(n_classes))])
+        rivals, rows = Q.contrasts.rival, Q.contrasts.rows
+        guess = None if starts is None else -starts(rivals, rows)
         with watch(budget) as watched:
             if problem.is_hard:
                 # Two classes that overlap are the usual obstacle, and have the plainest evidence.
                 pairs = OneVsOne.plan(task, Classes(n_classes, np.ones(len(task.codes))))
                 pairs.fit(task, solver, watched)
-            solution = solved(task.gram, Q, problem, solver, watched, start)[1]
+            solution = solved(task.gram, problem, solver, watched, guess)[1]
         return _fitted(Q, problem, solution, budget.tol)
 
 
@@ -68,26 +70,21 @@ def _fitted(Q: JointHessian, problem: Problem, solution: Solution, tol: float) -
     if solution.violation(problem) > tol and (factor := _best_factor(problem, solution, b)) < 1:
         solution, b = solution.scaled(problem, factor), factor * b
     B, W = Q.contrasts.coefficients(solution.beta, len(Q.gram)), _weights(Q, solution)
-    certificate = certificate_of(problem, solution, b, tol)
-
-    def machine(c: int) -> Machine:
-        rows = np.flatnonzero(B[:, c])
-        return Machine(
-            support=rows,
-            beta=B[rows, c],
-            intercept=float(b[c]),
-            multipliers=b[[c]],
-            margin=math.nan,  # Only a pair of classes has a boundary.
-            n_iter=solution.n_iter,
-            status=solution.status,
-            certificate=certificate,
-            weights=None if W is None else cast(LinearGram, Q.gram).to_columns(W[c]),
-        )
-
-    machines = [machine(c) for c in range(B.shape[1])]
     distances = _distances(Q, B, solution.gradient) if W is None else squareform(pdist(W))
     with np.errstate(divide="ignore"):
-        return Fit(machines, machines[:1], 1 / distances)
+        margins = 1 / distances  # Only a pair of classes has a boundary.
+    classes, rows = B.T.nonzero()
+    return Fit(
+        classes,
+        rows,
+        B[rows, classes],
+        multipliers=b[:, np.newaxis],
+        margins=margins,
+        weights=None if W is None else np.array([*map(cast(LinearGram, Q.gram).to_columns, W)]),
+        n_iter=np.array([solution.n_iter]),
+        statuses=np.array([solution.status]),
+        proofs=proofs_of(problem, solution, b, tol),
+    )
 
 
 def _weights(Q: Gram, solution: Solution) -> Floats | None:
@@ -117,7 +114,7 @@ def _best_factor(problem: Problem, solution: Solution, b: Floats) -> float:
     """A fit that stopped short may be worse than no model. Scaled down, it predicts the same."""
     if problem.is_hard:
         return 1.0
-    squared_norm = solution.squared_norm(problem)
+    squared_norm = solution.squared_norms(problem)[0]
     margins = 1 - solution.gradient + problem.equalities.spread(b)
 
     def objective(factor: float) -> float:

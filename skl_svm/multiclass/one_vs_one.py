@@ -4,10 +4,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme, Task
+from skl_svm.multiclass.scheme import UNSETTLED, Classes, Scheme
+from skl_svm.multiclass.task import Sides, Task
 
 
 class OneVsOne(Scheme):
@@ -16,19 +17,35 @@ class OneVsOne(Scheme):
     With two classes this is the plain binary machine.
     """
 
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = n_classes
+
     @classmethod
     def plan(cls, task: Task, classes: Classes) -> Self:
-        earlier, later = np.triu_indices(classes.count, 1)
-        unit = np.eye(classes.count, dtype=np.int8)
-        return cls(unit[later] - unit[earlier])
+        return cls(classes.count)
+
+    @classmethod
+    def of_coding(cls, coding: NDArray[np.int8]) -> Self:
+        return cls(coding.shape[1])
+
+    @property
+    def layout(self) -> Any:
+        return self.n_classes
 
     @cached_property
-    def _sides(self) -> Any:
-        return sparse.csr_array(self.coding.T).astype(np.float64)
+    def sides(self) -> Sides:
+        classes = np.arange(self.n_classes)
+        pairs = np.argwhere(classes[:, np.newaxis] < classes).ravel()
+        return Sides(np.arange(0, len(pairs) + 1, 2), pairs, np.arange(len(pairs)) % 2 * 2.0 - 1)
+
+    @cached_property
+    def coding(self) -> NDArray[np.int8]:  # type: ignore[override]
+        """It takes k³/2 bytes, so it is built only when it is asked for."""
+        return self.by_class.T.astype(np.int8).toarray(order="C")
 
     def class_scores(self, scores: Floats) -> Floats:
-        n_rows, n_opponents = scores.shape[1], self.coding.shape[1] - 1
-        sums = self._sides @ np.concatenate([np.sign(scores), scores], axis=1)
+        n_rows, n_opponents = scores.shape[1], self.n_classes - 1
+        sums = self.by_class @ np.concatenate([np.sign(scores), scores], axis=1)
         votes, totals = (n_opponents + sums[:, :n_rows]) / 2, sums[:, n_rows:]
         return votes + totals / (3 * (np.abs(totals) + 1))  # Under a third of a vote, as in SVC.
 
@@ -39,7 +56,7 @@ class OneVsOne(Scheme):
         return np.where(is_doubtful, UNSETTLED, scores[0] > 0)  # One vote needs no count.
 
     def is_settled(self, scores: Floats, error: Floats, winners: Indices) -> Mask:
-        sides, n_classes = self._sides, self.coding.shape[1]
+        sides, n_classes = self.by_class, self.n_classes
         duels = sides.indices.reshape(n_classes, -1)[winners].T
         signs = sides.data.reshape(n_classes, -1)[winners].T
         columns = np.arange(len(winners))

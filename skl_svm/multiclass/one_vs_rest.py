@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm.multiclass.scheme import Classes, Scheme, Task
+from skl_svm.multiclass.scheme import Classes, Scheme
+from skl_svm.multiclass.task import Task
 
 
 class OneVsRest(Scheme):

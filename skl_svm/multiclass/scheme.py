@@ -1,47 +1,30 @@
 """What a multiclass scheme provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask, Rows
 from skl_svm._runtime.threads import parallel_map, team_size
 from skl_svm.gram import Gram
 from skl_svm.gram.expansion import Expansion
-from skl_svm.problems import Problem, margin
-from skl_svm.problems.overlap import ClassesOverlap
+from skl_svm.multiclass.task import Sides, Starts, Task
 from skl_svm.solvers import policy
-from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.machine import Machine, fit_machine
+from skl_svm.solvers.budget import Budget, Watch
+from skl_svm.solvers.fit import Fit
 
 UNSETTLED = -1
 # A machine computes about this share of its own Gram: the rows that it ever moves.
-_SHARE_COMPUTED = 0.4
+_SHARE_COMPUTED = 0.5
 
 Tree: TypeAlias = Any
 """A class, or a pair of trees."""
-
-Starts: TypeAlias = Callable[[int], Floats]
-"""Gives any guess at a machine's β, with an entry for each of the task's rows."""
-
-Watch: TypeAlias = Callable[[Budget], AbstractContextManager[Budget]]
-"""Surrounds the solving of one problem, and gives the budget to solve it with."""
-
-
-@dataclass(frozen=True)
-class Task:
-    """What to fit: a Gram, each row's class, and each row's limit on α, which is above 0."""
-
-    gram: Gram
-    codes: Indices
-    limits: Floats
-    build: Callable[[Floats, Floats], Problem] = margin
-    """Makes a binary machine's problem from its rows' signs and limits."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +37,6 @@ class Classes:
     """The user's hierarchy, if there is one."""
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A scheme's machines, once they are fitted."""
-
-    machines: Sequence[Machine]
-    problems: Sequence[Machine]
-    """One machine of each optimisation problem, to give its certificate and iterations."""
-    margins: Floats
-
-
 class Scheme(ABC):
     """Machines, given by a code matrix, and the rule that reads their scores.
 
@@ -73,6 +46,27 @@ class Scheme(ABC):
 
     def __init__(self, coding: NDArray[np.int8]) -> None:
         self.coding = coding
+
+    @classmethod
+    def of_coding(cls, coding: NDArray[np.int8]) -> Self:
+        return cls(coding)
+
+    @property
+    def layout(self) -> Any:
+        """The constructor's argument."""
+        return self.coding
+
+    @cached_property
+    def sides(self) -> Sides:
+        machines, classes = self.coding.nonzero()
+        starts = machines.searchsorted(np.arange(len(self.coding) + 1))
+        return Sides(starts, classes, self.coding[machines, classes].astype(np.float64))
+
+    @cached_property
+    def by_class(self) -> Any:
+        """The code matrix, transposed and in CSR form."""
+        starts, classes, signs = self.sides
+        return sparse.csc_array((signs, classes, starts)).tocsr()
 
     @classmethod
     @abstractmethod
@@ -90,24 +84,28 @@ class Scheme(ABC):
     @property
     def n_problems(self) -> int:
         """The number of optimisation problems."""
-        return len(self.coding)
+        return len(self.sides.starts) - 1
 
     def machine_sizes(self, codes: Indices) -> Indices:
         """Return the number of rows in each machine."""
-        return np.abs(self.coding) @ np.bincount(codes, minlength=self.coding.shape[1])
+        return np.add.reduceat(np.bincount(codes)[self.sides.classes], self.sides.starts[:-1])
 
-    def gram_uses(self, codes: Indices) -> float:
+    def gram_uses(self, gram: Gram, codes: Indices, solver: str) -> float:
         """Estimate how often the machines would compute each entry of the Gram between them."""
         sizes = self.machine_sizes(codes)
+        sizes = sizes[~policy.batched(gram, sizes, solver)]  # A batch stores its own.
         return _SHARE_COMPUTED * float(sizes @ sizes) / len(codes) ** 2
 
     def check_size(self, solver: str, task: Task, budget: Budget) -> None:
         """Refuse a task that is too large for the named solver."""
-        policy.check_size(solver, task.gram, self.machine_sizes(task.codes).max(), budget)
+        if solver == "cvxopt":
+            policy.check_size(solver, task.gram, self.machine_sizes(task.codes).max(), budget)
 
-    def chosen_solver(self, solver: str, task: Task, is_definite: bool) -> str:
+    def chosen_solver(self, solver: str, task: Task, is_definite: bool, budget: Budget) -> str:
         """Resolve "auto", and refuse a kernel that the named solver cannot take."""
-        return policy.chosen_solver(solver, task.gram, is_definite)
+        return policy.chosen_solver(
+            solver, task.gram, is_definite, budget, self.machine_sizes(task.codes)
+        )
 
     def fit(
         self,
@@ -117,16 +115,16 @@ class Scheme(ABC):
         starts: Starts | None = None,
         watch: Watch = nullcontext,
     ) -> Fit:
-        """Fit the machines in parallel."""
-        share = replace(budget, cache_bytes=budget.cache_bytes / min(team_size(), len(self.coding)))
+        """Fit the machines in parallel: small ones in batches, and the others one by one."""
+        is_batched = policy.batched(task.gram, self.machine_sizes(task.codes), solver)
+        groups = task.batches(self.sides, is_batched, policy.BATCH_ROWS)
+        groups += list(np.flatnonzero(~is_batched)[:, np.newaxis])
+        share = replace(budget, cache_bytes=budget.cache_bytes / min(team_size(), len(groups)))
 
-        def fit_one(m: int) -> Machine:
-            start = None if starts is None else starts(m)
-            with watch(share) as watched:
-                return _fit_binary(task, self.coding[m], solver, watched, start)
+        def fit_group(machines: Indices) -> Fit:
+            return task.fit(self.sides, machines, solver, share, starts, watch)
 
-        machines = parallel_map(fit_one, range(len(self.coding)))
-        return Fit(machines, machines, np.array([machine.margin for machine in machines]))
+        return Fit.joined(parallel_map(fit_group, groups), groups)
 
     def predict(self, expansion: Expansion, X: Rows) -> Indices:
         """Return each row's class. Rows that a quick look cannot settle are scored in full."""
@@ -145,18 +143,3 @@ class Scheme(ABC):
         if not isinstance(error, np.ndarray):
             return best
         return np.where(self.is_settled(scores, error, best), best, UNSETTLED)
-
-
-def _fit_binary(
-    task: Task, sides: Floats, solver: str, budget: Budget, start: Floats | None
-) -> Machine:
-    """Fit the machine that gives each class the label in `sides`."""
-    signs = sides[task.codes]
-    rows = np.flatnonzero(signs)
-    problem = task.build(signs[rows].astype(np.float64), task.limits[rows])
-    gram = task.gram if len(rows) == len(task.gram) else task.gram.subset(rows)
-    try:
-        machine = fit_machine(gram, problem, solver, budget, None if start is None else start[rows])
-    except ClassesOverlap as failure:
-        raise ClassesOverlap(replace(failure.overlap, rows=rows[failure.overlap.rows])) from None
-    return replace(machine, support=rows[machine.support])

@@ -13,10 +13,16 @@ from skl_svm.problems.variables import Variables
 _SPREAD_PER_DEVIATION = 1.4826
 
 
-def margin(signs: Floats, limits: Floats) -> Problem:
-    """Two classes y = ±1, with β = αy and 0 ≤ α ≤ Csᵢ. Infinite limits make the hard margin."""
-    equalities = GroupSums(np.array([len(signs)]), np.zeros(1))
-    return Problem(signs, *_bounds(signs, limits), equalities, is_hard=bool(np.isinf(limits[0])))
+def margin(signs: Floats, limits: Floats, ends: Indices | None = None) -> Problem:
+    """Two classes y = ±1, with β = αy and 0 ≤ α ≤ Csᵢ. Infinite limits make the hard margin.
+
+    For a batch of machines, `ends` tells where the rows of each end.
+    """
+    ends = np.array([len(signs)]) if ends is None else ends
+    equalities, is_hard = GroupSums(ends, np.zeros(len(ends))), bool(np.isinf(limits[0]))
+    return Problem(
+        signs, *_bounds(signs, limits), equalities, n_machines=len(ends), is_hard=is_hard
+    )
 
 
 def joint_margin(codes: Indices, limits: Floats, n_classes: int) -> Problem:
@@ -32,16 +38,20 @@ def largest_nu(signs: Floats, weights: Floats) -> float:
     return float(2 * min(weights[signs > 0].sum(), weights[signs < 0].sum()) / weights.sum())
 
 
-def nu_margin(signs: Floats, weights: Floats, nu: float) -> Problem:
+def nu_margin(signs: Floats, weights: Floats, nu: float, ends: Indices | None = None) -> Problem:
     """Two classes with 0 ≤ α ≤ sᵢ, and Σα = νS/2 in each. The multipliers are b − ρ and b + ρ."""
-    rows, n_positive = np.argsort(-signs, kind="stable"), int(np.sum(signs > 0))
-    weights = weights / weights.mean()
-    half = nu * len(rows) / 2
+    ends = np.array([len(signs)]) if ends is None else ends
+    groups = 2 * ends.searchsorted(np.arange(len(signs)), side="right") + (signs < 0)
+    rows, weights = groups.argsort(kind="stable"), weights / weights.mean()
+    by_class = np.bincount(groups, weights).reshape(-1, 2)
+    # At the largest ν, rounding must not ask a class for more than it has.
+    halves = np.minimum(nu * by_class.sum(axis=1) / 2, by_class.min(axis=1))
     return Problem(
         np.zeros(len(rows)),
         *_bounds(signs[rows], weights[rows]),
-        GroupSums.of((n_positive, half), (len(rows) - n_positive, -half)),
+        GroupSums(np.bincount(groups).cumsum(), np.outer(halves, [1, -1]).ravel()),
         Variables(rows),
+        n_machines=len(ends),
         has_free_scale=True,
     )
 

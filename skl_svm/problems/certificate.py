@@ -3,12 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import EPSILON, Floats
 from skl_svm.problems.problem import Problem
 from skl_svm.problems.solution import Solution
+
+PROOF = np.dtype(
+    [*((name, float) for name in ("primal", "dual", "gap", "kkt_violation")), ("converged", bool)]
+)
+"""A `Certificate` as a record."""
 
 # A violation of tol on many free variables adds up, so linear solvers hold the relative gap to this
 # share of tol.
@@ -53,8 +60,8 @@ class Certificate:
     machines: tuple["Certificate", ...] = field(default=(), repr=False)
 
 
-def certificate_of(problem: Problem, solution: Solution, b: Floats, tol: float) -> Certificate:
-    """Judge a solution and its multipliers b, in the user's units.
+def proofs_of(problem: Problem, solution: Solution, b: Floats, tol: float) -> NDArray[Any]:
+    """Judge each machine's solution and multipliers b, in the user's units.
 
         primal = ½‖w‖² + bᵀtotals + Σ max(upper · r, lower · r)
         dual   = tᵀβ − ½ βᵀQβ
@@ -62,31 +69,43 @@ def certificate_of(problem: Problem, solution: Solution, b: Floats, tol: float) 
     Where w is that of β, they differ by Σ max(upper · r, lower · r) − βᵀr.
     """
     beta, targets, equalities = solution.beta, problem.targets, problem.equalities
-    residuals = solution.gradient - equalities.spread(b)
+    residuals, by_machine = solution.gradient - equalities.spread(b), (problem.n_machines, -1)
     rounding = 4 * EPSILON * (np.abs(targets) + np.abs(solution.gradient) + np.abs(b).max())
+    squared_norms, whole_error = solution.squared_norms(problem), solution.error + rounding
     if solution.primal is None:
-        error = solution.error + rounding
-        squared_norm = dual_squared_norm = solution.squared_norm(problem) + np.abs(beta) @ error
+        error = whole_error
+        squared_norms = dual_squared_norms = squared_norms + problem.by_machine(
+            np.add, np.abs(beta) * error
+        )
     else:
-        error = solution.primal.error + rounding
-        squared_norm = solution.squared_norm(problem)
-        dual_squared_norm = solution.primal.dual_squared_norm
+        error, dual_squared_norms = (
+            solution.primal.error + rounding,
+            np.array([solution.primal.dual_squared_norm]),
+        )
 
     # Weak duality holds where Aβ = totals. The last term charges for any miss.
-    miss = np.abs(b) @ np.abs(equalities.sums(beta) - equalities.totals)
-    dual = targets @ beta - dual_squared_norm / 2 - miss
-    if not problem.is_hard:
-        primal = squared_norm / 2 + b @ equalities.totals + problem.losses(residuals, error).sum()
-    elif (least_margin := (1 - residuals / targets - error / np.abs(targets)).min()) > 0:
-        primal = squared_norm / 2 / least_margin**2
+    misses = np.abs(b * (equalities.sums(beta) - equalities.totals)).reshape(by_machine).sum(axis=1)
+    dual = problem.by_machine(np.add, targets * beta) - dual_squared_norms / 2 - misses
+    if problem.is_hard:  # The model is scaled until it is feasible.
+        least = problem.by_machine(np.minimum, 1 - residuals / targets - error / np.abs(targets))
+        primal = np.divide(
+            squared_norms / 2, least**2, out=np.full(len(least), np.inf), where=least > 0
+        )
     else:
-        primal = math.inf
-    primal, dual = (float(problem.unit**2 * each + problem.constant) for each in (primal, dual))
+        primal = squared_norms / 2 + (b * equalities.totals).reshape(by_machine).sum(axis=1)
+        primal += problem.by_machine(np.add, problem.losses(residuals, error))
 
-    at_worst = problem.rising_and_falling(beta, residuals, solution.error + rounding)
-    highest, lowest = equalities.extremes(*at_worst)
-    violation = float((np.maximum(highest, 0) - np.minimum(lowest, 0)).max())
-    return Certificate(primal, dual, primal - dual, violation, violation <= tol)
+    highest, lowest = equalities.extremes(*problem.rising_and_falling(beta, residuals, whole_error))
+    violations = (np.maximum(highest, 0) - np.minimum(lowest, 0)).reshape(by_machine).max(axis=1)
+    proofs = np.empty(problem.n_machines, PROOF)
+    proofs["primal"] = primal = problem.unit**2 * primal + problem.constant
+    proofs["dual"] = dual = problem.unit**2 * dual + problem.constant
+    proofs["gap"], proofs["kkt_violation"], proofs["converged"] = (
+        primal - dual,
+        violations,
+        violations <= tol,
+    )
+    return proofs
 
 
 def least_tol(

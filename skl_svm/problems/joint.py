@@ -46,9 +46,6 @@ class JointVariables(Variables):
     def coefficients(self, beta: Floats, n_rows: int) -> Floats:
         return self.contrasts.coefficients(beta, n_rows)
 
-    def guess(self, coefficients: Floats) -> Floats:
-        return -coefficients[self.rows, self.contrasts.rival]
-
 
 @dataclass(frozen=True)
 class ClassFlows(Equalities):

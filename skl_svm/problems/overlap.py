@@ -43,6 +43,10 @@ class ClassesOverlap(Exception):
         super().__init__()
         self.overlap = overlap
 
+    def among(self, rows: Indices) -> "ClassesOverlap":
+        """Name the rows as a larger set does, in which the machine's own are `rows`."""
+        return ClassesOverlap(replace(self.overlap, rows=rows[self.overlap.rows]))
+
 
 def proves_overlap(Q: Gram, beta: Floats, scores: Floats) -> bool:
     """Tell whether a feasible β, with `scores` Qβ, bounds the margin below what we can resolve."""
@@ -58,7 +62,7 @@ def is_unresolved(Q: Gram, problem: Problem, solution: Solution, tol: float) -> 
     if solution.violation(problem) <= max(tol, 5 * SCORE_ROUNDING):
         return False
     rounding = np.abs(solution.beta).sum() ** 2 * Q.scales.noise.max() * Q.scales.sizes.max()
-    return bool(SCORE_ROUNDING * solution.squared_norm(problem) < rounding)
+    return bool(SCORE_ROUNDING * solution.squared_norms(problem)[0] < rounding)
 
 
 def hulls_meet(Q: Factored, problem: Problem, beta: Floats) -> bool:

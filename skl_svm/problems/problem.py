@@ -5,14 +5,17 @@
 The gradient is g = t − Qβ. With a multiplier b for each equality, the residuals are r = g − Aᵀb.
 At the optimum there is a b with r ≤ 0 wherever β can rise, and r ≥ 0 wherever it can fall.
 The intercept comes from that b.
+
+A batch of machines is one problem too, with groups of variables that no entry of Q links.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask
-from skl_svm.problems.equalities import ROUNDINGS_OF_A_SUM, Equalities
+from skl_svm.problems.equalities import ROUNDINGS_OF_A_SUM, Equalities, GroupSums
 from skl_svm.problems.variables import Variables
 
 
@@ -26,6 +29,8 @@ class Problem:
     upper: Floats
     equalities: Equalities
     variables: Variables = field(default_factory=Variables)
+    n_machines: int = 1
+    """They follow one another, each with as many groups as the next."""
     is_hard: bool = False
     """Whether the feasible β form a cone, along which the objective may rise for ever."""
     has_free_scale: bool = False
@@ -42,16 +47,72 @@ class Problem:
     def __len__(self) -> int:
         return len(self.targets)
 
+    @cached_property
+    def _ends(self) -> Indices:
+        return self.equalities.ends.reshape(self.n_machines, -1)[:, -1]
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """The number of variables in each machine."""
+        return self.equalities.sizes.reshape(self.n_machines, -1).sum(axis=1)
+
+    def by_machine(self, operation: np.ufunc, values: Floats) -> Floats:
+        """Reduce the values of each machine's variables to one."""
+        return operation.reduceat(values, self._ends - self.sizes)
+
+    def coefficients(self, beta: Floats, n_rows: int) -> tuple[Indices, Indices, Floats]:
+        """Return the machine, the row and the value of each coefficient that is not 0."""
+        if self.n_machines == 1:
+            beta = self.variables.coefficients(beta, n_rows)
+            rows = beta.nonzero()[0]
+            return np.zeros_like(rows), rows, beta[rows]
+        assert self.variables.rows is not None
+        used = beta.nonzero()[0]
+        return (
+            np.arange(self.n_machines).repeat(self.sizes)[used],
+            self.variables.rows[used],
+            beta[used],
+        )
+
+    def of_machine(self, m: int) -> tuple[Indices, "Problem", slice]:
+        """Return a machine's rows, its own problem on them, and its variables."""
+        own = slice(self._ends[m] - self.sizes[m], self._ends[m])
+        if self.n_machines == 1:
+            return np.unique(self.variables.of_rows(np.arange(len(self)))), self, own
+        ends, totals = (
+            each.reshape(self.n_machines, -1)[m]
+            for each in (self.equalities.ends, self.equalities.totals)
+        )
+        arrays = self.targets[own], self.lower[own], self.upper[own]
+        problem = Problem(
+            *arrays,
+            GroupSums(ends - own.start, totals),
+            is_hard=self.is_hard,
+            has_free_scale=self.has_free_scale,
+        )
+        assert self.variables.rows is not None
+        return self.variables.rows[own], problem, own
+
     def on(self, variables: Indices, beta: Floats, targets: Floats) -> "Problem":
         """Return the problem of moving these variables alone, under their own `targets`."""
         equalities = self.equalities.on(variables, beta)
         return Problem(targets, self.lower[variables], self.upper[variables], equalities)
 
-    def scaled(self, factor: float) -> "Problem":
-        """Multiply the feasible set by a positive factor."""
-        equalities = replace(self.equalities, totals=factor * self.equalities.totals)  # type: ignore[type-var]
-        lower, upper = factor * self.lower, factor * self.upper
-        return replace(self, lower=lower, upper=upper, equalities=equalities)
+    def scaled(self, factors: Floats) -> "Problem":
+        """Multiply each machine's feasible set by its positive factor."""
+        totals = self.equalities.totals * factors.repeat(
+            len(self.equalities.totals) // len(factors)
+        )
+        by_variable, equalities = (
+            factors.repeat(self.sizes),
+            GroupSums(self.equalities.ends, totals),
+        )
+        return replace(
+            self,
+            lower=by_variable * self.lower,
+            upper=by_variable * self.upper,
+            equalities=equalities,
+        )
 
     def objective(self, beta: Floats, gradient: Floats) -> float:
         return float(beta @ (self.targets + gradient) / 2)

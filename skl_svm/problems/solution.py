@@ -1,8 +1,10 @@
 """A point of a problem, as methods hand it to each other and to the certificate."""
 
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Self
+
+import numpy as np
 
 from skl_svm._runtime.arrays import Floats
 from skl_svm.gram import Gram
@@ -16,7 +18,7 @@ _NOTABLE = 1e-7
 _CREDIBLE = 1e-3
 
 
-class Status(Enum):
+class Status(IntEnum):
     """Why a method stopped. Whether that is the optimum is for the certificate to say."""
 
     DONE = auto()
@@ -92,11 +94,11 @@ class Solution:
         """Tell whether only rounding is left of the violation."""
         return problem.violation(self.beta, self.gradient, -self.error) <= 0
 
-    def squared_norm(self, problem: Problem) -> float:
-        """Return ‖w‖²."""
+    def squared_norms(self, problem: Problem) -> Floats:
+        """Return each machine's ‖w‖²."""
         if self.primal is None:
-            return float(self.beta @ (problem.targets - self.gradient))
-        return float(self.primal.w @ self.primal.w)
+            return problem.by_machine(np.add, self.beta * (problem.targets - self.gradient))
+        return np.array([self.primal.w @ self.primal.w])
 
     def scaled(self, problem: Problem, factor: float) -> Self:
         """Multiply β by a factor, and the scores with it."""

@@ -23,6 +23,6 @@ class Variables:
         """Return the coefficient of each row's kernel in the score."""
         return beta if self.rows is None else np.bincount(self.rows, beta, n_rows)
 
-    def guess(self, coefficients: Floats) -> Floats:
-        """Return a β that has these coefficients once it is clipped to its bounds."""
-        return coefficients if self.rows is None else coefficients[self.rows]
+    def of_rows(self, values: Floats) -> Floats:
+        """Return the value of each variable's row."""
+        return values if self.rows is None else values[self.rows]

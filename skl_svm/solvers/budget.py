@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from skl_svm._runtime.threads import check_cancelled
 from skl_svm.gram import Gram
@@ -35,6 +36,10 @@ class Budget:
         if n_iter >= self.max_iter:
             return Status.MAX_ITER
         return Status.MAX_TIME if time.monotonic() >= self.deadline else None
+
+
+Watch: TypeAlias = Callable[[Budget], AbstractContextManager[Budget]]
+"""Surrounds the solving of one problem, and gives the budget to solve it with."""
 
 
 class Method(Protocol):

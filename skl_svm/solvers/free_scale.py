@@ -33,18 +33,21 @@ def solve_in_own_scale(
     """Return the problem and its solution, both divided by ρ."""
     if guess is not None and guess.any():
         scale = np.abs(guess).sum() / np.abs(problem.equalities.totals).sum()
-        problem = problem.scaled(_JUST_UNDER * scale)
+        problem = problem.scaled(np.array([_JUST_UNDER * scale]))
     else:
-        problem, guess = problem.scaled(_USUAL_FALL / _margin_of_means(Q, problem)), None
+        problem, guess = (
+            problem.scaled(np.array([_USUAL_FALL / _margin_of_means(Q, problem)])),
+            None,
+        )
     solution, n_tight, rho = policy.starting_point(Q, problem, guess), 0, float(guess is not None)
     while n_tight < _TIGHT_PASSES:
         n_tight += rho > _SETTLED
         tol = budget.tol if rho > _SETTLED else max(budget.tol, _LOOSE_TOL)
         solution = policy.solve(Q, problem, solver, replace(budget, tol=tol), solution)
-        rho = _margin(problem, solution)
+        rho = float(_margins(problem, solution)[0])
         if not rho > 0 or (rho <= _SETTLED and _has_no_margin(Q, problem, solution)):
             return problem, replace(solution, status=Status.OVERLAP)
-        problem, solution = problem.scaled(1 / rho), solution.scaled(problem, 1 / rho)
+        problem, solution = problem.scaled(np.array([1 / rho])), solution.scaled(problem, 1 / rho)
         if solution.status.is_limit or solution.violation(problem) <= budget.tol:
             return problem, solution
     if solution.primal is None and is_unresolved(Q, problem, solution, budget.tol):
@@ -61,11 +64,24 @@ def _margin_of_means(Q: Gram, problem: Problem) -> float:
     return float(max(beta @ Q.product(sample, beta, sample), 1e6 * rounding) / np.abs(beta).sum())
 
 
-def _margin(problem: Problem, solution: Solution) -> float:
-    """Return ρ. At the optimum it is at least ‖w‖²/Σα, which stands in for it until then."""
-    first, second = solution.multipliers(problem)
-    rho, least = (second - first) / 2, solution.squared_norm(problem) / np.abs(solution.beta).sum()
-    return float(rho if rho > least / 2 else least)
+def in_own_scale(problem: Problem, solution: Solution) -> tuple[Problem, Solution]:
+    """Divide each machine of a solved batch by its ρ."""
+    margins = _margins(problem, solution)
+    has_margin = margins > problem.by_machine(np.maximum, solution.error)
+    factors = 1 / np.where(has_margin, margins, 1.0)
+    by_variable = factors.repeat(problem.sizes)
+    beta, gradient, error = (
+        by_variable * each for each in (solution.beta, solution.gradient, solution.error)
+    )
+    error += ~has_margin.repeat(problem.sizes)  # An error of a whole margin proves nothing.
+    return problem.scaled(factors), replace(solution, beta=beta, gradient=gradient, error=error)
+
+
+def _margins(problem: Problem, solution: Solution) -> Floats:
+    """Return each ρ. At the optimum it is at least ‖w‖²/Σα, which stands in for it until then."""
+    first, second = solution.multipliers(problem).reshape(-1, 2).T
+    least = solution.squared_norms(problem) / problem.by_machine(np.add, np.abs(solution.beta))
+    return np.where(second - first > least, (second - first) / 2, least)
 
 
 def _has_no_margin(Q: Gram, problem: Problem, solution: Solution) -> bool:

@@ -1,88 +1,123 @@
-"""One machine: from its problem to its coefficients, intercept and certificate."""
+"""From a problem to its machines' coefficients, intercepts and certificates."""
 
-import math
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices
 from skl_svm.gram import Gram, LinearGram
+from skl_svm.gram.expansion import HARMLESS_OFFSET
 from skl_svm.problems import Problem
-from skl_svm.problems.certificate import Certificate, certificate_of
+from skl_svm.problems.certificate import proofs_of
 from skl_svm.problems.overlap import ClassesOverlap, evidence
+from skl_svm.problems.primal import sum_rounding
 from skl_svm.problems.solution import Solution, Status
-from skl_svm.solvers import policy
-from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.free_scale import solve_in_own_scale
+from skl_svm.solvers import batch, policy
+from skl_svm.solvers.budget import Budget, Watch
+from skl_svm.solvers.fit import Fit
+from skl_svm.solvers.free_scale import in_own_scale, solve_in_own_scale
 
 
-@dataclass(frozen=True)
-class Machine:
-    """The score f(x) = ΣβⱼK(xⱼ, x) + b by the Gram, with j over its rows `support`."""
+def fit_machines(
+    gram: Gram,
+    problem: Problem,
+    solver: str,
+    budget: Budget,
+    guess: Floats | None = None,
+    watch: Watch = nullcontext,
+) -> Fit:
+    """Fit a machine with one score, or a batch of them. `guess` is any β, in the user's units."""
+    if guess is not None:
+        guess = guess / problem.unit
+    if not policy.starts_in_batch(gram, problem, solver):
+        with watch(budget) as watched:
+            return _fit_alone(gram, problem, solver, watched, guess)
 
-    support: Indices
-    beta: Floats
-    intercept: float
-    multipliers: Floats
-    """One for each equality. The intercept is their mean."""
-    margin: float
-    """1/‖w‖"""
-    n_iter: int
-    status: Status
-    certificate: Certificate
-    weights: Floats | None
-    """The w of f(x) = w·(x − m) + b, for a linear kernel and the Gram's origin m."""
+    is_exact = policy.exact_in_batch(gram, problem)
+    if problem.has_free_scale:  # An earlier fit's β is in another scale.
+        guess = None
+    solution, n_steps = batch.solve(gram, problem, budget, guess, is_exact, watch)
+    if problem.has_free_scale:
+        problem, solution = in_own_scale(problem, solution)
+    if isinstance(gram, LinearGram):  # Scores will come from w, whose two sums round once more.
+        rounding = (sum_rounding(len(gram)) + sum_rounding(gram.features.row_entries)) / EPSILON
+        solution = replace(
+            solution, error=rounding * solution.error + EPSILON * HARMLESS_OFFSET / 2
+        )
+    fit = _fit_of(gram, problem, solution, budget, n_steps)
+    is_left = policy.left_by_batch(fit, is_exact, budget)
+    if not is_left.any():
+        return fit
 
-
-def fit_machine(
-    gram: Gram, problem: Problem, solver: str, budget: Budget, start: Floats | None = None
-) -> Machine:
-    """Fit a machine with one score. `start` is any guess at each row's coefficient."""
-    Q = problem.variables.hessian(gram)
-    problem, solution = solved(gram, Q, problem, solver, budget, start)
-    b, unit = _multipliers(Q, problem, solution), problem.unit
-    beta = problem.variables.coefficients(solution.beta, len(gram))
-    support, squared_norm, weights = np.flatnonzero(beta), solution.squared_norm(problem), None
-    if isinstance(gram, LinearGram) and solution.primal is not None:
-        weights = gram.to_columns(unit * solution.primal.w)
-    return Machine(
-        support=support,
-        beta=unit * beta[support],
-        intercept=float(unit * b.mean() + problem.level),
-        multipliers=unit * b + problem.level,
-        margin=squared_norm**-0.5 / unit if squared_norm > 0 else math.inf,
-        n_iter=solution.n_iter,
-        status=solution.status,
-        certificate=certificate_of(problem, solution, b, budget.tol),
-        weights=weights,
-    )
+    parts, numbers = [fit.only(~is_left)], [np.flatnonzero(~is_left)]
+    for m in np.flatnonzero(is_left):
+        rows, own, variables = problem.of_machine(m)
+        try:
+            beta = None if own.is_hard or own.has_free_scale else solution.beta[variables]
+            part = _fit_alone(
+                gram.subset(rows), own, policy.after_batch(gram), budget, beta, n_steps[m]
+            )
+        except ClassesOverlap as failure:
+            raise failure.among(rows) from None
+        parts.append(replace(part, rows=rows[part.rows]))
+        numbers.append(np.array([m]))
+    return Fit.joined(parts, numbers)
 
 
 def solved(
-    gram: Gram, Q: Gram, problem: Problem, solver: str, budget: Budget, start: Floats | None
+    gram: Gram, problem: Problem, solver: str, budget: Budget, guess: Floats | None, n_iter: int = 0
 ) -> tuple[Problem, Solution]:
-    """Return the problem in its final scale with its solution, or raise `ClassesOverlap`."""
-    guess = None if start is None else problem.variables.guess(start) / problem.unit
+    """Return one problem in its final scale with its solution, or raise `ClassesOverlap`."""
+    Q = problem.variables.hessian(gram)
     if problem.has_free_scale:
         problem, solution = solve_in_own_scale(Q, problem, solver, budget, guess)
     else:
-        solution = policy.solve(
-            Q, problem, solver, budget, policy.starting_point(Q, problem, guess)
-        )
+        start = replace(policy.starting_point(Q, problem, guess), n_iter=n_iter)
+        solution = policy.solve(Q, problem, solver, budget, start)
     if solution.status is Status.OVERLAP:
         raise ClassesOverlap(evidence(gram, problem, solution.beta))
     return problem, solution if solution.status.is_limit else replace(solution, status=Status.DONE)
 
 
-def _multipliers(Q: Gram, problem: Problem, solution: Solution) -> Floats:
-    beta, gradient = solution.beta, solution.gradient
-    b = solution.multipliers(problem)
+def _fit_alone(
+    gram: Gram, problem: Problem, solver: str, budget: Budget, guess: Floats | None, n_iter: int = 0
+) -> Fit:
+    problem, solution = solved(gram, problem, solver, budget, guess, int(n_iter))
+    return _fit_of(gram, problem, solution, budget, np.array([solution.n_iter]))
+
+
+def _fit_of(
+    gram: Gram, problem: Problem, solution: Solution, budget: Budget, n_iter: Indices
+) -> Fit:
+    b, unit = _multipliers(gram, problem, solution), problem.unit
+    machines, rows, beta = problem.coefficients(solution.beta, len(gram))
+    weights = None
+    if isinstance(gram, LinearGram) and solution.primal is not None:
+        weights = gram.to_columns(unit * solution.primal.w)[np.newaxis]
+    elif isinstance(gram, LinearGram):
+        weights = gram.weights_of(machines, rows, unit * beta, problem.n_machines)
+    with np.errstate(divide="ignore"):
+        margins = np.maximum(solution.squared_norms(problem), 0.0) ** -0.5 / unit
+    return Fit(
+        machines,
+        rows,
+        unit * beta,
+        multipliers=(unit * b + problem.level).reshape(problem.n_machines, -1),
+        margins=margins,
+        weights=weights,
+        n_iter=n_iter,
+        statuses=np.where(n_iter < budget.max_iter, solution.status, Status.MAX_ITER),
+        proofs=proofs_of(problem, solution, b, budget.tol),
+    )
+
+
+def _multipliers(gram: Gram, problem: Problem, solution: Solution) -> Floats:
+    beta, gradient, b = solution.beta, solution.gradient, solution.multipliers(problem)
     if not problem.boundary_is_inside:
         return b
     # A prediction rounds in its own way, by as much again.
-    rounding = Q.scales.product_error(beta) + 4 * EPSILON * (
-        np.abs(problem.targets) + np.abs(b).max()
-    )
+    rounding = gram.scales.product_error(beta) + 4 * EPSILON * (np.abs(problem.targets) + np.abs(b))
     rising, falling = problem.rising_and_falling(beta, gradient, solution.error + 2 * rounding)
     if np.isinf(rising).all():  # Every row may be outside, but those on the boundary are not.
         rising = (gradient + solution.error + 2 * rounding)[[falling.argmin()]]

@@ -9,8 +9,9 @@
                 is cheaper; then chunks
     small       the active-set finish                the same, or Newton's method
 
-The joint machine has block ascent in place of SMO and coordinate descent, since its equalities
-leave no pair of variables that can move alone.
+Under "smo", small machines start together in a compiled batch, and those that it leaves unsettled
+go on as above. The joint machine has block ascent in place of SMO and coordinate descent,
+since its equalities leave no pair of variables that can move alone.
 """
 
 import math
@@ -18,20 +19,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats
-from skl_svm.gram import SMALL_ROWS, Gram
+from skl_svm._runtime.arrays import Floats, Indices, Mask
+from skl_svm._runtime.jit import is_compiler_loaded
+from skl_svm.gram import SMALL_ROWS, Gram, LinearGram
 from skl_svm.gram.joint import Factored, JointHessian
 from skl_svm.problems import Problem
 from skl_svm.problems.overlap import hulls_meet, is_unresolved
 from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers import active_set, block_ascent, chunking, coordinate, costs, newton, smo
 from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.fit import Fit
 from skl_svm.solvers.interior_point import dense, low_rank
 from skl_svm.solvers.precision import in_rising_precision
 
 SOLVERS = ("cvxopt", "smo", "cd")
 # Up to this many variables on few rows, CVXOPT is done sooner than Numba loads.
 _SMALL_VARIABLES = 3 * SMALL_ROWS
+# CVXOPT solves about this many small machines in the time that Numba takes to load.
+_MACHINES_BEFORE_LOADING = 100
+BATCH_ROWS = 1024
+"""A batch stores the Gram of about this many rows. A fit of twice as many is still one batch."""
+
+_small_machines = 0
+"""Those that this process has been asked for."""
 
 
 def solve(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Solution) -> Solution:
@@ -117,13 +127,67 @@ def starting_point(Q: Gram, problem: Problem, beta: Floats | None) -> Solution:
     return Solution(beta, problem.targets - (Q if is_small(Q) else Q.rough()).times(beta), zeros)
 
 
-def chosen_solver(name: str, gram: Gram, is_definite: bool, n_variables: int = 0) -> str:
-    """Resolve "auto", and refuse a kernel that the named solver cannot take."""
+def batched(gram: Gram, sizes: Indices, solver: str) -> Mask:
+    """Mark the machines, of so many rows each, that are to start in a batch."""
+    is_narrow = not isinstance(gram, LinearGram) or gram.width <= SMALL_ROWS
+    share_a_gram = len(sizes) > 1 and len(gram) <= 2 * BATCH_ROWS and is_narrow
+    return sizes <= (0 if solver != "smo" else BATCH_ROWS if share_a_gram else SMALL_ROWS)
+
+
+def starts_in_batch(gram: Gram, problem: Problem, solver: str) -> bool:
+    return problem.n_machines > 1 or (solver == "smo" and is_small(gram))
+
+
+def exact_in_batch(gram: Gram, problem: Problem) -> Mask:
+    """Mark the machines that go on to rounding. A linear one has few free variables."""
+    is_always = is_small(gram) or problem.has_free_scale or isinstance(gram, LinearGram)
+    return (problem.sizes <= SMALL_ROWS) | is_always
+
+
+def left_by_batch(fit: Fit, is_exact: Mask, budget: Budget) -> Mask:
+    """Mark the machines that are short of their goal, and have not met a limit."""
+    goals = np.where(is_exact, min(budget.tol, newton.NEAR_ROUNDING), budget.tol)
+    return ~(fit.proofs["kkt_violation"] <= goals) & (fit.statuses == Status.DONE)
+
+
+def after_batch(gram: Gram) -> str:
+    """Return the solver of a machine that a batch has left."""
+    return "cd" if isinstance(gram, LinearGram) else "smo"
+
+
+def repays_compiler(n_machines: int, budget: Budget) -> bool:
+    """Tell whether so many more small machines are to be batched. Either way each is exact.
+
+    An iteration is not the same in both, so a limit on them keeps to one.
+    """
+    global _small_machines
+    _small_machines += n_machines
+    is_due = is_compiler_loaded() or _small_machines > _MACHINES_BEFORE_LOADING
+    return is_due and budget.max_iter == math.inf
+
+
+def chosen_solver(
+    name: str,
+    gram: Gram,
+    is_definite: bool,
+    budget: Budget,
+    sizes: Indices | None,
+    n_variables: int = 0,
+) -> str:
+    """Resolve "auto", and refuse a kernel that the named solver cannot take.
+
+    `sizes` has the rows of each machine, or is None for the joint one. "warm" is "auto" for one of
+    many fits that start from each other, which CVXOPT cannot do.
+    """
     has_features = isinstance(gram, Factored)
-    if name == "auto":
-        if is_definite and is_small(gram) and n_variables <= _SMALL_VARIABLES:
+    if name in ("auto", "warm"):
+        is_quick = is_definite and is_small(gram) and n_variables <= _SMALL_VARIABLES
+        if is_quick and (
+            sizes is None or (name == "auto" and not repays_compiler(len(sizes), budget))
+        ):
             return "cvxopt"
-        return "cd" if has_features else "smo"
+        is_batch = sizes is not None and batched(gram, sizes, "smo").all()
+        return "cd" if has_features and not is_batch else "smo"
     if name == "cd" and not has_features:
         raise ValueError(
             'solver="cd" works on the columns of X, so it needs a linear kernel: "linear", Linear, '

@@ -16,7 +16,8 @@ from skl_svm.gram import gram_of
 from skl_svm.inspection import Role, margins
 from skl_svm.kernels import Gaussian
 from skl_svm.multiclass import SCHEMES
-from skl_svm.multiclass.scheme import Classes, Task
+from skl_svm.multiclass.scheme import Classes
+from skl_svm.multiclass.task import Task
 from skl_svm.solvers.budget import Budget
 
 X, y = make_blobs(48, 3, centers=4, cluster_std=4, random_state=0)
@@ -125,13 +126,12 @@ def test_a_start_at_the_optimum_saves_the_work(scheme):
     task = Task(gram_of(Gaussian(10), rows), labels, np.ones(len(labels)))
     planned = SCHEMES[scheme].plan(task, Classes(5, task.limits))
     cold = planned.fit(task, "smo", Budget(tol=1e-5))
-    starts = np.zeros((len(cold.machines), len(labels)))
-    for start, machine in zip(starts, cold.machines, strict=True):
-        start[machine.support] = machine.beta
-    warm = planned.fit(task, "smo", Budget(), lambda m: starts[m])
-    assert all(each.n_iter == 0 and each.certificate.converged for each in warm.problems)
+    starts = np.zeros((len(cold.intercepts), len(labels)))
+    starts[cold.machines, cold.rows] = cold.beta
+    warm = planned.fit(task, "smo", Budget(), lambda *pairs: starts[pairs])
+    assert not warm.n_iter.any()
+    assert warm.proofs["converged"].all()
     # A guess from another C and other rows is not even feasible.
-    rough = planned.fit(task, "smo", Budget(), lambda m: 3 * starts[m] * (rows[:, 0] > 0))
-    for found, expected in zip(rough.problems, cold.problems, strict=True):
-        assert found.certificate.converged
-        assert found.certificate.dual == pytest.approx(expected.certificate.dual, rel=1e-4)
+    far = planned.fit(task, "smo", Budget(), lambda *pairs: (3 * starts * (rows[:, 0] > 0))[pairs])
+    assert far.proofs["converged"].all()
+    assert far.proofs["dual"] == pytest.approx(cold.proofs["dual"], rel=1e-4)

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
-from skl_svm import problems
+from skl_svm import Certificate, problems
 from skl_svm.gram import gram_of
 from skl_svm.kernels import Gaussian, Linear
 from skl_svm.problems.overlap import ClassesOverlap
 from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.machine import fit_machine
+from skl_svm.solvers.machine import fit_machines
 
 C, NU, EPSILON = 3.0, 0.6, 0.2
 KINDS = ["epsilon regression", "nu regression", "nu margin", "one class", "smallest ball"]
@@ -82,10 +82,10 @@ def test_optimum_is_that_of_a_plain_qp(kind, kernel, solver):
     rho = (b[1] - b[0]) / 2 if kind == "nu margin" else 1.0
 
     gram = gram_of(kernel, X)
-    machine = fit_machine(gram, built(kind, gram, y, s), solver, Budget())
+    machine = fit_machines(gram, built(kind, gram, y, s), solver, Budget())
     expected = K[:, rows] @ np.ravel(found["x"]) / rho
-    assert_allclose(K[:, machine.support] @ machine.beta, expected, atol=1e-4, rtol=1e-6)
-    proof = machine.certificate
+    assert_allclose(K[:, machine.rows] @ machine.beta, expected, atol=1e-4, rtol=1e-6)
+    proof = Certificate(*machine.proofs[0])
     assert proof.kkt_violation < 1e-7
     assert [proof.primal, proof.dual] == pytest.approx([-found["primal objective"] / rho**2] * 2)
 
@@ -104,10 +104,11 @@ def test_large_fits_meet_the_kkt_conditions_cold_and_warm(kind, kernel, solver, 
     X, y, s = data(n_rows)
     kernel, K = kernel_and_matrix(kernel, X)
     gram, (rows, t, limits, A, totals) = gram_of(kernel, X), stated(kind, K, y, s)
-    problem, start = built(kind, gram, y, s), None
+    problem, guess = built(kind, gram, y, s), None
     for _ in range(2):
-        machine = fit_machine(gram, problem, solver, Budget(), start)
-        start = np.bincount(machine.support, machine.beta, n_rows)
+        machine = fit_machines(gram, problem, solver, Budget(), guess)
+        start = np.bincount(machine.rows, machine.beta, n_rows)
+        guess = problem.variables.of_rows(start)
         beta = np.where(start[rows] * limits > 0, start[rows], 0.0)
         scale = np.abs(beta).sum() / np.abs(totals).sum() if kind == "nu margin" else 1.0
         assert_allclose(A @ beta, scale * np.array(totals), atol=1e-9 * np.abs(beta).sum())
@@ -116,7 +117,7 @@ def test_large_fits_meet_the_kkt_conditions_cold_and_warm(kind, kernel, solver, 
         can_rise, can_fall = ~np.where(limits > 0, [is_full, is_empty], [is_empty, is_full])
         for group in A.astype(bool):
             violation = gradient[can_rise & group].max() - gradient[can_fall & group].min()
-            assert violation / problem.unit <= machine.certificate.kkt_violation + 1e-9 <= 1e-3
+            assert violation / problem.unit <= machine.proofs["kkt_violation"][0] + 1e-9 <= 1e-3
 
 
 @pytest.mark.parametrize("solver", ["cvxopt", "smo", "cd"])
@@ -125,7 +126,7 @@ def test_reduced_hulls_that_meet_are_proved_to(solver, n_rows):
     X, y, s = data(n_rows)
     signs = np.sign(y) * np.resize([1, 1, 1, -1], n_rows)
     with pytest.raises(ClassesOverlap) as caught:
-        fit_machine(gram_of(Linear(), X), problems.nu_margin(signs, s, 0.1), solver, Budget())
+        fit_machines(gram_of(Linear(), X), problems.nu_margin(signs, s, 0.1), solver, Budget())
     proof = caught.value.overlap
     assert np.linalg.norm(signs[proof.rows] * proof.weights @ X[proof.rows]) < 1e-8
 
@@ -135,9 +136,9 @@ def test_reduced_hulls_that_meet_are_proved_to(solver, n_rows):
 def test_a_feasible_set_of_one_point(kernel, solver, n_rows):
     X, _, s = data(n_rows)
     gram = gram_of(kernel_and_matrix(kernel, X)[0], X)
-    machine = fit_machine(gram, problems.one_class(gram, s, 1.0), solver, Budget())
+    machine = fit_machines(gram, problems.one_class(gram, s, 1.0), solver, Budget())
     assert_allclose(machine.beta, s)
-    assert machine.certificate.converged
+    assert machine.proofs["converged"].all()
 
 
 def test_spread_ignores_outliers_and_a_common_value():

@@ -18,7 +18,7 @@ from skl_svm.estimators.search.grid import Candidate, Setting, with_setting
 from skl_svm.estimators.search.scoring import Fold, Scorer, take
 from skl_svm.fitting import Bound, Model, Settings, Targets, may_use_threads, planned
 from skl_svm.fitting.classification import MOST_DENSE_CLASSES
-from skl_svm.gram import LinearGram, StoredGram
+from skl_svm.gram import StoredGram
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.memory import remembering
 
@@ -142,7 +142,7 @@ class Paths:
         self, estimator: KernelEstimator, whole: Bound, job: Job, fold: Fold, cache_bytes: float
     ) -> None:
         """Fit a fold's candidates, each from the last. A user's scorer runs beside the next fit."""
-        targets, settings = self._targets[fold.number], _warm(estimator._settings(), whole)
+        targets, settings = self._targets[fold.number], _warm(estimator._settings())
         if not self._study.scorer.may_ask_probabilities:
             settings = replace(settings, probability=False)
         bound = whole.subset(fold.train[targets.weights > 0])
@@ -186,11 +186,9 @@ class Paths:
         return replace(outcome, score=score, score_time=time.perf_counter() - began)
 
 
-def _warm(settings: Settings, bound: Bound) -> Settings:
+def _warm(settings: Settings) -> Settings:
     """So many fits repay loading Numba however small they are, and CVXOPT takes no start."""
-    if settings.solver != "auto" or settings.multiclass == "joint":
-        return settings
-    return replace(settings, solver="cd" if isinstance(bound.gram, LinearGram) else "smo")
+    return replace(settings, solver="warm") if settings.solver == "auto" else settings
 
 
 def is_frame(X: Any) -> bool:

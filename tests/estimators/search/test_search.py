@@ -153,7 +153,7 @@ def test_held_out_rows_nearer_the_boundary_than_float32_resolves():
     gram = shared(gram_of(Gaussian(), rows), 50, 2**30)[0]
     assert gram.rough().dtype == np.float32
     expansion = GramExpansion(gram, np.arange(2), np.array([[-1.0, 1.0]]), np.zeros(1))
-    found = OneVsOne(np.array([[-1, 1]], np.int8)).predict(expansion, np.arange(2, 402))
+    found = OneVsOne(2).predict(expansion, np.arange(2, 402))
     assert_array_equal(found, rows[2:, 0] > 0)
 
 
