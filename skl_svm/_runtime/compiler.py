@@ -2,8 +2,8 @@
 
 Numba's own cache raises on a cut file or a full disk, and watches only the file that defines a
 function. Ours treats any fault as a miss, and also watches each module of the package that this
-file imports, directly or not. Numba has no public seam for that, so this is the one module that
-uses its private names.
+file imports, directly or not. Numba has no public seam for that, so this module uses its
+private names, as only `pipeline` does besides.
 """
 
 import ast
@@ -20,6 +20,8 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.serialize import dumps
 
+from skl_svm._runtime.pipeline import Pipeline
+
 
 def dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     """Return an object that compiles `function` for the types of each call."""
@@ -28,7 +30,7 @@ def dispatcher(function: Callable[..., Any], **options: Any) -> Any:
             "NUMBA_DISABLE_JIT is set, but this needs skl-svm's compiled loops, which cannot run "
             "as plain Python. Unset it."
         )
-    return numba.njit(**options)(function)
+    return numba.njit(pipeline_class=Pipeline, **options)(function)
 
 
 def cached(dispatcher: Any, on_miss: Callable[[str], None]) -> Any:
@@ -104,8 +106,8 @@ def _field_names(types: Any) -> list[Any]:
 
 @cache
 def _digest_of_sources(module: str) -> bytes:
-    """Hash a module and all of the package that it imports."""
-    found, waiting = set(), {module}
+    """Hash a module, all of the package that it imports, and what compiles it."""
+    found, waiting = set(), {module, Pipeline.__module__}
     while waiting:
         found |= waiting
         waiting = {name for each in waiting for name in _imports(each)} - found

@@ -24,10 +24,14 @@ _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", def
 
 
 def inlined(function: Function) -> Function:
-    """Compile `function` as a part of each compiled function that calls it."""
-    from skl_svm._runtime.compiler import dispatcher
+    """Compile `function` as a part of each compiled function that calls it.
 
-    return dispatcher(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    It takes its arguments by position, and neither makes nor returns an array.
+    """
+    from skl_svm._runtime.pipeline import register_helper
+
+    register_helper(function, **_OPTIONS)
+    return function
 
 
 def compiled(function: Function) -> Function:

@@ -13,8 +13,9 @@ from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from skl_svm._runtime.arrays import LANE_BYTES
+from skl_svm._runtime.pipeline.functions import CACHE_LINE, new_array
+from skl_svm._runtime.pipeline.lowering import field
 
-CACHE_LINE = 64
 _POSITIONS = 2**16
 # An intrinsic is called without its first argument, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
@@ -50,9 +51,9 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, kind: Lanes) -> 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
     """Point at `count` entries of a C-ordered matrix, for arguments that begin (matrix, i, j)."""
-    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
-    width = builder.extract_value(matrix.shape, 1)
-    start = builder.gep(matrix.data, [builder.add(builder.mul(arguments[1], width), arguments[2])])
+    matrix = context, builder, signature.args[0], arguments[0]
+    data, width = field(*matrix, "data"), builder.extract_value(field(*matrix, "shape"), 1)
+    start = builder.gep(data, [builder.add(builder.mul(arguments[1], width), arguments[2])])
     element = context.get_value_type(signature.args[0].dtype)
     return builder.bitcast(start, ir.VectorType(element, count).as_pointer())
 
@@ -120,6 +121,17 @@ def zeros_like(_: Any, array: Any) -> Any:
     """Return lanes of zeros, in an array's precision."""
     kind = Lanes(array.dtype)
     return kind(array), lambda context, *_: context.get_value_type(kind)(None)
+
+
+@intrinsic
+def zero_rows(_: Any, n_rows: Any, like: Any) -> Any:
+    """Return so many rows of zero lanes, of which no register straddles two lines of the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = [arguments[0], arguments[0].type(Lanes(like.dtype).count)]
+        return new_array(context, builder, signature.return_type, shape, zeroed=True)
+
+    return types.Array(like.dtype, 2, "C")(types.intp, like), emit
 
 
 def _lanewise(operation: Callable[[Any, Any, Any], Any], function: Any = None) -> Any:

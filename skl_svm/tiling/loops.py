@@ -22,17 +22,6 @@ _DEPTH = 16
 
 
 @inlined
-def rows_of_lanes(n_rows: int, like: Floats) -> Floats:
-    """Return room for so many lanes, of which no register straddles two lines of the cache."""
-    width = lanes.count(like)
-    room = np.empty((n_rows + 1) * width, like.dtype)
-    first = -np.intp(room.ctypes.data) % lanes.CACHE_LINE // room.itemsize
-    room = room[first : first + n_rows * width].reshape(n_rows, width)
-    _clear(room)
-    return room
-
-
-@inlined
 def _clear(matrix: Floats) -> None:
     for i in range(len(matrix)):
         lanes.store(matrix, i, 0, lanes.zeros_like(matrix))
@@ -230,8 +219,8 @@ def evaluate(
     n_rows = left_terms.shape[1]
     n_given = len(given) // max(n_rows, 1)
     result = (max(n_given, 1) + len(steps) - 1) * _DEPTH
-    panel, blocks = rows_of_lanes(right.width, target), rows_of_lanes(result + _DEPTH, target)
-    right_terms, totals = rows_of_lanes(len(steps), target), np.empty((len(weights), width))
+    panel, blocks = lanes.zero_rows(right.width, target), lanes.zero_rows(result + _DEPTH, target)
+    right_terms, totals = lanes.zero_rows(len(steps), target), np.empty((len(weights), width))
 
     for strip in range(0, len(right_rows), width):
         rows, column = right_rows[strip : strip + width], first_column + strip

@@ -7,7 +7,6 @@ import numpy as np
 from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.jit import compiled, inlined
-from skl_svm.tiling.loops import rows_of_lanes
 
 # A tuple's length is part of its type. So each term is compiled alone, when it is first used.
 ABSOLUTE_DIFFERENCE, SQUARED_DIFFERENCE, CHI_SQUARED, MINIMUM = ((0,) * n for n in range(1, 5))
@@ -34,7 +33,7 @@ def write_dense(
     A few dozen right rows are laid out by column, as a panel, which two left rows read at a time.
     """
     n_left, n_columns, width = len(left_rows), left.shape[1], lanes.count(target)
-    X, panel = np.empty((n_left, n_columns), target.dtype), rows_of_lanes(n_columns, target)
+    X, panel = np.empty((n_left, n_columns), target.dtype), lanes.zero_rows(n_columns, target)
     for i in range(n_left):
         for column in range(n_columns):
             X[i, column] = left[np.uintp(left_rows[i]), column]
