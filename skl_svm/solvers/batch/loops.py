@@ -146,7 +146,7 @@ def _take_out(vectors: Floats, at: int, normal: int) -> None:
         vectors[at, i] -= share * vectors[normal, i]
 
 
-@inlined
+@compiled
 def _newton(
     matrix: Floats,
     places: Indices,
