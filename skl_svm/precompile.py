@@ -1,0 +1,106 @@
+"""``python -m skl_svm.precompile`` fills Numba's cache, so that later processes need not compile.
+
+A loop is compiled for each set of types that it is called with. Real fits find those, where a list
+of signatures would go stale.
+"""
+
+import importlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba.extending import is_jitted
+from scipy import sparse
+
+from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm._runtime.jit import on_compiling
+from skl_svm.estimators.sgd import SGDHinge
+from skl_svm.estimators.soft_margin import SoftMarginSVC
+from skl_svm.kernels import ChiSquared, Gaussian, Intersection, Laplacian, Linear, Matern, Tanimoto
+
+# Enough rows for a fit to take compiled loops, and enough for it to take working sets and a cache.
+_SOME_ROWS, _MANY_ROWS = 1500, 6000
+# One kernel for each way in which the loops read rows.
+_KERNELS = (
+    Linear(),
+    Gaussian(2),
+    Gaussian(2) * (1 + Linear()),
+    Tanimoto(),
+    Laplacian(4),
+    Matern(2),
+    ChiSquared(4),
+    Intersection(),
+)
+
+
+def main() -> None:
+    functions = compiled_functions()
+    folders = [function.stats.cache_path for function in functions.values()]
+    if None in folders:
+        sys.exit("Numba found no folder that it may write to. Set NUMBA_CACHE_DIR to one.")
+    with on_compiling(lambda name: print(f"Compiling {name}", flush=True)):
+        exercise()
+    print(f"The cache is ready, under {os.path.commonpath(folders)}")
+
+
+def compiled_functions() -> dict[str, Any]:
+    """Return each of the package's functions that has its own place in the cache, by name."""
+    package, functions = Path(__file__).parent, {}
+    for path in sorted(package.rglob("*loops.py")):
+        module = ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        for member in vars(importlib.import_module(module)).values():
+            if is_jitted(member) and not member.targetoptions.get("forceinline"):
+                functions[f"{member.__module__}.{member.py_func.__name__}"] = member
+    return functions
+
+
+def exercise() -> None:
+    """Take each compiled route. A fit starts in float32, and scores are in float64."""
+    for estimator, X, y in _jobs():
+        estimator.fit(X, y).predict(X)
+        estimator.decision_function(X)
+
+
+def _jobs() -> Iterator[tuple[Any, Rows, Indices]]:
+    """Regressors, detectors, searches and feature maps run the same loops as these classifiers."""
+    X, y = _overlapping_classes(_SOME_ROWS)
+    for rows in (X, _read_only(X), _sparse(X, np.int32), _sparse(X, np.int64)):
+        yield SGDHinge(random_state=0), rows, y
+        for kernel in _KERNELS:
+            yield SoftMarginSVC(kernel=kernel), rows, y % 2
+        for name in ("linear", "rbf"):
+            yield SoftMarginSVC(kernel=name, multiclass="joint"), rows, y
+    gram = Gaussian(2)(X)
+    for matrix in (gram, _read_only(gram)):
+        for scheme in ("ovo", "ovr", "joint"):
+            yield SoftMarginSVC(kernel="precomputed", multiclass=scheme), matrix, y
+    X, y = _overlapping_classes(_MANY_ROWS)
+    for rows in (X, _sparse(X, np.int32)):
+        yield SoftMarginSVC(kernel=ChiSquared(4)), rows, y % 2
+
+
+def _overlapping_classes(n_rows: int) -> tuple[Floats, Indices]:
+    y = np.arange(n_rows) % 3
+    return np.random.default_rng(0).random((n_rows, 6)) + 0.4 * np.eye(3, 6)[y], y
+
+
+def _read_only(X: Floats) -> Floats:
+    """To Numba this is another type. Data frames and joblib's workers give such arrays."""
+    view = X.view()
+    view.flags.writeable = False
+    return view
+
+
+def _sparse(X: Floats, index_type: type) -> Rows:
+    """Return the rows with thousands of rare columns added, which have loops of their own."""
+    rare = sparse.random_array((len(X), 3000), density=0.001, rng=0)
+    rows = sparse.hstack([sparse.csr_array(X), rare], format="csr")
+    rows.indices, rows.indptr = rows.indices.astype(index_type), rows.indptr.astype(index_type)
+    return rows
+
+
+if __name__ == "__main__":
+    main()
