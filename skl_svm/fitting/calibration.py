@@ -8,19 +8,22 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm.fitting.bound import Bound
-from skl_svm.fitting.classification import ClassPlan
+from skl_svm.fitting.classification import MOST_DENSE_CLASSES, ClassPlan
 from skl_svm.fitting.folds import N_FOLDS, NEVER, dealt
 from skl_svm.fitting.model import ClassModel, Model
 from skl_svm.fitting.nu import NuTooSmall
 from skl_svm.fitting.objectives import Margin, NuMargin
 from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
 from skl_svm.fitting.platt import HeldOut, fit_sigmoids
+from skl_svm.gram import StoredGram
 from skl_svm.solvers.budget import Budget
 
 # A fold's Gram is this share of the whole.
 _FOLD_SHARE = (1 - 1 / N_FOLDS) ** 2
 # The scores of all machines are held for so few rows at once that they stay under this many.
 _SCORES_AT_ONCE = 2**23
+# The most that rounding may move a held-out score, in the worst case, where the margin is 1.
+_SCORE_ERROR = 0.01
 # A ν that suits all rows can be just too small for a fold. It then grows by this factor.
 _NU_GROWTH = 1.1
 
@@ -52,12 +55,14 @@ class CalibratedPlan(Plan):
         model = replace(whole, bound=bound).solve(objective, budget, start, lambda _: watch)
 
         bound, budget = _shared(bound, uses * n_folds * _FOLD_SHARE, budget, whole.codes)
+        if isinstance(bound.gram.rough(), StoredGram) and len(whole.present) <= MOST_DENSE_CLASSES:
+            bound = bound.by_position()
         entries, shortfall = [], model.report.shortfall
         for fold in range(n_folds):
             plan = self._without(bound, np.flatnonzero(folds == fold), objective, budget)
             fitted = _solved(plan, objective, budget, lambda _: watch)
             scored = np.flatnonzero((folds == fold) | ((folds == NEVER) & (fold == 0)))
-            entries += self._entries(fitted, scored)
+            entries += self._entries(fitted, bound, scored)
             if fitted is not None and fitted.report.shortfall and not shortfall:
                 shortfall = f"A fold for the probabilities fell short. {fitted.report.shortfall}"
         sigmoids = fit_sigmoids(HeldOut(*map(np.concatenate, zip(*entries, strict=True))))
@@ -88,13 +93,15 @@ class CalibratedPlan(Plan):
         bound = bound.subset(np.flatnonzero(weights[self.rows]))
         return ClassPlan.of(bound, replace(whole.labels, sample_weight=weights), settings, budget)
 
-    def _entries(self, model: ClassModel | None, rows: Indices) -> list[tuple[Any, ...]]:
+    def _entries(
+        self, model: ClassModel | None, bound: Bound, rows: Indices
+    ) -> list[tuple[Any, ...]]:
         """Score these rows of the Gram by their own machines, as the fields of `HeldOut`."""
         entries = []
         for span in spans(len(rows), _SCORES_AT_ONCE // self._sides.shape[1]):
             block = rows[span]
             sides = self._sides[self.whole.codes[block]].tocoo()
-            X = self.bound.X[self.bound.rows[block]]
+            X = bound.X[bound.rows[block]]
             scores = np.zeros(sides.nnz) if model is None else _scores(model, X)[sides.coords]
             entries.append((sides.col, scores, sides.data > 0, self._counts[block[sides.row]]))
         return entries
@@ -119,4 +126,12 @@ def _solved(
 
 
 def _scores(model: ClassModel, X: Rows) -> Floats:
-    return model.machines.decode(X, lambda scores, _: scores.T)
+    """Return a column per machine, in float32 for the rows where that is close enough."""
+
+    def if_close(scores: Floats, error: Floats | float) -> Floats:
+        return np.where(error <= _SCORE_ERROR, scores, np.nan).T
+
+    scores = model.machines.expansion.decode(X, if_close, rough=True)
+    if len(coarse := np.flatnonzero(np.isnan(scores).any(axis=1))):
+        scores[coarse] = model.machines.decode(X[coarse], lambda exact, _: exact.T)
+    return scores
