@@ -88,13 +88,14 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
         budget, stage = self._budget(), Stage.root(self, X, y, sample_weight)
         start = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
         with self._blank_draft() as draft:
-            X = draft._training_rows(X)
+            given, X = X, draft._training_rows(X)
             targets = self._targets(y, sample_weight, X.shape[0])
             kernel = draft._resolved_kernel(X, targets, feature_names(draft))
+            kernel = self._for_container(kernel, given)
             with remembering(X, budget.cache_bytes, targets.weights):
                 model = self._fit(kernel, X, targets, budget, Monitor(stage), start)
             draft._hold(model)
-            reports.warn(model.report.shortfall)
+            reports.warn(draft._shortfall())
         stage.end(dict)
         return self
 
@@ -120,6 +121,9 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
             report=self._printer(),
         )
 
+    def _shortfall(self) -> str:
+        return self._model.report.shortfall
+
     def _printer(self) -> Printer | None:
         return Printer(type(self).__name__, self.tol) if self.verbose else None
 
@@ -133,6 +137,10 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
 
     def _resolved_kernel(self, X: Rows, targets: Targets, names: Any) -> Kernel | str:
         return self._kernel_choice.resolve(X, self._scale_weights(targets), names)
+
+    def _for_container(self, kernel: Kernel | str, X: Any) -> Kernel | str:
+        """Suit the kernel to X as the user gave it."""
+        return kernel
 
     def _scale_weights(self, targets: Targets) -> Floats:
         """Return the weights under which the rows set a default scale for the kernel."""

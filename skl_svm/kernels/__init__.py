@@ -10,10 +10,12 @@ from skl_svm.kernels.base import Function, Kernel
 from skl_svm.kernels.columns import On
 from skl_svm.kernels.counts import Intersection, Spectrum, Tanimoto
 from skl_svm.kernels.distances import ChiSquared, Gaussian, Laplacian, Matern
+from skl_svm.kernels.given import AsGiven
 from skl_svm.kernels.mercer import MercerReport, check_mercer
 from skl_svm.kernels.standard import Bilinear, Linear, Polynomial
 
 __all__ = [
+    "AsGiven",
     "Bilinear",
     "ChiSquared",
     "Exp",

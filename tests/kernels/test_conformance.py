@@ -175,6 +175,7 @@ def test_every_kernel_has_a_case():
         "Exp",
         "On",
         "Function",
+        "AsGiven",
         "Kernel",
     }
     classes = {name for name in kernels.__all__ if hasattr(getattr(kernels, name), "block")}

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from scipy import sparse
 from sklearn import get_config
@@ -12,6 +12,8 @@ from skl_svm._runtime.arrays import Rows
 from skl_svm.estimators.base import check_flag, check_positive
 from skl_svm.estimators.kernel_choice import KernelChoice
 from skl_svm.estimators.kernel_estimator import KernelEstimator
+from skl_svm.kernels import AsGiven, Function, Gaussian, Kernel, Polynomial
+from skl_svm.kernels.given import empty_like
 
 
 class LibsvmFace(KernelEstimator):
@@ -38,6 +40,23 @@ class LibsvmFace(KernelEstimator):
     def n_iter_(self) -> Any:
         return int(self._model.report.n_iter[0])
 
+    @property
+    def _gamma(self) -> float:
+        """scikit-learn shows what "scale" came to by this name alone, so programs read it."""
+        kernel = self.kernel_
+        if isinstance(kernel, Gaussian):
+            return kernel.sigma**-2
+        if isinstance(kernel, Polynomial):
+            return kernel.scale
+        return getattr(getattr(kernel, "function", None), "keywords", {}).get("gamma", 0.0)
+
+    def _shortfall(self) -> str:
+        """Programs silence the warning by these first words."""
+        report = self._model.report
+        is_cut = self.fit_status_ and self._budget().max_iter <= report.n_iter.max()
+        opening = f"Solver terminated early (max_iter={self.max_iter}). " if is_cut else ""
+        return opening + report.shortfall
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_flag("shrinking", self.shrinking)
@@ -46,6 +65,13 @@ class LibsvmFace(KernelEstimator):
         rows = super()._training_rows(X)
         self.shape_fit_ = rows.shape
         return rows
+
+    def _for_container(self, kernel: Kernel | str, X: Any) -> Kernel | str:
+        """scikit-learn hands a plain callable its rows as the user holds them."""
+        is_plain = callable(self.kernel) and not isinstance(self.kernel, Kernel)
+        if not is_plain or (like := empty_like(X)) is None:
+            return kernel
+        return AsGiven(cast(Function, kernel).function, like)
 
     def _to_public(self, name: str, array: Any) -> Any:
         machines = self._held.machines
