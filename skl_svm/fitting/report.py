@@ -39,6 +39,8 @@ class Report:
     is_definite: bool
     shortfall: str
     """All that kept the fit from a proved optimum, or nothing."""
+    unit: float = 1.0
+    """The unit of `tol`, in that of the scores."""
 
     @cached_property
     def certificate(self) -> Certificate:

@@ -58,6 +58,7 @@ class SinglePlan(Plan):
         beta = None if start is None else guess(start, weights, objective.C, 0 * rows, rows)
         fit = fit_machines(gram, problem, self.solver, budget, beta, observer(1))
         machines, report = self._gathered(fit, np.zeros_like(self.rows), 1, objective.C, budget.tol)
+        report = replace(report, unit=problem.unit)
 
         if isinstance(objective, Tube):
             return TubeModel(machines, report, objective.epsilon)

@@ -30,7 +30,7 @@ def region_margins(model: BaseDetector, X: Any) -> Margins:
     """A row's margin is its score. The edge lies wholly inside, as it does for `predict`."""
     X, region = model._new_rows(X), model._model
     total = region.machines.coefficients.sum()
-    tol = model.tol * total / (model.nu * model.shape_fit_[0])  # Its unit is the mean weight.
+    tol = model.tol * model._model.report.unit
     if not isinstance(region, BallModel):
         scores = region.scores(X)
         return _against_edge(model, X, scores, scores * _plane_width(model), (0, tol))

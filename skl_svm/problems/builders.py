@@ -11,6 +11,8 @@ from skl_svm.problems.variables import Variables
 
 # A normal variable's standard deviation is this many times its median distance from its median.
 _SPREAD_PER_DEVIATION = 1.4826
+# A detector's tol is relative to at least this share of a typical score.
+_FINEST_UNIT = 1e-8
 
 
 def margin(signs: Floats, limits: Floats, ends: Indices | None = None) -> Problem:
@@ -63,7 +65,8 @@ def epsilon_regression(y: Floats, weights: Floats, C: float, epsilon: float) -> 
 
 def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> Problem:
     """A tube with Σα = CνS/2 on each side. The multipliers are b + ε and b − ε."""
-    half = C * nu * weights.sum() / 2
+    # A constant needs no support vector. Any Σα would be spent on pairs of variables that cancel.
+    half = C * nu * weights.sum() / 2 if np.ptp(y) else 0.0
     return _regression(y, weights, C, 0.0, [(len(y), half), (len(y), -half)])
 
 
@@ -74,13 +77,13 @@ def one_class(gram: Gram, weights: Floats, nu: float) -> Problem:
     """
     total = nu * len(weights)
     at_origin, beyond = gram.dropped_at_origin(), gram.dropped_terms()
-    return _novelty(-total * beyond, weights, total, constant=-at_origin * total**2)
+    return _novelty(gram, -total * beyond, weights, total, constant=-at_origin * total**2)
 
 
 def smallest_ball(gram: Gram, weights: Floats, nu: float) -> Problem:
     """The smallest ball that leaves out at most a share ν of the weight (Tax and Duin, 2004)."""
     total = nu * len(weights)
-    return _novelty(total * gram.diagonal() / 2, weights, total)
+    return _novelty(gram, total * gram.diagonal() / 2, weights, total)
 
 
 def _bounds(signs: Floats, limits: Floats) -> tuple[Floats, Floats]:
@@ -102,17 +105,25 @@ def _regression(
     )
 
 
-def _novelty(targets: Floats, weights: Floats, total: float, constant: float = 0.0) -> Problem:
-    """All but the weights are in units of the mean weight."""
-    unit = float(weights.mean())
+def _novelty(
+    gram: Gram, targets: Floats, weights: Floats, total: float, constant: float = 0.0
+) -> Problem:
+    """All but the weights are given in units of the mean weight.
+
+    That is the unit of tol too, where the kernel's values are about 1. For smaller ones it shrinks
+    with them, and for huge ones it grows so far that float64 can still reach tol.
+    """
+    mean, typical = float(weights.mean()), np.median(gram.scales.sizes) ** 2
+    typical += np.median(np.abs(targets - np.median(targets))) / total
+    scale = float(max(min(typical, 1.0), _FINEST_UNIT * total * typical))
     return Problem(
-        targets,
+        targets / scale,
         np.zeros(len(weights)),
-        weights / unit,
-        GroupSums.of((len(weights), total)),
+        weights / (mean * scale),
+        GroupSums.of((len(weights), total / scale)),
         boundary_is_inside=True,
-        unit=unit,
-        constant=constant * unit**2,
+        unit=mean * scale,
+        constant=constant * mean**2,
     )
 
 

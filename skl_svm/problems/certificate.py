@@ -131,5 +131,10 @@ def without_duality(certificate: Certificate) -> Certificate:
 
 def worst_of(certificates: Sequence[Certificate]) -> Certificate:
     """Return the worst machine's certificate, with every machine's attached."""
-    worst = max(certificates, key=lambda each: (not each.converged, each.kkt_violation))
+
+    def badness(each: Certificate) -> tuple[bool, float, float]:
+        # Machines that never began have one violation, but for rounding.
+        return not each.converged, float(f"{each.kkt_violation:.9g}"), each.gap
+
+    worst = max(certificates, key=badness)
     return replace(worst, machines=tuple(certificates))

@@ -119,6 +119,7 @@ def _classifier_parts(model: Any, X: Rows, codes: Indices, weights: Floats) -> I
 def _single_part(model: Any, X: Any, y: Any, weights: Floats, kernel: PlainKernel) -> Part:
     rows, machine = np.flatnonzero(weights), slice(1)
     beta, s = _coefficients(model, machine, rows)[:, 0], weights[rows]
+    unit = model._model.report.unit
     match objective := model._objective():
         case Tube() | NuTube():
             f, y = model.predict(X)[rows], checked_numbers("y", y, len(weights))[rows]
@@ -130,11 +131,15 @@ def _single_part(model: Any, X: Any, y: Any, weights: Floats, kernel: PlainKerne
             return rows, machine, statements.nu_tube(beta, f, y, s, *numbers)
         case Plane():
             f = model.decision_function(X)[rows]
-            return rows, machine, statements.plane(beta, f, s, objective.nu)
+            return rows, machine, statements.plane(beta, f, s, objective.nu, unit)
         case _:
             diagonal = kernel.diagonal(np.arange(len(weights)))
             f = model.decision_function(X, diagonal if isinstance(model.kernel_, str) else None)
-            return rows, machine, statements.ball(beta, f[rows], diagonal[rows], s, objective.nu)
+            return (
+                rows,
+                machine,
+                statements.ball(beta, f[rows], diagonal[rows], s, objective.nu, unit),
+            )
 
 
 def _scores(model: Any, X: Rows, machines: Indices | slice) -> Floats:

@@ -81,16 +81,18 @@ def nu_tube(
     )
 
 
-def plane(beta: Floats, f: Floats, weights: Floats, nu: float) -> Statement:
+def plane(beta: Floats, f: Floats, weights: Floats, nu: float, unit: float) -> Statement:
     """The one-class machine."""
     zeros, total = np.zeros(len(beta)), nu * weights.sum()
-    return Statement(beta, f, beta, zeros, -f, zeros, weights, sum=total, unit=weights.mean())
+    return Statement(beta, f, beta, zeros, -f, zeros, weights, sum=total, unit=unit)
 
 
-def ball(beta: Floats, f: Floats, diagonal: Floats, weights: Floats, nu: float) -> Statement:
+def ball(
+    beta: Floats, f: Floats, diagonal: Floats, weights: Floats, nu: float, unit: float
+) -> Statement:
     """The score R² − ‖φ(x) − c‖² is 2Kβ/(νS) − k(x, x) plus a constant."""
     half = nu * weights.sum() / 2
-    found = plane(beta, half * f, weights, nu)
+    found = plane(beta, half * f, weights, nu, unit)
     return replace(found, scores=half * (f + diagonal), targets=half * diagonal)
 
 

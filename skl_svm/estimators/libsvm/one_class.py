@@ -1,13 +1,20 @@
 """Novelty detection by a plane in feature space."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.caller import user_stack_level
 from skl_svm.estimators.libsvm.detector import BaseDetector
 from skl_svm.fitting import Model
 from skl_svm.fitting.objectives import Plane
+
+_NO_PLANE = (
+    "With this kernel and nu, the origin of the feature space lies among the rows. So the optimum "
+    "is w = 0, which tells no rows apart. Use SVDD, or the Gaussian kernel."
+)
 
 
 class OneClassSVM(BaseDetector):
@@ -132,6 +139,14 @@ class OneClassSVM(BaseDetector):
 
     def _objective(self) -> Plane:
         return Plane(float(self.nu))
+
+    def _fit(self, *arguments: Any) -> Model:
+        model = super()._fit(*arguments)
+        proof = model.report.proofs[0]
+        # The objective is −½‖w‖². Only one that is surely below 0 shows a plane.
+        if proof["converged"] and proof["primal"] >= 0 and model.report.is_definite:
+            warnings.warn(_NO_PLANE, UserWarning, stacklevel=user_stack_level())
+        return model
 
     def decision_function(self, X: Any) -> Floats:
         """Return f(x), which is negative outside.
