@@ -22,6 +22,8 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     with patch.dict(os.environ):  # Dask writes thread limits there.
         for snippet in re.findall(r"```python\n(.*?)```", TEXTS[page], flags=re.DOTALL):
+            if "skl2onnx" in snippet:  # It lags behind the newest scikit-learn.
+                pytest.importorskip("skl2onnx", exc_type=ImportError)
             exec(compile(snippet, str(page), "exec"), namespace)
 
 
