@@ -65,7 +65,8 @@ class CalibratedPlan(Plan):
             entries += self._entries(fitted, bound, scored)
             if fitted is not None and fitted.report.shortfall and not shortfall:
                 shortfall = f"A fold for the probabilities fell short. {fitted.report.shortfall}"
-        sigmoids = fit_sigmoids(HeldOut(*map(np.concatenate, zip(*entries, strict=True))))
+        held_out = HeldOut(*map(np.concatenate, zip(*entries, strict=True)))
+        sigmoids = fit_sigmoids(held_out.clipped())
         return replace(model, sigmoids=sigmoids, report=replace(model.report, shortfall=shortfall))
 
     @cached_property

@@ -8,7 +8,8 @@ The target t is (N₊ + 1)/(N₊ + 2) on the positive side, and 1/(N₋ + 2) on 
 is Newton's with backtracking, as in Lin, Lin and Weng (2007).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -22,6 +23,8 @@ _LEAST_DECREASE = 1e-13
 _SUFFICIENT = 1e-4
 # Scores whose spread is under this share of their size are one value and its rounding.
 _CONSTANT = 1e-12
+# A score counts as at most so many times the typical one. The tails of normal scores stay whole.
+_FARTHEST = 8.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class HeldOut:
     def sums(self, values: Floats) -> Floats:
         """Add up each machine's entries."""
         return np.bincount(self.machines, values)
+
+    def clipped(self) -> Self:
+        """Draw in far scores. The loss grows with them, so one would flatten its sigmoid."""
+        logs = np.log(np.maximum(np.abs(self.scores), 1))  # The margin is at 1.
+        typical = np.exp(self.sums(self.counts * logs) / self.sums(self.counts))
+        limits = _FARTHEST * typical[self.machines]
+        return replace(self, scores=np.clip(self.scores, -limits, limits))
 
 
 def fit_sigmoids(held_out: HeldOut) -> Floats:

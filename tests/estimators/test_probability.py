@@ -116,6 +116,14 @@ def test_no_fold_starts_from_a_fit_that_saw_its_rows():
     assert np.abs(model.predict_proba(X) - 0.5).max() < 0.3
 
 
+def test_one_far_row_does_not_flatten_the_probabilities():
+    X, y = blobs(600, 2)
+    model = SoftMarginSVC(kernel="linear", probability=True)
+    clean = log_loss(y, model.fit(X, y).predict_proba(X))
+    model.fit(np.r_[X, [[99999, 0]]], np.r_[y, 0])
+    assert log_loss(y, model.predict_proba(X)) < 1.01 * clean
+
+
 def test_rows_that_keep_recurring_are_trusted():
     X, y = np.tile([[0, 0], [1, 1], [0, 1], [1, 0]], (25, 1)), np.tile([0, 0, 1, 1], 25)
     model = SoftMarginSVC(10, probability=True).fit(X, y)
@@ -237,6 +245,11 @@ def test_a_search_by_labels_calibrates_only_its_refit(scoring, monkeypatch):
     monkeypatch.setattr(calibration, "fit_sigmoids", lambda each: calls.append(1) or fit(each))
     asked(MODELS[1], scoring=scoring).fit(*load_iris(return_X_y=True))
     assert len(calls) == 1
+
+
+def test_a_search_by_probabilities_says_that_it_needs_them():
+    with pytest.raises(ValueError, match="probability=True"):
+        SoftMarginSVCCV(scoring="neg_log_loss").fit(*blobs())
 
 
 @parametrize_with_checks([SoftMarginSVC(probability=True), SVC(probability=True)])

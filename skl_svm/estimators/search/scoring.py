@@ -96,6 +96,12 @@ class Validation:
     def of(cls, search: Any, X: Any, y: Any, targets: Targets, routed: Routed) -> Self:
         """`y` is as the user gave it, and a user's scorer gets it so."""
         function, metadata = checked_scoring(search.scoring), dict(routed.scorer)
+        if "response_method='predict_proba'" in repr(function) and not hasattr(
+            search, "predict_proba"
+        ):
+            raise ValueError(
+                f"scoring={search.scoring!r} needs a classifier with probability=True."
+            )
         checked = targets.y
         weights = checked_sample_weight(metadata.get("sample_weight"), len(checked))
         if "sample_weight" in metadata and (
