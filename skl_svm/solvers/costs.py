@@ -10,7 +10,7 @@ from functools import cached_property
 from skl_svm.gram import Gram
 from skl_svm.gram.joint import JointHessian
 from skl_svm.problems import Problem
-from skl_svm.solvers.spectrum import Spectrum
+from skl_svm.solvers.pivots import Pivots
 
 CALL = 2e6
 """A round of Python: a few dozen NumPy calls."""
@@ -83,8 +83,8 @@ class OnKernel:
         self._n_scores = Q.contrasts.n_classes - 1 if isinstance(Q, JointHessian) else 1
 
     @cached_property
-    def spectrum(self) -> Spectrum:
-        return Spectrum(self._Q.distinct(), self._problem)
+    def pivots(self) -> Pivots:
+        return Pivots(self._Q.distinct(), self._problem)
 
     def chunking(self, n_free: float) -> float:
         n_variables = len(self._problem)
@@ -95,7 +95,7 @@ class OnKernel:
         return n_rounds * (QP_CUBE * chunk**3 + QP_CALL)
 
     def newton(self, n_free: int) -> float:
-        side = min(n_free, self._n_scores * self.spectrum.n_steep / 2)
+        side = min(n_free, self._n_scores * self.pivots.n_steep / 2)
         if self._problem.is_hard or 2 * side > self._largest:
             return math.inf
         entries = min(len(self._Q.distinct()), self._largest) ** 2
@@ -104,14 +104,14 @@ class OnKernel:
 
     def low_rank(self, n_free: int) -> float:
         """Newton's method on features that span the kernel."""
-        width = self._n_scores * self.spectrum.rank
-        n_bytes = 8 * _LOW_RANK_MATRICES * len(self._Q.distinct()) * self.spectrum.rank
+        width = self._n_scores * self.pivots.rank
+        n_bytes = 8 * _LOW_RANK_MATRICES * len(self._Q.distinct()) * self.pivots.rank
         if self._problem.is_hard or width > LARGEST_SIDE or n_bytes > self._cache_bytes:
             return math.inf
         return _LEAST_SOLVE + 2 * newton_on_features(width, width, n_free)
 
     def least(self, n_free: int, work: float) -> float:
-        """Return the cheapest. Until some work is done, the spectrum is not worth a look."""
+        """Return the cheapest. Until some work is done, the pivots are not worth a look."""
         if work < _LEAST_SOLVE:
             return min(self.chunking(n_free), _LEAST_SOLVE)
         return min(self.chunking(n_free), self.newton(n_free), self.low_rank(n_free))

@@ -69,7 +69,7 @@ def _on_kernel(Q: Gram, problem: Problem, solver: str, budget: Budget, start: So
     if cheapest == exact.newton(n_free):
         solution = newton.on_kernel(Q, problem, budget, solution)
     else:
-        features, nearby, start = exact.spectrum.approximation(Q, solution)
+        features, nearby, start = exact.pivots.approximation(Q, solution)
         found = newton.on_features(features, nearby, budget, start)
         solution = Solution.at(Q, problem, found.beta, found.n_iter, found.status)
     return solution if solution.status.is_limit else chunking.solve(Q, problem, budget, solution)

@@ -116,7 +116,10 @@ def test_a_callback_stops_a_fit_with_its_true_certificate(options, y):
     assert [warning.filename for warning in caught] == [__file__]
     assert 1 <= recorder.ended["round"] <= 3
     assert not recorder.open
-    assert model.certificate_.gap == pytest.approx(certify(model, X, y).gap, rel=1e-2)
+    for claim, truth in zip(
+        model.certificate_.machines, certify(model, X, y).machines, strict=True
+    ):
+        assert claim.gap == pytest.approx(truth.gap, rel=1e-2)
 
 
 def test_a_callback_stops_sgd():

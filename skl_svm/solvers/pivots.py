@@ -24,7 +24,7 @@ _SAMPLE, _TELLING_SHARE = 768, 0.8
 _FLAT, _ROUNDING = 1e-4, 100 * EPSILON
 
 
-class Spectrum:
+class Pivots:
     """The pivots of a sample of a Gram, down to the least that matters to a problem."""
 
     def __init__(self, gram: Gram, problem: Problem) -> None:
