@@ -15,6 +15,7 @@ LAYERS = [
     "kernels",
     "tiling",
     "gram",
+    "cluster",
     "lowrank",
     "losses",
     "sgd",
@@ -65,7 +66,7 @@ def test_one_module_imports_cvxopt():
 def test_a_small_fit_loads_no_compiler(parameters):
     program = f"""
 import sys, skl_svm
-assert not {{"numba", "cvxopt", "matplotlib", "onnx"}} & set(sys.modules)
+assert not {{"numba", "cvxopt", "dask", "matplotlib", "onnx"}} & set(sys.modules)
 from sklearn.datasets import load_iris
 X, y = load_iris(return_X_y=True)
 model = skl_svm.SoftMarginSVC({parameters}).fit(X, y)

@@ -69,18 +69,19 @@ _current: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
 @contextmanager
-def team(*, parallel: bool = True) -> Iterator[None]:
+def team(*, parallel: bool = True, size: int | None = None) -> Iterator[None]:
     """Own threads for the length of the block, or join the team that is already at work.
 
-    With ``parallel=False`` all work stays on the calling thread. An error that escapes a
-    `parallel_map` ends the whole team, so catch it outside this block or before it escapes.
+    There are as many as BLAS had, unless `size` is given. With ``parallel=False`` all work stays on
+    the calling thread. An error that escapes a `parallel_map` ends the whole team, so catch it
+    outside this block or before it escapes.
     """
     outer = _current.get()
     if outer is not None and (parallel or outer.size == 1):
         yield
         return
-    with blas.single_threaded() as size:
-        members = _Team(size if parallel else 1)
+    with blas.single_threaded() as allowed:
+        members = _Team((size or allowed) if parallel else 1)
         token = _current.set(members)
         try:
             yield

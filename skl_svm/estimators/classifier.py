@@ -65,7 +65,7 @@ class BaseSVC(ClassifierMixin, KernelEstimator):
             With two classes f(x), which is positive for ``classes_[1]``. With more, a column per
             class, of which `predict` takes the highest.
         """
-        return self._model.class_scores(self._new_rows(X))
+        return self._answer(ClassModel.class_scores, X)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class.
@@ -79,4 +79,4 @@ class BaseSVC(ClassifierMixin, KernelEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._model.predict(self._new_rows(X))
+        return self._answer(ClassModel.predict, X)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -10,10 +11,13 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Rows
+from skl_svm._runtime.caller import default_errstate
 from skl_svm.estimators.base import Estimator
-from skl_svm.estimators.inputs import numeric_rows, object_rows
+from skl_svm.estimators.dask_arrays import blocks_on_a_cluster
+from skl_svm.estimators.inputs import check_width, numeric_rows, object_rows
 from skl_svm.fitting import Model, storage
 from skl_svm.fitting.machines import Machines
+from skl_svm.kernels import Kernel
 
 _EDITS: dict[str, Callable[[Machines, Any], Machines]] = {
     "intercept_": Machines.with_intercepts,
@@ -79,6 +83,17 @@ class Fitted(Estimator):
                 self._edit(name, array)
         return self._held
 
+    def _answer(self, question: Callable[[Any, Rows], Any], X: Any) -> Any:
+        """Return ``question(model, rows)``. A Dask array's blocks are asked where they lie."""
+        model = self._model
+        kernel = model.machines.kernel
+        if isinstance(kernel, Kernel) and model.machines.vectors.dtype != object:
+            blocks = blocks_on_a_cluster(self, X, finite=kernel._needs_vectors)
+            if blocks is not None and kernel._is_trusted:
+                check_width(self, blocks.n_columns, reset=False)
+                return blocks.map(partial(_asked, question, type(model), storage.stored(model)))
+        return question(model, self._new_rows(X))
+
     def _new_rows(self, X: Any) -> Rows:
         machines = self._model.machines
         if machines.scoring_gram is not None:
@@ -131,6 +146,11 @@ class Fitted(Estimator):
             self._hold(storage.from_format_1(self.__dict__))
         elif self.__sklearn_is_fitted__():
             self._hold(storage.restored(self._model_kind, vars(self)["_held"]))
+
+
+@default_errstate
+def _asked(question: Callable[[Any, Rows], Any], kind: type[Model], state: Any, X: Rows) -> Any:
+    return question(storage.restored(kind, state), X)
 
 
 def _array(name: str, machines: Machines) -> Any:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.fitting import Labels, Responses
-from skl_svm.kernels.rows import as_objects, as_rows, canonical
+from skl_svm.kernels.rows import RemoteRows, as_objects, as_rows, canonical
 
 # Past this size scikit-learn's check of X costs no more than ours, and makes no mask.
 _SMALL_ENTRIES = 2**17
@@ -22,11 +22,19 @@ _SMALL_ENTRIES = 2**17
 
 def training_rows(estimator: BaseEstimator, X: Any, *, needs_vectors: bool) -> Rows:
     """Return `X` as numbers, or as objects if that is what it holds and the kernel allows."""
+    if isinstance(X, RemoteRows):
+        check_width(estimator, X.shape[1], reset=True)
+        return X
     if not needs_vectors:
         rows = as_rows(X)
         if not sparse.issparse(rows) and rows.dtype == object:
             return object_rows(estimator, X, reset=True)
     return numeric_rows(estimator, X, reset=True, finite=needs_vectors)
+
+
+def check_width(estimator: BaseEstimator, n_columns: int, *, reset: bool) -> None:
+    """Record or check the columns of a table whose values are checked elsewhere."""
+    validate_data(estimator, np.empty((1, n_columns)), reset=reset, skip_check_array=True)
 
 
 def feature_names(estimator: BaseEstimator) -> Any:

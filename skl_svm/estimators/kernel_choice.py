@@ -66,6 +66,14 @@ class KernelChoice:
     def needs_vectors(self) -> bool:
         return isinstance(self.kernel, str) or as_kernel(self.kernel)._needs_vectors
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it resolves to a kernel that is all ours."""
+        if not isinstance(self.kernel, str):
+            return as_kernel(self.kernel)._is_trusted
+        is_indefinite = self.is_named("sigmoid") or (self.is_named("poly") and self.coef0 < 0)
+        return not (is_indefinite or self.is_named(PRECOMPUTED))
+
     def check(self) -> None:
         self._check_validity()
         check_positive("degree", self.degree, or_zero=True, whole=True)

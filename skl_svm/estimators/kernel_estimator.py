@@ -3,6 +3,7 @@
 import math
 import time
 from abc import ABCMeta, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, Self
 
@@ -16,12 +17,13 @@ from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators import reports
 from skl_svm.estimators.base import check_choice, check_flag, check_positive
 from skl_svm.estimators.callbacks import Observable, Stage, observed
+from skl_svm.estimators.dask_arrays import blocks_on_a_cluster
 from skl_svm.estimators.fitted import Fitted
 from skl_svm.estimators.inputs import feature_names, training_rows
 from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
 from skl_svm.estimators.progress import Monitor, Printer
 from skl_svm.fitting import Model, Settings, Targets
-from skl_svm.fitting.objectives import Objective
+from skl_svm.fitting.objectives import Margin, Objective
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.memory import remembering
 from skl_svm.solvers.budget import Budget
@@ -74,7 +76,7 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             Or the square Gram matrix, with ``kernel="precomputed"``, or any sequence of objects
-            that the kernel takes.
+            that the kernel takes. A Dask array stays on its cluster.
         y : array-like of shape (n_samples,)
             Class labels, or for a regressor numbers.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -87,8 +89,8 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
         self._check_parameters()
         budget, stage = self._budget(), Stage.root(self, X, y, sample_weight)
         start = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
-        with self._blank_draft() as draft:
-            given, X = X, draft._training_rows(X)
+        with self._blank_draft() as draft, self._spread_out(X) as given:
+            X = draft._training_rows(given)
             targets = self._targets(y, sample_weight, X.shape[0])
             kernel = draft._resolved_kernel(X, targets, feature_names(draft))
             kernel = self._for_container(kernel, given)
@@ -126,6 +128,21 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
 
     def _printer(self) -> Printer | None:
         return Printer(type(self).__name__, self.tol) if self.verbose else None
+
+    def _spread_out(self, X: Any) -> AbstractContextManager[Any]:
+        """Deal a Dask array out to its cluster's workers. Any other X stays as it is."""
+        blocks = blocks_on_a_cluster(self, X, finite=self._needs_vectors)
+        if blocks is None or not self._can_fit_on_a_cluster:
+            return nullcontext(X)
+        from skl_svm.cluster import sharded
+
+        return sharded(blocks)
+
+    @property
+    def _can_fit_on_a_cluster(self) -> bool:
+        """The other solvers, and the hard margin's look for equal rows, read every row."""
+        is_hard = self._objective() == Margin()
+        return self._kernel_choice.is_built_in and self.solver in ("auto", "smo") and not is_hard
 
     def _training_rows(self, X: Any) -> Rows:
         """Check X, and record its columns."""

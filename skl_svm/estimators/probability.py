@@ -11,7 +11,7 @@ from skl_svm._runtime.arrays import Floats
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.estimators.base import check_flag
 from skl_svm.estimators.classifier import BaseSVC
-from skl_svm.fitting import Settings
+from skl_svm.fitting import ClassModel, Settings
 
 
 def _is_asked(estimator: "ProbabilisticSVC") -> bool:
@@ -75,9 +75,8 @@ class ProbabilisticSVC(BaseSVC):
         ndarray of shape (n_samples, n_classes)
             A class that had no weight has −∞.
         """
-        model = self._model
-        if model.sigmoids is None:
+        if self._model.sigmoids is None:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False. Fit again."
             )
-        return model.log_probabilities(self._new_rows(X))
+        return self._answer(ClassModel.log_probabilities, X)

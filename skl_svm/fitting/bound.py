@@ -12,6 +12,7 @@ from skl_svm.gram import Gram, gram_of, precomputed, shared
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.blocks import is_symmetric
 from skl_svm.kernels.mercer import is_semidefinite_when_centred
+from skl_svm.kernels.rows import RemoteRows
 
 # A user's kernel is judged on this many rows, spread over the data. The cost is cubic.
 _JUDGED_ROWS = 512
@@ -34,6 +35,8 @@ class Bound:
         """Bind a kernel to `rows`, which are distinct and in order. By default take all."""
         rows = np.arange(X.shape[0]) if rows is None else rows
         is_whole = len(rows) == X.shape[0]
+        if isinstance(X, RemoteRows):
+            return cls(kernel, X, rows, X.gram(kernel, rows))
         if isinstance(kernel, Kernel):
             return cls(kernel, X, rows, gram_of(kernel, X if is_whole else X[rows]))
         matrix = _checked_precomputed(X)

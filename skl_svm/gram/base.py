@@ -55,6 +55,9 @@ class Gram(ABC):
     """The work to produce one entry, in multiply-adds of a matrix product."""
     compiled: bool
     """Whether the whole fit is large enough to repay compiled loops."""
+    is_remote = False
+    """Whether the rows are on other machines. Each call is then dear, and nothing may keep a copy
+    of all the rows or of their entries."""
 
     def __len__(self) -> int:
         return len(self.scales.sizes)

@@ -154,7 +154,7 @@ def cached(gram: Gram, budget_bytes: float) -> Gram:
         return RepeatedGram(cached(gram.gram, budget_bytes), gram.rows)
     row_bytes = len(gram) * gram.dtype.itemsize
     # A linear Gram's products are cheaper than its rows.
-    if budget_bytes < row_bytes or isinstance(gram, LinearGram | StoredGram):
+    if budget_bytes < row_bytes or gram.is_remote or isinstance(gram, LinearGram | StoredGram):
         return gram
     fits_twice = 2 * len(gram) * row_bytes <= budget_bytes
     if fits_twice and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST:

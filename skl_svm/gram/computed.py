@@ -23,8 +23,9 @@ class ComputedGram(Gram):
 
     _is_tiled_often = True
 
-    def __init__(self, kernel: Kernel, X: Rows) -> None:
-        self._framed = framed = FramedKernel(kernel, X)
+    def __init__(self, kernel: Kernel, X: Rows, around: Rows = None) -> None:
+        """Grams whose frames are made `around` the same rows are parts of one matrix."""
+        self._framed = framed = FramedKernel(kernel, X, around=around)
         points, diagonal = framed.points, framed.diagonal(framed.points)
         if not (np.abs(diagonal).max() < LARGEST_ENTRY and points.norms.max() < _LARGEST_NORM):
             raise ValueError(OVERFLOW)
@@ -78,6 +79,12 @@ class ComputedGram(Gram):
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
         return self._tiling.product(self._batch[columns], coefficients, self._batch[rows])
+
+    def product_with(self, X: Rows, coefficients: Floats) -> Floats:
+        """Return the same for all rows, where the columns are those of other data, `X`."""
+        points, is_single = self._framed.place(X), self.dtype == np.float32
+        tiling, _, columns = self._framed.facing(points, compiled=self.compiled, float32=is_single)
+        return tiling.product(columns, coefficients, self._batch)
 
     def row_origin(self) -> Origin:
         return self._framed.origin

@@ -23,13 +23,21 @@ class FramedKernel:
     """
 
     def __init__(
-        self, kernel: Kernel, rows: Rows, origin: Origin | None = None, *, whole: bool = False
+        self,
+        kernel: Kernel,
+        rows: Rows,
+        origin: Origin | None = None,
+        *,
+        whole: bool = False,
+        around: Rows = None,
     ) -> None:
-        """By default the origin is among `rows`. If `whole`, no terms are dropped, and K is k."""
+        """The frame is made `around` some rows, by default its own, and has its origin among them
+        unless one is given. If `whole`, no terms are dropped, and K is k.
+        """
         self.kernel = kernel if whole else reduced(kernel)
         self._whole_kernel, self._rows = kernel, rows
         self._slope = 0.0 if whole else linear_slope(kernel)
-        self._frame = self.kernel._frame(rows)
+        self._frame = self.kernel._frame(rows if around is None else around)
         if origin is not None and self._frame is not None:
             self._frame = origin.in_frame(self._frame)
         with np.errstate(over="ignore", invalid="ignore"):

@@ -1,5 +1,6 @@
 """The Gram of a linear kernel, K = ZZᵀ, which multiplies through w = Zᵀβ."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -153,6 +154,17 @@ class LinearGram(ComputedGram):
         self.width, self._row_origin = Z.width, row_origin
         self.origin = feature_origin
         """The point among the features that Z is measured from."""
+
+    def on(self, X: Floats) -> "LinearGram":
+        """Return the Gram of other rows by the same features. Both sets of rows must be dense."""
+        other = copy.copy(self)
+        with np.errstate(over="ignore", invalid="ignore"):
+            Z = np.dot(self._coordinates(X), self._root)
+        other._bind(Features(Z, None), self._row_origin, self.origin)
+        return other
+
+    def _coordinates(self, X: Floats) -> Floats:
+        return self._row_origin.taken_from(X)
 
     def row_origin(self) -> Origin:
         return self._row_origin

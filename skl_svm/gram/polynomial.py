@@ -31,12 +31,12 @@ def features_fit(n_rows: int, n_columns: int, degree: int) -> bool:
     return count <= _MOST_FEATURES and n_rows * count <= _MOST_VALUES
 
 
-def needs_features(series: Floats, X: Rows) -> bool:
+def needs_features(series: Floats, X: Rows, n_rows: int) -> bool:
     """Tell whether the kernel Σ cₚ(x·z)ᵖ is badly scaled on `X`, and has features few enough."""
-    (n_rows, n_columns), degree = X.shape, len(series) - 1
+    n_columns, degree = X.shape[1], len(series) - 1
     if degree < 1 or not features_fit(n_rows, n_columns, degree):
         return False
-    sample, varying = X[:: max(1, n_rows // ORIGIN_SAMPLE)], np.append(0.0, series[1:])
+    sample, varying = X[:: max(1, X.shape[0] // ORIGIN_SAMPLE)], np.append(0.0, series[1:])
     with np.errstate(over="ignore", invalid="ignore"):
         largest = polyval(row_norms(X, squared=True).max(), varying)
     if not largest < LARGEST_ENTRY:
@@ -73,5 +73,8 @@ class PolynomialGram(LinearGram):
                 np.matmul(psi(X[span])[:, 1:], R.T, out=Z[span])
 
         parallel_map(fill, spans(len(Z), _BLOCK_VALUES // len(psi)))
-        self._root, self._columns = R.T, slice(None)
+        self._basis, self._root, self._columns = psi, R.T, slice(None)
         self._bind(Features(Z, None), psi.origin, at_origin)
+
+    def _coordinates(self, X: Floats) -> Floats:
+        return self._basis(X)[:, 1:]

@@ -225,7 +225,7 @@ def shared(
     n_bytes = len(gram) ** 2 * rough.dtype.itemsize
     # Symmetry halves the cost of computing, and first touching the memory costs about two reads.
     cost_if_stored = rough.entry_cost / 2 + (2 + uses) * READ_COST
-    if n_bytes > budget_bytes or cost_if_stored >= uses * rough.entry_cost:
+    if gram.is_remote or n_bytes > budget_bytes or cost_if_stored >= uses * rough.entry_cost:
         return gram, budget_bytes
     order = np.arange(len(gram)) if groups is None else np.argsort(groups, kind="stable")
     whole = StoredGram(

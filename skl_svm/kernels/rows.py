@@ -1,15 +1,35 @@
 """The containers in which kernels receive rows."""
 
-from collections.abc import Sequence, Sized
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence, Sized
 from numbers import Number
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Rows
+from skl_svm._runtime.arrays import Floats, Indices, Rows
 
 OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
+
+
+class RemoteRows(ABC):
+    """A dense float64 table that lies on other machines, and may be too large for this one."""
+
+    shape: tuple[int, int]
+    dtype = np.dtype(np.float64)
+
+    @abstractmethod
+    def __getitem__(self, rows: Indices) -> Floats:
+        """Fetch these rows."""
+
+    @abstractmethod
+    def in_parts(self, function: Callable[[Floats, Floats], Any], weights: Floats) -> list[Any]:
+        """Have each machine apply a function to its rows that carry weight, and their weights."""
+
+    @abstractmethod
+    def gram(self, kernel: Any, rows: Indices) -> Any:
+        """Bind a kernel to these rows where they lie, and return its `Gram`."""
 
 
 def canonical(X: Rows) -> Rows:

@@ -1,10 +1,13 @@
 """How far rows lie from their mean, which sets a kernel's default width."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Rows, spans
-from skl_svm.kernels.rows import OVERFLOW
+from skl_svm.kernels.rows import OVERFLOW, RemoteRows
 from skl_svm.kernels.terms import Term
 
 _VALUES_AT_ONCE = 2**16
@@ -24,24 +27,36 @@ def variance_of_entries(X: Rows, weights: Floats) -> float:
 @np.errstate(over="ignore", invalid="ignore")
 def _by_column(term: Term, X: Rows, weights: Floats) -> tuple[Floats, Floats]:
     """Return each column's mean, and the mean of its terms against that."""
-    if not weights.all():
+    if not (weights.all() or isinstance(X, RemoteRows)):
         X, weights = X[weights > 0], weights[weights > 0]
-    if term is Term.CHI_SQUARED:
-        term.check(X)
     means, spreads = (_sparse if sparse.issparse(X) else _dense)(term, X, weights / weights.sum())
     if not np.isfinite(spreads.sum()):
         raise ValueError(OVERFLOW)
     return means, spreads
 
 
-def _dense(term: Term, X: Floats, shares: Floats) -> tuple[Floats, Floats]:
-    blocks, zeros = spans(len(X), _VALUES_AT_ONCE // X.shape[1]), np.zeros(X.shape[1])
+def _dense(term: Term, X: Rows, shares: Floats) -> tuple[Floats, Floats]:
     # Measured from its first row, a constant column has exactly no spread.
-    means = X[0] + sum((shares[rows] @ (X[rows] - X[0]) for rows in blocks), zeros)
-    return means, sum((shares[rows] @ term(X[rows], means) for rows in blocks), zeros)
+    first = X[np.flatnonzero(shares)[:1]][0]
+    means = first + _averaged(np.subtract, first, X, shares)
+    return means, _averaged(term, means, X, shares)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _averaged(term: Callable[..., Floats], point: Floats, X: Rows, shares: Floats) -> Floats:
+    """Return each column's mean of term(xⱼ, pointⱼ)."""
+    zeros = np.zeros(X.shape[1])
+    if isinstance(X, RemoteRows):
+        return sum(X.in_parts(partial(_averaged, term, point), shares), zeros)
+    if term is Term.CHI_SQUARED:
+        Term.CHI_SQUARED.check(X)
+    blocks = spans(len(X), _VALUES_AT_ONCE // X.shape[1])
+    return sum((shares[rows] @ term(X[rows], point) for rows in blocks), zeros)
 
 
 def _sparse(term: Term, X: Rows, shares: Floats) -> tuple[Floats, Floats]:
+    if term is Term.CHI_SQUARED:
+        term.check(X)
     entry_shares = np.repeat(shares, np.diff(X.indptr))
 
     def averaged(values: Floats | float) -> Floats:

@@ -187,7 +187,7 @@ def chosen_solver(
         ):
             return "cvxopt"
         is_batch = sizes is not None and batched(gram, sizes, "smo").all()
-        return "cd" if has_features and not is_batch else "smo"
+        return "cd" if has_features and not (is_batch or gram.is_remote) else "smo"
     if name == "cd" and not has_features:
         raise ValueError(
             'solver="cd" works on the columns of X, so it needs a linear kernel: "linear", Linear, '

@@ -1,12 +1,13 @@
 """LIBSVM's manner for one-vs-one: its signs, its interleaved coefficients and its votes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Indices, dense
+from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
 from skl_svm.estimators.base import check_choice, check_flag, checked_random_state
 from skl_svm.estimators.libsvm.base import LibsvmFace
 from skl_svm.estimators.probability import ProbabilisticSVC
@@ -89,7 +90,7 @@ class LibsvmClassifier(ProbabilisticSVC, LibsvmFace):
         """
         self._check_shape()
         if self.decision_function_shape == "ovo" and _is_pairwise(self._model):
-            return self._model.machines.decode(self._new_rows(X), lambda scores, _: -scores.T)
+            return self._answer(_pair_scores, X)
         return super().decision_function(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -108,7 +109,11 @@ class LibsvmClassifier(ProbabilisticSVC, LibsvmFace):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
         by_votes_alone = _is_pairwise(model) and not self.break_ties
-        return model.predict(self._new_rows(X), by_votes_alone=by_votes_alone)
+        return self._answer(partial(ClassModel.predict, by_votes_alone=by_votes_alone), X)
+
+
+def _pair_scores(model: ClassModel, X: Rows) -> Floats:
+    return model.machines.decode(X, lambda scores, _: -scores.T)
 
 
 def _is_pairwise(model: Any) -> bool:

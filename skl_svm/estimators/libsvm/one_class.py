@@ -160,7 +160,7 @@ class OneClassSVM(BaseDetector):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._model.scores(self._new_rows(X))
+        return self._answer(Model.scores, X)
 
     def score_samples(self, X: Any) -> Floats:
         """Return f(x) without its intercept. The lower, the more novel.

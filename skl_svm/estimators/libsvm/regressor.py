@@ -30,4 +30,4 @@ class BaseSVR(RegressorMixin, LibsvmFace):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._model.scores(self._new_rows(X))
+        return self._answer(TubeModel.scores, X)

@@ -164,9 +164,10 @@ class SVDD(BaseDetector):
         -------
         ndarray of shape (n_samples,)
         """
+        if diagonal is None:
+            return self._answer(BallModel.scores, X)
         X = self._new_rows(X)
-        given = None if diagonal is None else checked_numbers("diagonal", diagonal, X.shape[0])
-        return self._model.scores(X, given)
+        return self._model.scores(X, checked_numbers("diagonal", diagonal, X.shape[0]))
 
     def score_samples(self, X: Any, diagonal: ArrayLike | None = None) -> Floats:
         """Return −‖φ(x) − c‖². The lower, the more novel.
