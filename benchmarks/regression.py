@@ -39,7 +39,7 @@ SEARCHED_ROWS = 3000
 CACHE_MB = 2000
 WARM_UP_ROWS = 2000
 # LinearSVR is run ever longer, until its objective is within this share of ours.
-SAME_OBJECTIVE = 1e-3
+SAME_OBJECTIVE = 1e-4
 
 Gains = Iterator[tuple[float, ...]]
 

@@ -62,8 +62,8 @@ class RepeatedGram(Gram):
     def retain(self, rows: Indices, part: Part | None = None) -> None:
         if part is not None:
             assert isinstance(part.gram, RepeatedGram)
-            part = Part(np.unique(self.rows[part.rows]), part.gram.gram)
-        self.gram.retain(np.unique(self.rows[rows]), part)
+            part = Part(compacted(self.rows[part.rows], len(self.gram))[0], part.gram.gram)
+        self.gram.retain(compacted(self.rows[rows], len(self.gram))[0], part)
 
     def shrink_to(self, most_bytes: float) -> int:
         return self.gram.shrink_to(most_bytes)

@@ -24,6 +24,8 @@ class Budget:
     cache_bytes: float = 2**30
     report: Callable[[int, float], bool] | None = None
     """Hears the iterations and the violation so far, and returns True to stop the fit."""
+    needs_proof: bool = True
+    """Whether a stop in float32 is to be checked. A pass that others follow needs no check."""
     next_cost: Callable[[int, float], float] = lambda n_free, work: math.inf
     """Gives the work that the next method would take, from so many free variables. It may give
     any lower bound that exceeds the work done so far."""

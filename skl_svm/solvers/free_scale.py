@@ -9,13 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats
-from skl_svm.gram import SMALL_ROWS, Gram
+from skl_svm.gram import SMALL_ROWS, Gram, shared
 from skl_svm.gram.joint import Factored
 from skl_svm.problems import Problem
 from skl_svm.problems.overlap import hulls_meet, is_unresolved, proves_overlap
 from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers import policy
 from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.smo.working_set import MOST_ROWS
 
 # A pass to this tol tells ρ well enough, unless ρ falls below this share of the unit.
 _LOOSE_TOL, _SETTLED = 0.1, 0.5
@@ -23,6 +24,8 @@ _LOOSE_TOL, _SETTLED = 0.1, 0.5
 _TIGHT_PASSES = 3
 # The margin of the groups' means is usually about this many times the optimum's.
 _USUAL_FALL = 10.0
+# A fit of one block asks about so often for each entry, with its gradients and checks.
+_PASSES_OVER_ENTRIES = 4
 # Bounds this much short of a guess's own catch the variables that rounding would leave free.
 _JUST_UNDER = 1 - 1e-12
 
@@ -39,17 +42,20 @@ def solve_in_own_scale(
             problem.scaled(np.array([_USUAL_FALL / _margin_of_means(Q, problem)])),
             None,
         )
-    solution, n_tight, rho = policy.starting_point(Q, problem, guess), 0, float(guess is not None)
+    if len(Q) <= MOST_ROWS:  # Each pass would compute all of it.
+        Q = shared(Q, _PASSES_OVER_ENTRIES, budget.cache_bytes)[0]
+    loose = replace(budget, tol=max(budget.tol, _LOOSE_TOL), needs_proof=False)
+    is_tight = guess is not None or solver == "cvxopt" or policy.is_small(Q)
+    solution, n_tight = policy.starting_point(Q, problem, guess), 0
     while n_tight < _TIGHT_PASSES:
-        n_tight += rho > _SETTLED
-        tol = budget.tol if rho > _SETTLED else max(budget.tol, _LOOSE_TOL)
-        solution = policy.solve(Q, problem, solver, replace(budget, tol=tol), solution)
+        solution = policy.solve(Q, problem, solver, budget if is_tight else loose, solution)
         rho = float(_margins(problem, solution)[0])
         if not rho > 0 or (rho <= _SETTLED and _has_no_margin(Q, problem, solution)):
             return problem, replace(solution, status=Status.OVERLAP)
         problem, solution = problem.scaled(np.array([1 / rho])), solution.scaled(problem, 1 / rho)
-        if solution.status.is_limit or solution.violation(problem) <= budget.tol:
+        if solution.status.is_limit or (is_tight and solution.violation(problem) <= budget.tol):
             return problem, solution
+        n_tight, is_tight = n_tight + (is_tight and rho > _SETTLED), rho > _SETTLED
     if solution.primal is None and is_unresolved(Q, problem, solution, budget.tol):
         solution = replace(solution, status=Status.OVERLAP)
     return problem, solution

@@ -42,7 +42,8 @@ def in_rising_precision(
             solution = Solution.at(Q, problem, solution.beta, solution.n_iter)
         for share in _TOL_SHARES:
             solution = method(working, problem, replace(budget, tol=share * budget.tol), solution)
-            if solution.status is Status.SLOW:
+            is_enough = solution.status is Status.DONE and not budget.needs_proof
+            if is_enough or solution.status is Status.SLOW:
                 return solution
             if solution.status is Status.COARSE:
                 break
