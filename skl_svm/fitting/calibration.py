@@ -1,10 +1,12 @@
 """A classifier's fit, followed by the fits of its folds and a sigmoid for each machine."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm.fitting.bound import Bound
@@ -20,8 +22,8 @@ from skl_svm.solvers.budget import Budget
 
 # A fold's Gram is this share of the whole.
 _FOLD_SHARE = (1 - 1 / N_FOLDS) ** 2
-# The scores of all machines are held for so few rows at once that they stay under this many.
-_SCORES_AT_ONCE = 2**23
+# A block of held-out rows and their scores hold this many values. Longer ones save Python calls.
+_VALUES_AT_ONCE = 2**23
 # The most that rounding may move a held-out score, in the worst case, where the margin is 1.
 _SCORE_ERROR = 0.01
 # A ν that suits all rows can be just too small for a fold. It then grows by this factor.
@@ -98,8 +100,8 @@ class CalibratedPlan(Plan):
         self, model: ClassModel | None, bound: Bound, rows: Indices
     ) -> list[tuple[Any, ...]]:
         """Score these rows of the Gram by their own machines, as the fields of `HeldOut`."""
-        entries = []
-        for span in spans(len(rows), _SCORES_AT_ONCE // self._sides.shape[1]):
+        entries, width = [], 1 if sparse.issparse(bound.X) else math.prod(bound.X.shape[1:])
+        for span in spans(len(rows), _VALUES_AT_ONCE // (width + self._sides.shape[1])):
             block = rows[span]
             sides = self._sides[self.whole.codes[block]].tocoo()
             X = bound.X[bound.rows[block]]

@@ -219,7 +219,7 @@ def test_a_nu_that_suits_all_rows_serves_the_folds():
 def test_many_machines_are_scored_block_by_block(monkeypatch):
     X, y = blobs(60, 4)
     expected = SVC(probability=True).fit(X, y).predict_proba(X)
-    monkeypatch.setattr(calibration, "_SCORES_AT_ONCE", 20)
+    monkeypatch.setattr(calibration, "_VALUES_AT_ONCE", 30)
     assert_allclose(SVC(probability=True).fit(X, y).predict_proba(X), expected, atol=1e-9)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any, cast
 
+import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
@@ -41,11 +42,11 @@ class LibsvmFace(KernelEstimator):
         return int(self._model.report.n_iter[0])
 
     @property
-    def _gamma(self) -> float:
+    def _gamma(self) -> Any:
         """scikit-learn shows what "scale" came to by this name alone, so programs read it."""
         kernel = self.kernel_
         if isinstance(kernel, Gaussian):
-            return kernel.sigma**-2
+            return np.float_power(kernel.sigma, -2)
         if isinstance(kernel, Polynomial):
             return kernel.scale
         return getattr(getattr(kernel, "function", None), "keywords", {}).get("gamma", 0.0)
