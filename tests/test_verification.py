@@ -141,6 +141,17 @@ def test_a_tube_that_must_hold_every_row():
     assert not certify(model, X, 1.1 * X[:, 0]).converged
 
 
+def test_a_tube_of_no_width_whose_sides_cancel():
+    constant = np.full(80, 3.0)
+    assert certify(NuSVR().fit(X, constant), X, constant).converged
+
+
+def test_a_far_row_that_is_far_beyond_the_margin_fails_no_linear_model():
+    rows, labels = make_moons(1000, noise=0.3, random_state=0)
+    rows[0], labels[0] = [1e12, -1e12], 1
+    assert certify(SoftMarginSVC(kernel="linear").fit(rows, labels), rows, labels).converged
+
+
 def test_a_regression_without_support_vectors():
     model = SVR(epsilon=10).fit(X, X[:, 0])
     assert certify(model, X, X[:, 0]).converged

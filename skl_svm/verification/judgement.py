@@ -30,16 +30,19 @@ def judged(problem: Statement, found: Comparison, tol: float) -> Certificate:
         gap = float((found.squared_norm / 2 + doubt) / least_margin**2 - dual)
     else:
         gap = math.inf
-    violation = (_violation(problem) + found.drift) / problem.unit
+    violation = (_violation(problem, found.weight_drift) + found.drift) / problem.unit
     proof = Certificate(dual + gap, dual, gap, float(violation), bool(violation <= tol))
     return proof if _is_feasible(problem) else without_duality(proof)
 
 
-def _violation(problem: Statement) -> float:
+def _violation(problem: Statement, drift: Floats | None) -> float:
     """No variable that can rise has r > 0, and none that can fall has r < 0."""
     a, r, lower, upper = problem.variables, problem.residuals, problem.lower, problem.upper
-    rising = np.where(a < upper - _leeway(upper), r, 0.0)
-    falling = np.where(a > lower + _leeway(lower), r, 0.0)
+    doubt = np.zeros(len(a))
+    if drift is not None:
+        doubt = drift.ravel() if problem.places is None else drift.take(problem.places).sum(axis=0)
+    rising = np.where(a < upper - _leeway(upper), r + doubt, 0.0)
+    falling = np.where(a > lower + _leeway(lower), r - doubt, 0.0)
     groups = np.zeros(len(a), np.intp) if problem.groups is None else problem.groups
     return max(
         rising[groups == g].max(initial=0.0) - falling[groups == g].min(initial=0.0)
@@ -55,4 +58,4 @@ def _is_feasible(problem: Statement) -> bool:
     a, beta = problem.variables, problem.coefficients
     outside = np.abs(a - a.clip(problem.lower, problem.upper)).sum()
     miss = outside + problem.miss + np.abs(beta.sum(axis=0) - problem.sum).sum()
-    return bool(miss <= _FEASIBILITY * np.abs(beta).sum())
+    return bool(miss <= _FEASIBILITY * (np.abs(beta).sum() + problem.cancelled))

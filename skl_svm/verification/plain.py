@@ -35,6 +35,8 @@ class Comparison:
     norm_error: float = 0.0
     """The rounding of the dual's squared norm."""
     score_error: float = 0.0
+    weight_drift: Floats | None = None
+    """How far each of a linear model's scores can move on the way from w to Σβφ."""
 
 
 class PlainKernel:
@@ -108,15 +110,14 @@ class PlainKernel:
         implied, error = np.dot(self._A, v), np.dot(np.abs(self._A), v_error)
         rounding = EPSILON * (2 + min(Z.shape[1], Z.size / Z.shape[0]) ** 0.5)
         score_error = rounding * (abs(Z) @ np.abs(w))
-        drift = _reconciled(F, Z @ w, _ROUNDINGS * score_error)[0]
-        drift += (abs(Z) @ np.maximum(np.abs(w - implied) - error, 0.0)).max()
         return Comparison(
-            drift=float(drift),
+            drift=_reconciled(F, Z @ w, _ROUNDINGS * score_error)[0],
             squared_norm=self._squared_norm(w) + constant,
             dual_squared_norm=float(np.sum(v * implied)) + constant,
             squared_distance=self._squared_norm(w - implied),
             norm_error=float(np.sum((2 * np.abs(implied) + error) * v_error)),
             score_error=float(np.median(score_error)),
+            weight_drift=abs(Z) @ np.maximum(np.abs(w - implied) - error, 0.0),
         )
 
     def _squared_norm(self, w: Floats) -> float:

@@ -33,6 +33,10 @@ class Statement:
     """The unit of `tol`."""
     miss: float = 0.0
     """By how much any further equality fails."""
+    cancelled: float = 0.0
+    """How much of Σ|a| may have cancelled in β, and left its rounding there."""
+    places: Indices | None = None
+    """Where in the flattened scores each residual comes from. Each row here is one of its terms."""
 
 
 def margin(beta: Floats, f: Floats, y: Floats, weights: Floats, C: float) -> Statement:
@@ -51,7 +55,8 @@ def joint_margin(B: Floats, z: Floats, own: Indices, limits: Floats) -> Statemen
     rows, rivals = np.nonzero(own[:, np.newaxis] != np.arange(B.shape[1]))
     ones, margins = np.ones(len(rows)), z[rows, own[rows]] - z[rows, rivals]
     box, miss = _box(ones, limits[rows]), np.abs(B.sum(axis=1)).sum()
-    return Statement(B, z, -B[rows, rivals], ones, 1 - margins, *box, miss=miss)
+    places = rows * B.shape[1] + np.stack([own[rows], rivals])
+    return Statement(B, z, -B[rows, rivals], ones, 1 - margins, *box, miss=miss, places=places)
 
 
 def tube(
@@ -62,7 +67,8 @@ def tube(
     variables = np.concatenate([beta.clip(min=0), beta.clip(max=0)])
     targets, residuals = np.tile([y - level, y - f], 2) - sides * epsilon
     box = _box(sides, C * np.tile(weights, 2))
-    return Statement(beta, f, variables, targets, residuals, *box, unit=spread_of(y, weights))
+    unit, places = spread_of(y, weights), np.tile(np.arange(len(y)), (1, 2))
+    return Statement(beta, f, variables, targets, residuals, *box, unit=unit, places=places)
 
 
 def nu_tube(
@@ -78,6 +84,8 @@ def nu_tube(
         lower=np.append(fixed.lower, -budget),
         upper=np.append(fixed.upper, 0.0),
         groups=np.repeat([0, 1, 2], [len(y), len(y), 1]),
+        cancelled=budget,
+        places=np.arange(2 * len(y) + 1)[np.newaxis] % len(y),
     )
 
 
