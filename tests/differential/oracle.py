@@ -12,6 +12,8 @@ from scipy import sparse
 
 ROUNDING = 64 * np.finfo(float).eps
 FEASIBILITY = 1e-9
+# A detector's tol is in units of the mean weight, or of this share of a huge score.
+FINEST_UNIT = 1e-8
 
 
 @dataclass
@@ -44,7 +46,15 @@ def judge(model, case):
         g, error = g - own, error + ROUNDING * own
     violation, gap = kkt(beta[:, 0], -f, 0 * weights, weights)
     violation += drift(f[:, None], g, error) + infeasibility(beta, total)
-    return Verdict(violation / weights.mean(), np.median(error) / weights.mean(), gap)
+    unit = max(weights.mean(), FINEST_UNIT * total * typical_value(case.formula, X))
+    return Verdict(violation / unit, np.median(error) / unit, gap)
+
+
+def typical_value(formula, X):
+    """Bound from above how much the kernel's values typically vary from row to row."""
+    centre = np.median(X, axis=0)
+    along = 0.0 if formula.A is None else np.median(abs((X - centre) @ formula.A @ centre))
+    return 4 * np.median(diagonal(formula, X)) + 2 * along
 
 
 def coefficients(model, case):

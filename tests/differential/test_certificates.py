@@ -34,7 +34,8 @@ def outcome(case):
             return "refused" if is_refusal else "CRASH", repr(error)
     claim = model.certificate_
     if not claim.converged:
-        return "warned" if caught else "SILENT SHORTFALL", claim
+        has_warned = any(each.category is ConvergenceWarning for each in caught)
+        return "warned" if has_warned else "SILENT SHORTFALL", claim
     if case.seed % 2:
         model = pickle.loads(pickle.dumps(model))
     verdict, largest_gap = judge(model, case), max(each.gap for each in claim.machines)
