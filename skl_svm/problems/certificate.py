@@ -98,8 +98,9 @@ def proofs_of(problem: Problem, solution: Solution, b: Floats, tol: float) -> ND
     highest, lowest = equalities.extremes(*problem.rising_and_falling(beta, residuals, whole_error))
     violations = (np.maximum(highest, 0) - np.minimum(lowest, 0)).reshape(by_machine).max(axis=1)
     proofs = np.empty(problem.n_machines, PROOF)
-    proofs["primal"] = primal = problem.unit**2 * primal + problem.constant
-    proofs["dual"] = dual = problem.unit**2 * dual + problem.constant
+    doubt = 4 * EPSILON * abs(problem.constant)  # A huge constant would round the gap away.
+    proofs["primal"] = primal = problem.unit**2 * primal + (problem.constant + doubt)
+    proofs["dual"] = dual = problem.unit**2 * dual + (problem.constant - doubt)
     proofs["gap"], proofs["kkt_violation"], proofs["converged"] = (
         primal - dual,
         violations,
