@@ -20,17 +20,18 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.serialize import dumps
 
-from skl_svm._runtime.pipeline import Pipeline
+from skl_svm._runtime.pipeline import Pipeline, register_helper
 
 
 def dispatcher(function: Callable[..., Any], **options: Any) -> Any:
-    """Return an object that compiles `function` for the types of each call."""
+    """Return an object that compiles `function` for the types of each call, and frees the GIL."""
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         raise RuntimeError(
             "NUMBA_DISABLE_JIT is set, but this needs skl-svm's compiled loops, which cannot run "
             "as plain Python. Unset it."
         )
-    return numba.njit(pipeline_class=Pipeline, **options)(function)
+    register_helper(function, **options)
+    return numba.njit(pipeline_class=Pipeline, nogil=True, **options)(function)
 
 
 def cached(dispatcher: Any, on_miss: Callable[[str], None]) -> Any:

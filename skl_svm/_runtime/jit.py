@@ -26,19 +26,22 @@ _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", def
 def inlined(function: Function) -> Function:
     """Compile `function` as a part of each compiled function that calls it.
 
-    It takes its arguments by position, and neither makes nor returns an array.
+    It neither makes nor returns an array, so no references are counted in it.
     """
     from skl_svm._runtime.pipeline import register_helper
 
-    register_helper(function, **_OPTIONS)
+    register_helper(function, forceinline=True, _nrt=False, **_OPTIONS)
     return function
 
 
 def compiled(function: Function) -> Function:
-    """Compile `function` on its first call, as serial code that releases the GIL."""
+    """Compile `function` on its first call, as serial code that releases the GIL.
+
+    Compiled code that calls it, with arguments by position, gets a copy of its own.
+    """
     from skl_svm._runtime.compiler import cached, dispatcher
 
-    return cached(dispatcher(function, nogil=True, **_OPTIONS), on_miss=_tell_listener)
+    return cached(dispatcher(function, **_OPTIONS), on_miss=_tell_listener)
 
 
 def is_compiler_loaded() -> bool:

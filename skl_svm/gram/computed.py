@@ -10,7 +10,7 @@ from skl_svm.gram.framed import FramedKernel
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels.base import OVERFLOW, Kernel
 from skl_svm.kernels.points import Points
-from skl_svm.tiling import Batch
+from skl_svm.tiling import TILE_ENTRIES, Batch
 
 # Sums of products of entries must stay finite.
 LARGEST_ENTRY = 1e140
@@ -78,7 +78,11 @@ class ComputedGram(Gram):
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
-        return self._tiling.product(self._batch[columns], coefficients, self._batch[rows])
+        is_few = rows is not None and len(rows) * len(columns) <= TILE_ENTRIES
+        is_brief = is_few and self._single is not None
+        # NumPy checks a few rows soon enough, so most fits compile their loops in float32 alone.
+        tiling = self._framed.tiled(compiled=False)[0] if is_brief else self._tiling
+        return tiling.product(self._batch[columns], coefficients, self._batch[rows])
 
     def product_with(self, X: Rows, coefficients: Floats) -> Floats:
         """Return the same for all rows, where the columns are those of other data, `X`."""

@@ -62,20 +62,22 @@ def gather_square(
 
 
 @inlined
-def _add_rows(matrix: Floats, rows: Indices, weights: Floats, first: int, result: Floats) -> None:
-    """Add weights[i] · matrix[rows[i], first + j] to the float64 result[j], for every i.
+def _add_rows(
+    matrix: Floats, rows: Indices, weights: Floats, first: int, stop: int, sums: Floats
+) -> None:
+    """Add weights[i] · matrix[rows[i], j] to the float64 sums[j], for each i and a range of j.
 
     Four terms at a time are summed in the matrix's precision: fast, and too few to lose digits.
     """
     real, last = matrix.dtype.type, len(rows) - 1
     for i in range(0, len(rows), 4):
-        a, b = matrix[rows[i]][first:], matrix[rows[min(i + 1, last)]][first:]
-        c, d = matrix[rows[min(i + 2, last)]][first:], matrix[rows[min(i + 3, last)]][first:]
+        a, b = rows[i], rows[min(i + 1, last)]
+        c, d = rows[min(i + 2, last)], rows[min(i + 3, last)]
         p, q = real(weights[i]), real(weights[i + 1] if i + 1 <= last else 0)
         r = real(weights[i + 2] if i + 2 <= last else 0)
         s = real(weights[i + 3] if i + 3 <= last else 0)
-        for j in range(len(result)):
-            result[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
+        for j in range(np.uintp(first), np.uintp(min(stop, len(sums)))):
+            sums[j] += p * matrix[a, j] + q * matrix[b, j] + r * matrix[c, j] + s * matrix[d, j]
 
 
 @compiled
@@ -91,7 +93,7 @@ def weighted_rows(matrix: Floats, rows: Indices, weights: Floats, columns: Indic
         for stretch in range(len(is_needed)):
             if not is_needed[stretch]:
                 if first < stretch * _STRETCH:
-                    _add_rows(matrix, rows, weights, first, sums[first : stretch * _STRETCH])
+                    _add_rows(matrix, rows, weights, first, stretch * _STRETCH, sums)
                 first = (stretch + 1) * _STRETCH
         for j in range(len(columns)):
             result[j] = sums[np.uintp(columns[j])]

@@ -1,4 +1,4 @@
-"""Passes over all variables that pick some: for a working set, for shrinking or for a check."""
+"""Passes over all variables that pick some: for a working set, or for shrinking."""
 
 import numpy as np
 
@@ -6,11 +6,15 @@ from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm._runtime.jit import compiled, inlined
 
 
-@compiled
-def _mark_largest(keys: Floats, count: int, chosen: Floats) -> None:
-    """Mark the `count` rows with the largest finite keys, by a heap of the best so far."""
-    heap_keys, heap_rows = np.full(count, -np.inf), np.full(count, -1)
-    for row in range(len(keys)):
+@inlined
+def _mark_largest(
+    keys: Floats, first: int, last: int, heap_keys: Floats, heap_rows: Indices, chosen: Mask
+) -> None:
+    """Mark as many more rows as fill a heap of the best so far: those with the largest keys."""
+    count = len(heap_keys)
+    for node in range(count):
+        heap_keys[node] = -np.inf
+    for row in range(np.uintp(first), np.uintp(last)):
         key = keys[row]
         if key <= heap_keys[0] or chosen[row]:
             continue
@@ -23,9 +27,9 @@ def _mark_largest(keys: Floats, count: int, chosen: Floats) -> None:
             heap_keys[node], heap_rows[node] = heap_keys[child], heap_rows[child]
             node, child = child, 2 * child + 1
         heap_keys[node], heap_rows[node] = key, row
-    for row in heap_rows:
-        if row >= 0:
-            chosen[row] = True
+    for node in range(count):
+        if heap_keys[node] > -np.inf:
+            chosen[heap_rows[node]] = True
 
 
 @inlined
@@ -105,10 +109,11 @@ def choose(
     for row in kept:
         rising[row] = falling[row] = -np.inf
     chosen, rows = np.zeros(len(beta), np.bool_), np.empty(n_new + len(kept) + 1, np.intp)
-    count = first = 0
+    n_each, count, first = n_new // (2 * len(ends)), 0, 0
+    heap_keys, heap_rows = np.empty(n_each), np.empty(n_each, np.intp)
     for last in ends:
-        _mark_largest(rising[first:last], n_new // (2 * len(ends)), chosen[first:last])
-        _mark_largest(falling[first:last], n_new // (2 * len(ends)), chosen[first:last])
+        for keys in rising, falling:
+            _mark_largest(keys, first, last, heap_keys, heap_rows, chosen)
         for place in range(np.uintp(first), np.uintp(last)):
             rows[count] = place
             count += chosen[place]
@@ -117,48 +122,3 @@ def choose(
             count += first <= row < last
         first = last
     return rows[:count]
-
-
-@compiled
-def sampled(beta: Floats, count: int) -> Indices:
-    """Return about `count` rows of each kind: any, support vectors, and the heaviest of those."""
-    keys, n_support = np.empty(len(beta)), 0
-    for i in range(len(beta)):
-        keys[i] = abs(beta[i]) if beta[i] else -np.inf
-        n_support += beta[i] != 0
-    chosen = np.zeros(len(beta), np.bool_)
-    _mark_largest(keys, count, chosen)
-    for i in range(0, len(beta), max(1, len(beta) // count)):
-        chosen[i] = True
-    stride, wait = max(1, n_support // count), 0
-    rows, n_rows = np.empty(len(beta) + 1, np.intp), 0
-    for i in range(len(beta)):
-        is_due = beta[i] != 0 and wait == 0
-        wait = stride - 1 if is_due else wait - (beta[i] != 0)
-        rows[n_rows] = i
-        n_rows += chosen[i] | is_due
-    return rows[:n_rows]
-
-
-@compiled
-def doubtful(
-    beta: Floats,
-    gradient: Floats,
-    lower: Floats,
-    upper: Floats,
-    ends: Indices,
-    error: Floats,
-    checked: Mask,
-    slack: float,
-) -> Indices:
-    """Return the unchecked variables whose error could widen the violation by more than `slack`."""
-    rows, n_rows, first = np.empty(len(beta) + 1, np.intp), 0, 0
-    for last in ends:
-        highest, lowest = _extremes(beta, gradient, lower, upper, first, last)
-        for i in range(np.uintp(first), np.uintp(last)):
-            may_be_higher = (beta[i] < upper[i]) & (gradient[i] + error[i] > highest + slack)
-            may_be_lower = (beta[i] > lower[i]) & (gradient[i] - error[i] < lowest - slack)
-            rows[n_rows] = i
-            n_rows += (may_be_higher | may_be_lower) & (not checked[i])
-        first = last
-    return rows[:n_rows]

@@ -128,11 +128,13 @@ class FusedTiling(Tiling):
     def _run(self, steps: Any, number: int, left: Batch, right: Batch, *rest: object) -> None:
         """Follow steps that start from the product of one quantity's tables."""
         ours, theirs = left.source, right.source
-        table, like = ours.operands[number].table, _NO_MATRIX[ours.dtype]
-        pairs = left.keep(
-            ("pairs", number),
-            lambda: loops.in_pairs(steps, table, ours.row_values, left.rows, like),
-        )
+
+        def in_pairs() -> tuple[Any, ...]:  # Rounding afterwards spares a second compilation.
+            table = ours.operands[number].table
+            starts, columns, *floats = loops.in_pairs(steps, table, ours.row_values, left.rows)
+            return starts, columns, *(each.astype(ours.dtype, copy=False) for each in floats)
+
+        pairs = left.keep(("pairs", number), in_pairs)
         right_side = theirs.operands[number].table, theirs.row_values, right.rows
         loops.evaluate(steps, EXP2_CONSTANTS[ours.dtype], self._divides, pairs, *right_side, *rest)
 

@@ -37,37 +37,35 @@ def _write_terms(steps: Any, row_values: Floats, rows: Indices, left: bool, term
 
 
 @compiled
-def in_pairs(
-    steps: Any, table: Table, row_values: Floats, rows: Indices, like: Floats
-) -> tuple[Any, ...]:
+def in_pairs(steps: Any, table: Table, row_values: Floats, rows: Indices) -> tuple[Any, ...]:
     """Return left rows in CSR form, two at a time, and their terms.
 
     An entry has a value for each row of its pair, so that one load from the panel serves both.
     """
-    terms, room = np.empty((len(steps), len(rows)), like.dtype), 1
+    terms, room = np.empty((len(steps), len(rows))), 1
     _write_terms(steps, row_values, rows, True, terms)
     for row in rows:
         room += table.starts[row + 1] - table.starts[row]
-    starts, entry_of = np.empty((len(rows) + 3) // 2, np.intp), np.empty(table.width, np.intp)
-    columns, values = np.empty(room, np.uint32), np.empty((room, 2), like.dtype)
-    entry_of[:], starts[0], count = -1, 0, 0
+    starts, end_of = np.empty((len(rows) + 3) // 2, np.intp), np.zeros(table.width, np.intp)
+    columns, values = np.empty(room, np.uint32), np.empty((room, 2))
+    starts[0] = count = 0
     for i in range(len(rows)):
         first, last = np.uintp(table.starts[rows[i]]), np.uintp(table.starts[rows[i] + 1])
         if i % 2 == 0:
             for source in range(first, last):
-                entry, entry_of[table.columns[source]] = np.uintp(count), count
+                entry, end_of[table.columns[source]] = np.uintp(count), count + 1
                 columns[entry] = table.columns[source]
                 values[entry, 0], values[entry, 1] = table.values[source], 0
                 count += 1
         else:
             for source in range(first, last):
-                shared = entry_of[table.columns[source]]
+                shared = end_of[table.columns[source]] - 1
                 is_new = shared < starts[i // 2]
                 entry, values[np.uintp(count), 0] = np.uintp(count if is_new else shared), 0
                 columns[entry], values[entry, 1] = table.columns[source], table.values[source]
                 count += is_new
         starts[i // 2 + 1] = count
-    return starts, columns, values, terms
+    return starts, columns, values[:count], terms
 
 
 @inlined
@@ -220,13 +218,12 @@ def evaluate(
     n_given = len(given) // max(n_rows, 1)
     result = (max(n_given, 1) + len(steps) - 1) * _DEPTH
     panel, blocks = lanes.zero_rows(right.width, target), lanes.zero_rows(result + _DEPTH, target)
-    right_terms, totals = lanes.zero_rows(len(steps), target), np.empty((len(weights), width))
+    right_terms, totals = lanes.zero_rows(len(steps), target), np.zeros((len(weights), width))
 
     for strip in range(0, len(right_rows), width):
         rows, column = right_rows[strip : strip + width], first_column + strip
         _write_terms(steps, right_values, rows, False, right_terms)
         _clear(panel)
-        totals[:] = 0
         for lane in range(len(rows)):
             first, last = right.starts[rows[lane]], right.starts[rows[lane] + 1]
             for entry in range(np.uintp(first), np.uintp(last)):
@@ -258,3 +255,4 @@ def evaluate(
         for m in range(len(weights)):
             for lane in range(len(rows)):
                 sums[strip + lane, m] += totals[m, lane]
+                totals[m, lane] = 0

@@ -1,4 +1,4 @@
-"""SMO's compiled passes, against their definitions in NumPy."""
+"""SMO's passes and those of its check, against their definitions."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from skl_svm.problems import margin
-from skl_svm.solvers import loops
+from skl_svm.solvers import loops, precision
 from skl_svm.solvers.smo import pair_loops
 
 
@@ -43,7 +43,7 @@ def test_the_sample_has_rows_of_each_kind():
     beta = rng.normal(size=1000) * (rng.random(1000) < 0.2)
     support = np.flatnonzero(beta)
     kinds = np.arange(0, 1000, 100), support[:: len(support) // 10], np.argsort(abs(beta))[-10:]
-    assert_array_equal(loops.sampled(beta, 10), np.unique(np.concatenate(kinds)))
+    assert_array_equal(precision._sampled(beta, support, 10), np.unique(np.concatenate(kinds)))
 
 
 def test_a_row_is_doubtful_if_its_error_reaches_past_an_end_that_it_can_move_toward():
@@ -51,5 +51,15 @@ def test_a_row_is_doubtful_if_its_error_reaches_past_an_end_that_it_can_move_tow
     beta = np.array([0.5, 0.5, 0, 0, 1, 1, 0.5])
     gradient = np.array([0.1, -0.1, 0, -3, 0, 3, 0])
     error = np.array([0.04, 0.06, 0.2, 1, 0.2, 1, 9])
-    checked, bounds = np.arange(7) == 6, (np.zeros(7), np.ones(7), np.array([7]))
-    assert_array_equal(loops.doubtful(beta, gradient, *bounds, error, checked, 0.05), [1, 2, 4])
+    problem = margin(np.ones(7), np.ones(7))
+    is_doubtful = precision._doubtful(problem, beta, gradient, error - 0.05)
+    assert_array_equal(np.flatnonzero(is_doubtful), [1, 2, 4, 6])
+
+
+def test_a_working_set_has_the_worst_violators_of_each_end_of_each_group():
+    # In each group, the first three can only rise and the last three can only fall.
+    beta, kept = np.tile([0.0, 0, 0, 1, 1, 1], 2), np.array([7])
+    gradient = np.array([1.0, 3, 2, 5, -1, 0, 2, 9, 1, 0, 4, -2])
+    box = np.zeros(12), np.ones(12), np.array([6, 12])
+    assert_array_equal(loops.choose(beta, gradient, *box, kept, 4), [1, 4, 6, 11, 7])
+    assert_array_equal(np.sort(loops.choose(beta, gradient, *box, kept, 40)), np.arange(12))

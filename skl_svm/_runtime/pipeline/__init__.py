@@ -74,8 +74,7 @@ def register_helper(function: Callable[..., Any], **options: Any) -> None:
     """Let compiled code call `function`, which is translated once for each list of types."""
     flags: Any = compiler.Flags()
     cpu_target.options.parse_as_flags(flags, {"nopython": True, **options})
-    flags.no_compile = flags.no_cpython_wrapper = flags.forceinline = True
-    flags.nrt = False  # Counting references to its views would keep loops from vectorising.
+    flags.no_compile = flags.no_cpython_wrapper = True
 
     @cache
     def translated(*kinds: Any) -> Any:

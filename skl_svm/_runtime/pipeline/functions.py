@@ -104,8 +104,9 @@ class _Rules:
         return self._signatures[key]
 
     def resolve_value_type(self, value: Any) -> Any:
-        meant = _STAND_INS.get(value, value) if callable(value) else value
-        return _NUMBAS_RULES.resolve_value_type(meant)
+        if callable(value):  # A dispatcher's function is called as a helper.
+            value = _STAND_INS.get(value, getattr(value, "py_func", value))
+        return _NUMBAS_RULES.resolve_value_type(value)
 
     def resolve_getattr(self, kind: Any, name: str) -> Any:
         if isinstance(kind, types.Module):

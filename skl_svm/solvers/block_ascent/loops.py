@@ -7,14 +7,14 @@ on the row adds (ρ − centring[i])·ΔB to b. Together these give it the centr
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled
+from skl_svm._runtime.jit import compiled, inlined
 
 _MOST_ROOT_STEPS = 60
 # Steps in a block go this much too far, which speeds the slow directions. Below 2 they still gain.
 _OVERSHOOT = 1.4
 
 
-@compiled
+@inlined
 def _violation(z: Floats, alpha: Floats, own: int, limit: float) -> float:
     """Turn scores into residuals in place, and return how far the worst is on the wrong side."""
     level, violation = z[own] - 1, -np.inf
@@ -27,7 +27,7 @@ def _violation(z: Floats, alpha: Floats, own: int, limit: float) -> float:
     return violation
 
 
-@compiled
+@inlined
 def _step(
     residual: Floats, alpha: Floats, own: int, limit: float, curvature: float, change: Floats
 ) -> None:
