@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled
+from skl_svm._runtime.jit import compiled, inlined
 
 _ONE = np.uint64(1)
 
 
-@compiled
+@inlined
 def _dot(rows: Any, i: Any, W: Floats, c: int) -> float:
     total = 0.0
     for j in range(rows.block.shape[1]):
@@ -23,7 +23,7 @@ def _dot(rows: Any, i: Any, W: Floats, c: int) -> float:
     return total
 
 
-@compiled
+@inlined
 def _squared_lengths(rows: Any, i: Any, first: Floats, second: Floats) -> tuple[float, float]:
     """Return Σ xⱼ² firstⱼ and Σ xⱼ² secondⱼ."""
     by_first = by_second = 0.0
@@ -36,7 +36,7 @@ def _squared_lengths(rows: Any, i: Any, first: Floats, second: Floats) -> tuple[
     return by_first, by_second
 
 
-@compiled
+@inlined
 def _move(
     rows: Any, i: Any, size: float, steps: Floats, W: Floats, lead: Floats, c: int, behind: float
 ) -> None:
@@ -52,7 +52,7 @@ def _move(
         lead[c, column] += behind * change
 
 
-@compiled
+@inlined
 def _choose_steps(W: Floats, schedule: Any, clock: float, noise: float, steps: Floats) -> None:
     distance = schedule.delta**2
     for c in range(len(W)):
@@ -63,7 +63,7 @@ def _choose_steps(W: Floats, schedule: Any, clock: float, noise: float, steps: F
         steps[j] = 1 / (schedule.scale[j] * slowness + schedule.penalty[j] * clock)
 
 
-@compiled
+@inlined
 def _shrink(
     W: Floats, lead: Floats, steps: Floats, penalty: Floats, elapsed: float, behind: float
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled
+from skl_svm._runtime.jit import compiled, inlined
 
 # The constants of the SplitMix64 generator.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -17,7 +17,7 @@ _FIRST_MIXER = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND_MIXER = np.uint64(0x94D049BB133111EB)
 
 
-@compiled
+@inlined
 def _scramble(bits: Any) -> Any:
     bits = (bits ^ (bits >> np.uint64(30))) * _FIRST_MIXER
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND_MIXER

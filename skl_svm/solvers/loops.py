@@ -1,4 +1,4 @@
-"""Passes over all variables that pick some: for a working set, or for shrinking."""
+"""Passes over all variables that pick some: for a working set, for shrinking or for a check."""
 
 import numpy as np
 
@@ -122,3 +122,27 @@ def choose(
             count += first <= row < last
         first = last
     return rows[:count]
+
+
+@compiled
+def doubtful(
+    beta: Floats,
+    gradient: Floats,
+    lower: Floats,
+    upper: Floats,
+    ends: Indices,
+    error: Floats,
+    checked: Mask,
+    slack: float,
+) -> Indices:
+    """Return the unchecked variables whose error could widen the violation by more than `slack`."""
+    rows, n_rows, first = np.empty(len(beta) + 1, np.intp), 0, 0
+    for last in ends:
+        highest, lowest = _extremes(beta, gradient, lower, upper, first, last)
+        for i in range(np.uintp(first), np.uintp(last)):
+            may_be_higher = (beta[i] < upper[i]) & (gradient[i] + error[i] > highest + slack)
+            may_be_lower = (beta[i] > lower[i]) & (gradient[i] - error[i] < lowest - slack)
+            rows[n_rows] = i
+            n_rows += (may_be_higher | may_be_lower) & (not checked[i])
+        first = last
+    return rows[:n_rows]

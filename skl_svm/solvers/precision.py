@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, Mask
+from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram
 from skl_svm.problems import Problem
 from skl_svm.problems.solution import Solution, Status
@@ -75,12 +75,15 @@ def _checked(Q: Gram, working: Gram, problem: Problem, solution: Solution, tol: 
 
 def _correct(Q: Gram, working: Gram, problem: Problem, solution: Solution, tol: float) -> Floats:
     """Correct the gradient in place, on a sample and where it matters, and return its error."""
+    from skl_svm.solvers import loops
+
     beta, gradient, last_error = solution.beta, solution.gradient, solution.error
     support, is_checked = np.flatnonzero(beta != 0), np.zeros(len(problem), dtype=bool)
     exact_error, noise = Q.scales.product_error(beta), working.scales.noise
     # A variable's own term errs in a way that no other shows.
     known = np.maximum(last_error, np.abs(beta) * noise * working.scales.sizes)
     offsets = problem.equalities.spread(problem.multipliers(beta, gradient))
+    box = problem.lower, problem.upper, problem.equalities.ends
     chosen, drift = _sampled(beta, support, _SAMPLE), 0.0
     while len(chosen):
         exact = problem.targets[chosen] - Q.product(support, beta[support], chosen)
@@ -88,8 +91,9 @@ def _correct(Q: Gram, working: Gram, problem: Problem, solution: Solution, tol: 
         drift = max(drift, (unexplained / noise[chosen]).max())
         gradient[chosen], is_checked[chosen] = exact, True
         error = exact_error + np.where(is_checked, 0.0, known + _SAFETY * drift * noise)
-        is_doubtful = _doubtful(problem, beta, gradient - offsets, error - _NEGLIGIBLE * tol)
-        chosen = np.flatnonzero(is_doubtful & ~is_checked)
+        chosen = loops.doubtful(
+            beta, gradient - offsets, *box, error, is_checked, _NEGLIGIBLE * tol
+        )
     return error
 
 
@@ -100,12 +104,3 @@ def _sampled(beta: Floats, support: Indices, count: int) -> Indices:
     is_chosen[support[:: max(1, len(support) // count)]] = True
     is_chosen[support[np.argsort(-np.abs(beta[support]), kind="stable")[:count]]] = True
     return np.flatnonzero(is_chosen)
-
-
-def _doubtful(problem: Problem, beta: Floats, gradient: Floats, reach: Floats) -> Mask:
-    """Mark the variables that would widen the violation if their gradient were off by `reach`."""
-    equalities = problem.equalities
-    ends = equalities.extremes(*problem.rising_and_falling(beta, gradient))
-    highest, lowest = np.repeat(ends, equalities.sizes, axis=1)
-    rising, falling = problem.rising_and_falling(beta, gradient, reach)
-    return (rising > highest) | (falling < lowest)

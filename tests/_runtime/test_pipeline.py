@@ -81,9 +81,14 @@ def test_bounds_are_checked_on_request():
         dispatcher(lambda array: array[len(array)], boundscheck=True)(np.zeros(2))
 
 
+@dispatcher
+def zeros(n):
+    return np.zeros((n, n))
+
+
 def test_a_loop_makes_machine_code_once_and_for_itself_alone():
     def loop(x):
-        return clipped(np.empty(2, np.intp).shape[0] + np.zeros((1, 1))[0, 0], 0, x)
+        return clipped(np.empty(2, np.intp).shape[0] + zeros(1)[0, 0], 0, x)
 
     with event.install_recorder("numba:compile") as recorder:
         assert dispatcher(loop)(5.0) == 2

@@ -51,9 +51,8 @@ def test_a_row_is_doubtful_if_its_error_reaches_past_an_end_that_it_can_move_tow
     beta = np.array([0.5, 0.5, 0, 0, 1, 1, 0.5])
     gradient = np.array([0.1, -0.1, 0, -3, 0, 3, 0])
     error = np.array([0.04, 0.06, 0.2, 1, 0.2, 1, 9])
-    problem = margin(np.ones(7), np.ones(7))
-    is_doubtful = precision._doubtful(problem, beta, gradient, error - 0.05)
-    assert_array_equal(np.flatnonzero(is_doubtful), [1, 2, 4, 6])
+    checked, bounds = np.arange(7) == 6, (np.zeros(7), np.ones(7), np.array([7]))
+    assert_array_equal(loops.doubtful(beta, gradient, *bounds, error, checked, 0.05), [1, 2, 4])
 
 
 def test_a_working_set_has_the_worst_violators_of_each_end_of_each_group():

@@ -34,6 +34,11 @@ class Lower(lowering.Lower):
         super().init()
         self._borrowed: dict[str, Any] = {}
 
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        if not self.fndesc.inline:  # Each copy would be optimised anew.
+            self.function.attributes.add("noinline")
+
     @cached_property
     def _n_assignments(self) -> Counter[str]:
         blocks = self.blocks.values()

@@ -127,7 +127,7 @@ def _factor(
                 L[i, i] = np.sqrt(abs(entry) + ridge)
 
 
-@inlined
+@compiled
 def _whiten(L: Floats, vectors: Floats, at: int, n_normals: int) -> None:
     """Multiply a vector by L⁻¹, and take out its parts along the first `n_normals` vectors."""
     for i in range(len(L)):
@@ -136,7 +136,7 @@ def _whiten(L: Floats, vectors: Floats, at: int, n_normals: int) -> None:
         _take_out(vectors, at, normal)
 
 
-@inlined
+@compiled
 def _take_out(vectors: Floats, at: int, normal: int) -> None:
     length = vectors.shape[1]
     share = _dot(vectors, at, vectors, normal, length) / _dot(
