@@ -59,9 +59,13 @@ class Task:
     ) -> Fit:
         """Fit one machine, or several as a batch."""
         rows, signs, ends = self._variables(sides, machines)
-        used, places = compacted(rows, len(self.codes))
-        problem = self.build(signs, self.limits[rows], ends)
-        if len(machines) > 1:
+        if len(machines) == 1:  # Its rows keep their order.
+            order = rows.argsort(kind="stable")
+            used = rows[order]
+            problem = self.build(signs[order], self.limits[used], ends)
+        else:
+            used, places = compacted(rows, len(self.codes))
+            problem = self.build(signs, self.limits[rows], ends)
             problem = replace(problem, variables=Variables(problem.variables.of_rows(places)))
         guess = None
         if starts is not None:
@@ -76,11 +80,6 @@ class Task:
 
     def _variables(self, sides: Sides, machines: Indices) -> tuple[Indices, Floats, Indices]:
         """Return each variable's row and sign, and where each machine's end."""
-        if len(machines) == 1:
-            own, by_class = slice(*sides.starts[machines[0] :][:2]), np.zeros(len(self.counts))
-            by_class[sides.classes[own]] = sides.signs[own]
-            rows = np.flatnonzero(by_class[self.codes])
-            return rows, by_class[self.codes[rows]], np.array([len(rows)])
         n_entries = sides.starts[machines + 1] - sides.starts[machines]
         entries = _ranges(sides.starts[machines], n_entries)
         classes = sides.classes[entries]

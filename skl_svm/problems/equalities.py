@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -24,6 +23,10 @@ class Equalities(ABC):
     totals: Floats
     ends: Indices
     """Where each group of variables ends. The KKT violation is measured group by group."""
+    starts: Indices
+    sizes: Indices
+    _filled: Indices
+    """The starts of the groups that are not empty."""
 
     @abstractmethod
     def sums(self, beta: Floats) -> Floats:
@@ -72,20 +75,15 @@ class Equalities(ABC):
         """Return A."""
         return self.spread(np.eye(len(self.totals))).T
 
-    @cached_property
-    def sizes(self) -> Indices:
-        """The number of variables in each group."""
-        sizes = self.ends.copy()
-        sizes[1:] -= self.ends[:-1]
-        return sizes
-
-    @cached_property
-    def _starts(self) -> Indices:
-        return (self.ends - self.sizes)[self.sizes > 0]
+    def __post_init__(self) -> None:
+        starts = np.zeros_like(self.ends)
+        starts[1:] = self.ends[:-1]
+        sizes = self.ends - starts
+        vars(self).update(starts=starts, sizes=sizes, _filled=starts[sizes > 0])
 
     def by_group(self, operation: np.ufunc, values: Floats, if_empty: float = 0.0) -> Floats:
         """Reduce the values of each group to one."""
-        reduced = operation.reduceat(values, self._starts, dtype=np.float64)
+        reduced = operation.reduceat(values, self._filled, dtype=np.float64)
         if len(reduced) == len(self.ends):
             return reduced
         result = np.full(len(self.ends), if_empty)
@@ -138,7 +136,8 @@ class GroupSums(Equalities):
     def multipliers(self, rising: Floats, falling: Floats) -> Floats:
         """Where no variable is free, take the middle of the optimal interval, or its one end."""
         is_free = rising == falling
-        b, is_pinned = self.fitted(rising, is_free), self.sums(is_free) > 0
+        counts = self.sums(is_free)
+        b, is_pinned = self.sums(np.where(is_free, rising, 0.0)) / np.maximum(counts, 1), counts > 0
         if is_pinned.all():
             return b
         ends = np.array(self.extremes(rising, falling))

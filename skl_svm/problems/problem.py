@@ -10,7 +10,6 @@ A batch of machines is one problem too, with groups of variables that no entry o
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -47,27 +46,28 @@ class Problem:
     def __len__(self) -> int:
         return len(self.targets)
 
-    @cached_property
-    def _ends(self) -> Indices:
-        return self.equalities.ends.reshape(self.n_machines, -1)[:, -1]
+    @property
+    def _starts(self) -> Indices:
+        """Where each machine's variables start."""
+        return self.equalities.starts[:: len(self.equalities.ends) // self.n_machines]
 
-    @cached_property
+    @property
     def sizes(self) -> Indices:
         """The number of variables in each machine."""
         return self.equalities.sizes.reshape(self.n_machines, -1).sum(axis=1)
 
     def by_machine(self, operation: np.ufunc, values: Floats) -> Floats:
         """Reduce the values of each machine's variables to one."""
-        return operation.reduceat(values, self._ends - self.sizes)
+        return operation.reduceat(values, self._starts)
 
     def coefficients(self, beta: Floats, n_rows: int) -> tuple[Indices, Indices, Floats]:
         """Return the machine, the row and the value of each coefficient that is not 0."""
         if self.n_machines == 1:
             beta = self.variables.coefficients(beta, n_rows)
-            rows = beta.nonzero()[0]
+            rows = (beta != 0).nonzero()[0]
             return np.zeros_like(rows), rows, beta[rows]
         assert self.variables.rows is not None
-        used = beta.nonzero()[0]
+        used = (beta != 0).nonzero()[0]
         return (
             np.arange(self.n_machines).repeat(self.sizes)[used],
             self.variables.rows[used],
@@ -76,7 +76,7 @@ class Problem:
 
     def of_machine(self, m: int) -> tuple[Indices, "Problem", slice]:
         """Return a machine's rows, its own problem on them, and its variables."""
-        own = slice(self._ends[m] - self.sizes[m], self._ends[m])
+        own = slice(self._starts[m], self.equalities.ends.reshape(self.n_machines, -1)[m, -1])
         if self.n_machines == 1:
             return np.unique(self.variables.of_rows(np.arange(len(self)))), self, own
         ends, totals = (
@@ -125,13 +125,15 @@ class Problem:
         return (beta > self.lower) & (beta < self.upper)
 
     def rising_and_falling(
-        self, beta: Floats, values: Floats, error: Floats | float = 0.0
+        self, beta: Floats, values: Floats, error: Floats | float | None = None
     ) -> tuple[Floats, Floats]:
         """Return the values where β can rise and else −∞, and where it can fall and else +∞."""
-        rising = np.where(beta < self.upper, values + error, -np.inf)
-        return rising, np.where(beta > self.lower, values - error, np.inf)
+        high, low = (values, values) if error is None else (values + error, values - error)
+        return np.where(beta < self.upper, high, -np.inf), np.where(beta > self.lower, low, np.inf)
 
-    def violation(self, beta: Floats, gradient: Floats, error: Floats | float = 0.0) -> float:
+    def violation(
+        self, beta: Floats, gradient: Floats, error: Floats | float | None = None
+    ) -> float:
         """Return the KKT violation under the best b, at worst if each g is off by `error`."""
         return self.equalities.violation(*self.rising_and_falling(beta, gradient, error))
 

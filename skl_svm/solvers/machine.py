@@ -73,11 +73,11 @@ def solved(
     if problem.has_free_scale:
         problem, solution = solve_in_own_scale(Q, problem, solver, budget, guess)
     else:
-        start = replace(policy.starting_point(Q, problem, guess), n_iter=n_iter)
+        start = policy.starting_point(Q, problem, guess, n_iter)
         solution = policy.solve(Q, problem, solver, budget, start)
     if solution.status is Status.OVERLAP:
         raise ClassesOverlap(evidence(gram, problem, solution.beta))
-    return problem, solution if solution.status.is_limit else replace(solution, status=Status.DONE)
+    return problem, solution
 
 
 def _fit_alone(

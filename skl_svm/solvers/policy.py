@@ -97,9 +97,8 @@ def _on_features(
     if solution.primal is None:
         solution = solution.with_weights(Q, problem)
     goal = min(budget.tol, newton.NEAR_ROUNDING) if is_exact else budget.tol
-    if solution.status.is_limit or (
-        solution.status is Status.DONE and solution.violation(problem) <= goal
-    ):
+    is_done = solution.status is Status.DONE and solution.violation(problem) <= goal
+    if is_done or solution.status.is_limit:
         return solution
     return newton.on_features(Q, problem, budget, solution, is_exact=is_exact)
 
@@ -118,20 +117,24 @@ def is_small(Q: Gram) -> bool:
     return len(Q.distinct()) <= SMALL_ROWS
 
 
-def starting_point(Q: Gram, problem: Problem, beta: Floats | None) -> Solution:
+def starting_point(Q: Gram, problem: Problem, beta: Floats | None, n_iter: int = 0) -> Solution:
     """Return zeros, or a guess made feasible. Its gradient is in the first method's precision."""
     zeros = np.zeros(len(problem))
     if beta is None:
-        return Solution(zeros, problem.targets, zeros)
+        return Solution(zeros, problem.targets, zeros, n_iter)
     beta = problem.feasible(beta)
-    return Solution(beta, problem.targets - (Q if is_small(Q) else Q.rough()).times(beta), zeros)
+    return Solution(
+        beta, problem.targets - (Q if is_small(Q) else Q.rough()).times(beta), zeros, n_iter
+    )
 
 
 def batched(gram: Gram, sizes: Indices, solver: str) -> Mask:
     """Mark the machines, of so many rows each, that are to start in a batch."""
     is_narrow = not isinstance(gram, LinearGram) or gram.width <= SMALL_ROWS
-    share_a_gram = len(sizes) > 1 and len(gram) <= 2 * BATCH_ROWS and is_narrow
-    return sizes <= (0 if solver != "smo" else BATCH_ROWS if share_a_gram else SMALL_ROWS)
+    if solver != "smo" or len(sizes) == 1 or not is_narrow:
+        return sizes <= (SMALL_ROWS if solver == "smo" else 0)
+    # Past this size, float32 repays a machine's Python, unless all the machines share one Gram.
+    return sizes <= (BATCH_ROWS if len(gram) <= 2 * BATCH_ROWS else BATCH_ROWS // 2)
 
 
 def starts_in_batch(gram: Gram, problem: Problem, solver: str) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram
-from skl_svm.problems import Problem
+from skl_svm.problems import GroupSums, Problem
 from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers.budget import Budget, Method
 
@@ -49,7 +49,9 @@ def in_rising_precision(
                 break
             solution = _checked(Q, working, problem, solution, budget.tol)
             if solution.violation(problem) <= budget.tol:
-                return replace(solution, status=Status.DONE)
+                return (
+                    replace(solution, status=Status.DONE) if solution.status.is_limit else solution
+                )
             if solution.status.is_limit:
                 return solution
     return replace(solution, status=Status.COARSE)
@@ -69,20 +71,29 @@ def _checked(Q: Gram, working: Gram, problem: Problem, solution: Solution, tol: 
         gradient -= working.times(beta - solution.beta)
     error = solution.error + 2 * working.scales.product_error(beta)
     if working is Q or error.max() > _NEGLIGIBLE * tol:
-        error = _correct(Q, working, problem, replace(solution, beta=beta, gradient=gradient), tol)
-    return replace(solution, beta=beta, gradient=gradient, error=error)
+        error = _correct(Q, working, problem, beta, gradient, solution.error, tol)
+    return Solution(beta, gradient, error, solution.n_iter, solution.status)
 
 
-def _correct(Q: Gram, working: Gram, problem: Problem, solution: Solution, tol: float) -> Floats:
+def _correct(
+    Q: Gram,
+    working: Gram,
+    problem: Problem,
+    beta: Floats,
+    gradient: Floats,
+    last_error: Floats,
+    tol: float,
+) -> Floats:
     """Correct the gradient in place, on a sample and where it matters, and return its error."""
     from skl_svm.solvers import loops
 
-    beta, gradient, last_error = solution.beta, solution.gradient, solution.error
     support, is_checked = np.flatnonzero(beta != 0), np.zeros(len(problem), dtype=bool)
     exact_error, noise = Q.scales.product_error(beta), working.scales.noise
     # A variable's own term errs in a way that no other shows.
     known = np.maximum(last_error, np.abs(beta) * noise * working.scales.sizes)
-    offsets = problem.equalities.spread(problem.multipliers(beta, gradient))
+    offsets: Floats | float = 0.0
+    if not isinstance(problem.equalities, GroupSums):  # One group then has several multipliers.
+        offsets = problem.equalities.spread(problem.multipliers(beta, gradient))
     box = problem.lower, problem.upper, problem.equalities.ends
     chosen, drift = _sampled(beta, support, _SAMPLE), 0.0
     while len(chosen):
