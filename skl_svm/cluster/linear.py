@@ -26,6 +26,14 @@ class ShardedLinearGram(ShardedGram, LinearGram):
         return self._sample.width
 
     @property
+    def row_entries(self) -> float:  # type: ignore[override]
+        return self._sample.row_entries
+
+    @property
+    def is_plain(self) -> bool:
+        return self._sample.is_plain
+
+    @property
     def features(self) -> Features:
         return ShardedFeatures(self)
 

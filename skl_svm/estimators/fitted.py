@@ -35,7 +35,8 @@ def _editable(name: str) -> Any:
     """Return an attribute whose change, by assignment or in place, changes the scores."""
 
     def read(estimator: "Fitted") -> Any:
-        return estimator._lend(name, estimator._model.machines)
+        estimator._model  # noqa: B018  It takes in the changes made so far.
+        return estimator._lend(name)
 
     def write(estimator: "Fitted", value: Any) -> None:
         estimator._edit(name, _shaped(name, value, read(estimator).shape))
@@ -111,9 +112,21 @@ class Fitted(Estimator):
         """Undo `_to_public`."""
         return array
 
-    def _lend(self, name: str, machines: Machines) -> Any:
+    def _array(self, name: str) -> Any:
+        """Return the model's own weights, or a copy of its intercepts or coefficients."""
+        machines = self._held.machines
+        if name == "coef_":
+            machines.check_linear()
+            machines = machines.with_whole_weights()
+            self._held = replace(self._held, machines=machines)
+        intercepts = machines.plain_intercepts  # Settled before the weights can change under them.
+        if name == "coef_":
+            return machines.weights
+        return (intercepts if name == "intercept_" else machines.coefficients).copy()
+
+    def _lend(self, name: str) -> Any:
         if name not in self._lent:
-            array = self._to_public(name, _array(name, machines))
+            array = self._to_public(name, self._array(name))
             self._lent[name] = array, self._watched(array).copy()
         return self._lent[name][0]
 
@@ -131,7 +144,7 @@ class Fitted(Estimator):
             self._lent[name] = array, array.copy()
         if name != "intercept_" and "coef_" in self._lent:
             del self._lent["coef_"]
-            self._lend("coef_", machines)
+            self._lend("coef_")
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -151,16 +164,6 @@ class Fitted(Estimator):
 @default_errstate
 def _asked(question: Callable[[Any, Rows], Any], kind: type[Model], state: Any, X: Rows) -> Any:
     return question(storage.restored(kind, state), X)
-
-
-def _array(name: str, machines: Machines) -> Any:
-    """Return the model's own weights, or a copy of its intercepts or coefficients."""
-    if name == "coef_":
-        machines.check_linear()
-    intercepts = machines.plain_intercepts  # Settled before the weights can change under them.
-    if name == "coef_":
-        return machines.weights
-    return (intercepts if name == "intercept_" else machines.coefficients).copy()
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.gram import Gram, gram_of, precomputed, shared
+from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
+from skl_svm._runtime.memory import check_memory
+from skl_svm.gram import Gram, LinearGram, gram_of, precomputed, shared
+from skl_svm.gram.wide import stored_if_wide
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.blocks import is_symmetric
 from skl_svm.kernels.mercer import is_semidefinite_when_centred
@@ -50,7 +52,10 @@ class Bound:
         self, uses: float, cache_bytes: float, groups: Indices | None = None
     ) -> tuple[Self, float]:
         """Store the entries if so many uses of each repay it. Also return the bytes left."""
-        gram, bytes_left = shared(self.gram, uses, cache_bytes, groups)
+        if isinstance(self.gram, LinearGram):
+            gram, bytes_left = stored_if_wide(self.gram, uses, cache_bytes)
+        else:
+            gram, bytes_left = shared(self.gram, uses, cache_bytes, groups)
         return replace(self, gram=gram), bytes_left
 
     def by_position(self) -> Self:
@@ -83,7 +88,10 @@ def may_use_threads(kernel: Kernel | str) -> bool:
 def _checked_precomputed(X: Rows) -> Floats:
     if X.shape[0] != X.shape[1]:
         raise ValueError(f"A precomputed kernel must be a square matrix, not of shape {X.shape}.")
-    matrix = X.toarray() if sparse.issparse(X) else X
+    if sparse.issparse(X):
+        cure = "Give the rows and a kernel instead, whose values are computed as they are needed."
+        check_memory(8 * X.shape[0] ** 2, "This precomputed kernel, made dense,", cure)
+    matrix = dense(X)
     if not is_symmetric(matrix):
         raise ValueError("A precomputed kernel must be a symmetric matrix, and this one is not.")
     return matrix

@@ -18,6 +18,7 @@ from skl_svm.fitting.objectives import Margin, NuMargin
 from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
 from skl_svm.fitting.platt import HeldOut, fit_sigmoids
 from skl_svm.gram import StoredGram
+from skl_svm.gram.wide import WideGram
 from skl_svm.solvers.budget import Budget
 
 # A fold's Gram is this share of the whole.
@@ -57,7 +58,10 @@ class CalibratedPlan(Plan):
         model = replace(whole, bound=bound).solve(objective, budget, start, lambda _: watch)
 
         bound, budget = _shared(bound, uses * n_folds * _FOLD_SHARE, budget, whole.codes)
-        if isinstance(bound.gram.rough(), StoredGram) and len(whole.present) <= MOST_DENSE_CLASSES:
+        if (
+            isinstance(bound.gram.rough(), StoredGram | WideGram)
+            and len(whole.present) <= MOST_DENSE_CLASSES
+        ):
             bound = bound.by_position()
         entries, shortfall = [], model.report.shortfall
         for fold in range(n_folds):

@@ -13,6 +13,7 @@ from skl_svm.fitting.model import ClassModel, Model
 from skl_svm.fitting.nu import too_small
 from skl_svm.fitting.objectives import Margin, NuMargin
 from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
+from skl_svm.fitting.sizes import refuse_too_many_classes
 from skl_svm.fitting.targets import Labels
 from skl_svm.fitting.warm_start import guess
 from skl_svm.multiclass import SCHEMES
@@ -49,6 +50,7 @@ class ClassPlan(Plan):
         is_given = is_tree and settings.hierarchy is not None
         tree = coded_tree(settings.hierarchy, names) if is_given else None
         multiclass = settings.multiclass if len(present) > 2 else "ovo"
+        refuse_too_many_classes(multiclass, len(rows), len(present))
         scheme = SCHEMES[multiclass].plan(task, Classes(len(present), weights, tree))
         hierarchy = Hierarchical(scheme.coding).tree(names.tolist()) if is_tree else None
 

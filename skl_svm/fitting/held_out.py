@@ -3,8 +3,9 @@
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.gram import Gram
+from skl_svm.gram import Gram, LinearGram
 from skl_svm.gram.expansion import Expansion
+from skl_svm.gram.wide import WideGram
 
 
 class GramExpansion(Expansion):
@@ -28,6 +29,8 @@ class GramExpansion(Expansion):
 
     def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
         gram = self._gram.rough() if rough else self._gram
+        if isinstance(gram, WideGram):
+            gram = gram.stored()
         beta = self._coefficients[0] if len(self.intercepts) == 1 else self._coefficients.T
         scores = np.atleast_2d(gram.product(self._support, beta, X).T)
         scores += self.intercepts[:, np.newaxis]
@@ -36,3 +39,19 @@ class GramExpansion(Expansion):
         vectors, rows = gram.scales[self._support], gram.scales[X]
         reach = np.abs(self._coefficients) @ np.column_stack([vectors.noise, vectors.sizes])
         return scores, reach @ np.stack([rows.sizes, rows.noise])
+
+
+class FeatureExpansion(Expansion):
+    """The same by weights on the Gram's features, for machines whose β does not hold w's digits."""
+
+    def __init__(self, gram: LinearGram, weights: Floats, intercepts: Floats) -> None:
+        self._gram, self._weights, self.intercepts = gram, weights, intercepts
+
+    def intercept_shifts(self) -> Floats:
+        return self._weights @ self._gram.origin
+
+    def only(self, machine: int) -> Expansion:
+        return FeatureExpansion(self._gram, self._weights[[machine]], self.intercepts[[machine]])
+
+    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
+        return (self._gram.features_at(X).times(self._weights.T) + self.intercepts).T, 0.0

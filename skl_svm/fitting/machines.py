@@ -5,29 +5,34 @@ holds too few of the digits that matter. So machines keep their fit's origin and
 about that point, and work out the plain b when it is asked for.
 """
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
+from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
+from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.caller import default_errstate
+from skl_svm._runtime.memory import check_memory
 from skl_svm._runtime.threads import team
 from skl_svm.fitting.bound import may_use_threads
-from skl_svm.fitting.held_out import GramExpansion
-from skl_svm.gram import Gram
+from skl_svm.fitting.held_out import FeatureExpansion, GramExpansion
+from skl_svm.gram import Gram, LinearGram
+from skl_svm.gram.columns import among_columns, on_columns, used_columns
 from skl_svm.gram.expansion import (
     Decoder,
     Expansion,
-    LinearExpansion,
+    KernelExpansion,
+    PolynomialExpansion,
     coefficient_sums,
-    expansion_of,
 )
+from skl_svm.gram.linear_expansion import ImpliedExpansion, LinearExpansion, PrecomputedExpansion
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.reduction import is_linear
+from skl_svm.kernels.reduction import is_linear, linear_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +50,39 @@ class Machines:
     origin: Origin
     intercepts: Floats
     weights: Floats | None
-    """Each machine's w on the columns, or on a polynomial's monomials. It then makes the scores."""
+    """Each machine's w on the columns, or on a polynomial's monomials. It then makes the scores.
+
+    A linear model may leave out weights that its support vectors imply: see `fitting.weights`.
+    """
     is_centred: bool = False
     """Whether the scores are those of the Gram's K alone, even if Σβ is not 0."""
     scoring_gram: Gram | None = None
     """If there is one, `vectors` and new rows are positions in it."""
+    columns: Indices | None = None
+    """The columns that `weights` are on, or None for all. The other weights are 0."""
 
     @cached_property
     def expansion(self) -> Expansion:
-        if self.scoring_gram is not None:
-            return GramExpansion(
-                self.scoring_gram, self.vectors, self.coefficients, self.intercepts
-            )
-        if not isinstance(self.kernel, Kernel):
-            return LinearExpansion(self.coefficients, self.intercepts, Origin(), self.support)
-        parts = self.vectors, self.coefficients, self.intercepts, self.counts
-        return expansion_of(self.kernel, self.origin, *parts, self._sums, self.weights)
+        kernel, origin, vectors, gram = self.kernel, self.origin, self.vectors, self.scoring_gram
+        beta, weights, b = self.coefficients, self.weights, self.intercepts
+        if isinstance(gram, LinearGram) and weights is not None:
+            return FeatureExpansion(gram, weights, b)
+        if gram is not None:
+            return GramExpansion(gram, vectors, beta, b)
+        if not isinstance(kernel, Kernel):
+            return PrecomputedExpansion(beta, b, self.support)
+        if self.is_linear and weights is None:
+            slope = linear_map(kernel, vectors.shape[1]) ** 2
+            return ImpliedExpansion(vectors, slope * beta, slope * self._sums, b, origin)
+        if weights is None:
+            return KernelExpansion(kernel, origin, vectors, beta, b, self.counts, self._sums)
+        if self.is_linear:
+            return LinearExpansion(weights, b, origin, self.columns)
+        return PolynomialExpansion(kernel, origin, vectors.shape[1], weights, b)
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.kernel, Kernel) and is_linear(self.kernel)
 
     @cached_property
     def _sums(self) -> Floats:
@@ -69,8 +91,37 @@ class Machines:
 
     def check_linear(self) -> None:
         """Refuse to show weights on the columns, unless the kernel has them."""
-        if not (isinstance(self.kernel, Kernel) and is_linear(self.kernel)):
+        if not self.is_linear:
             raise AttributeError("This model has no coef_: only a linear kernel has one.")
+
+    def linear_weights(self) -> Any:
+        """Return a linear model's w on all columns. It is sparse where it is not held whole."""
+        assert isinstance(self.expansion, LinearExpansion)
+        return among_columns(
+            self.expansion.weights(), self.expansion.columns, self.vectors.shape[1]
+        )
+
+    def with_whole_weights(self) -> Self:
+        """Return the same linear machines, with dense weights on all columns."""
+        if self.weights is not None and self.columns is None:
+            return self
+        return replace(self, weights=_by_column(self.linear_weights()), columns=None)
+
+    def without_unused_columns(self) -> Self:
+        """Return the same machines with no weights on the columns where all are 0, if most are."""
+        if self.weights is None or self.columns is not None or not self.is_linear:
+            return self
+        used = np.union1d(np.flatnonzero(self.weights.any(axis=0)), self.origin.columns)
+        if not 0 < 2 * len(used) < self.weights.shape[1]:
+            return self
+        return replace(self, weights=_by_column(self.weights[:, used]), columns=used)
+
+    def lean_vectors(self) -> Rows:
+        """Return the support vectors, without any columns of zeros that the kernel ignores."""
+        vectors, kernel = self.vectors, self.kernel
+        if not self.is_linear or np.ndim(linear_map(cast(Kernel, kernel), vectors.shape[1])):
+            return vectors
+        return on_columns(vectors, used_columns(vectors))
 
     def team(self, X: Rows) -> AbstractContextManager[None]:
         """One row has no use for threads, and is scored sooner than a team forms."""
@@ -86,9 +137,11 @@ class Machines:
     def plain_intercepts(self) -> Floats:
         """The b that goes with the whole kernel, or with w·x."""
         shifts = self.expansion.intercept_shifts()
-        if self.weights is not None and self._sums.any():  # A constant term does not cancel.
+        has_weights = self.weights is not None or self.is_linear
+        if has_weights and self._sums.any():  # A constant term does not cancel.
             assert isinstance(self.kernel, Kernel)
-            shifts = shifts + self._sums * self.kernel(np.zeros((1, self.vectors.shape[1])))[0, 0]
+            zero = np.zeros((1, self.lean_vectors().shape[1]))
+            shifts = shifts + self._sums * self.kernel(zero)[0, 0]
         return self.intercepts - shifts
 
     def with_intercepts(self, plain_intercepts: Floats) -> Self:
@@ -97,12 +150,22 @@ class Machines:
         )
 
     def with_weights(self, weights: Floats) -> Self:
-        changed = replace(self, weights=np.asfortranarray(dense(weights)))
+        changed = replace(self, weights=_by_column(weights), columns=None)
         return changed.with_intercepts(self.plain_intercepts)
 
     def with_coefficients(self, coefficients: Any) -> Self:
         """A linear model goes on predicting by w, and its β gives `certify` the dual bound."""
-        keeps_weights = isinstance(self.kernel, Kernel) and is_linear(self.kernel)
-        weights = self.weights if keeps_weights else None
-        changed = replace(self, coefficients=coefficients, weights=weights)
+        weights, columns = None, None
+        if isinstance(self.expansion, LinearExpansion) and self.is_linear:
+            weights, columns = _by_column(self.expansion.weights()), self.expansion.columns
+        changed = replace(self, coefficients=coefficients, weights=weights, columns=columns)
         return changed.with_intercepts(self.plain_intercepts)
+
+
+def _by_column(weights: Any) -> Floats:
+    """Return weights as an array in the order in which sparse rows read them."""
+    if not sparse.issparse(weights):
+        return np.asfortranarray(weights)
+    cure = "Predictions do not need it, and SVC gives it as a sparse matrix after a sparse fit."
+    check_memory(8 * math.prod(weights.shape), f"A dense coef_ of shape {weights.shape}", cure)
+    return weights.toarray(order="F")

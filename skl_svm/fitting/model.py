@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
+from skl_svm._runtime.memory import check_memory
 from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.probabilities import log_probabilities
 from skl_svm.fitting.report import Report
@@ -69,7 +70,8 @@ class BallModel(Model):
         )
         if not isinstance(kernel, Kernel):
             return self.machines.intercepts.copy()
-        values = kernel(vectors, vectors[:1])
+        lean = self.machines.lean_vectors()
+        values = kernel(lean, lean[:1])
         return beta.sum() * (self.scores(vectors[:1]) + values[0]) / 2 - beta @ values[:, 0]
 
     def plain_weights(self) -> Floats:
@@ -135,7 +137,10 @@ class ClassModel(Model):
     @cached_property
     def coding(self) -> NDArray[np.int8]:
         """The scheme's code matrix, with a column for each of the user's classes."""
-        coding = np.zeros((len(self.machines.intercepts), len(self.classes)), np.int8)
+        shape = len(self.machines.intercepts), len(self.classes)
+        cure = "The machines of one-vs-one are in the order of itertools.combinations(classes_, 2)."
+        check_memory(2 * shape[0] * shape[1], f"To build coding_, of shape {shape},", cure)
+        coding = np.zeros(shape, np.int8)
         coding[:, self.present] = self.scheme.coding
         return coding
 

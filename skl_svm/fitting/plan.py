@@ -15,6 +15,8 @@ from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.model import Model
 from skl_svm.fitting.objectives import Objective
 from skl_svm.fitting.report import Report, shortfall
+from skl_svm.fitting.weights import with_fitted_weights
+from skl_svm.gram import LinearGram
 from skl_svm.solvers.budget import Budget, Watch
 from skl_svm.solvers.fit import Fit
 
@@ -80,10 +82,11 @@ class Plan(ABC):
             coefficients=coefficients,
             origin=self.bound.gram.row_origin(),
             intercepts=intercepts,
-            # Sparse rows read the weights column by column.
-            weights=None if fit.weights is None else np.asfortranarray(fit.weights),
+            weights=None,
             scoring_gram=self.bound.scoring_gram,
         )
+        if isinstance(self.bound.gram, LinearGram):
+            machines = with_fitted_weights(machines, self.bound.gram, fit)
         words = shortfall(fit.proofs, fit.statuses, tol, self.is_definite)
         return machines, Report(
             self.solver, C, fit.margins, fit.n_iter, fit.proofs, self.is_definite, words

@@ -67,7 +67,8 @@ class SinglePlan(Plan):
             return TubeModel(machines, report, max(float(upper - lower) / 2, 0.0))
         if isinstance(objective, Ball):
             return self._ball(fit, machines, report)
-        if isinstance(gram, LinearGram):  # Σβ is not 0, so w has a part along the rows' origin.
+        if isinstance(gram, LinearGram) and machines.weights is not None:
+            # Σβ is not 0, so w has a part along the rows' origin.
             along = fit.beta.sum() * gram.to_columns(gram.origin)
             machines = replace(machines, weights=machines.weights + along)
         return Model(machines, report)

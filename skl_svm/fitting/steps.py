@@ -14,6 +14,7 @@ from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
 from skl_svm.fitting.single import SinglePlan
 from skl_svm.fitting.targets import Labels, Targets
 from skl_svm.fitting.warm_start import still_applies
+from skl_svm.gram import LinearGram
 from skl_svm.kernels import Kernel
 from skl_svm.solvers.budget import Budget
 
@@ -35,7 +36,10 @@ def fit(
         _refuse_the_unsolvable(kernel, X, targets, settings)
     if start is not None and not still_applies(start.machines, kernel, X):
         start = None
-    plan = planned(Bound.of(kernel, X, np.flatnonzero(targets.weights)), targets, settings, budget)
+    bound = Bound.of(kernel, X, np.flatnonzero(targets.weights))
+    if isinstance(bound.gram, LinearGram):  # The choice of a solver depends on what is stored.
+        bound = bound.shared(0, budget.cache_bytes)[0]
+    plan = planned(bound, targets, settings, budget)
     return plan.solve(settings.objective, budget, start, observer)
 
 

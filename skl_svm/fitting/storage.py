@@ -17,6 +17,8 @@ from skl_svm.multiclass.scheme import Scheme
 
 def stored(value: Any) -> Any:
     """Return a model, or a part of one, as nested dicts."""
+    if isinstance(value, Machines):  # A look at `coef_` may have made the weights whole.
+        value = value.without_unused_columns()
     if isinstance(value, Model | Machines | Report | Origin):
         return {field.name: stored(getattr(value, field.name)) for field in fields(value)}
     return value.layout if isinstance(value, Scheme) else value

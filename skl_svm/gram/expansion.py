@@ -14,7 +14,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, dense, spans
@@ -34,7 +33,7 @@ _COMPILED_ENTRIES = 2**18
 # If no fit has loaded them, NumPy first does this many in all: about the time that loading takes.
 _ENTRIES_BEFORE_LOADING = 2**25
 # The scores of one block of rows, for all machines, stay under this many numbers.
-_BLOCK_SCORES = 2**21
+BLOCK_SCORES = 2**21
 # A block's rows and scores hold about this many values, unless the rows would be too few.
 _BLOCK_VALUES = 2**18
 # Long blocks save Python calls, but a short job must still spread over the threads.
@@ -81,41 +80,8 @@ class Expansion(ABC):
             return decoder(scores, error)
 
         shared_evenly = max(self._fewest_block_rows, -(-X.shape[0] // _FEWEST_BLOCKS))
-        longest = min(self._block_rows, shared_evenly, _BLOCK_SCORES // len(self.intercepts))
+        longest = min(self._block_rows, shared_evenly, BLOCK_SCORES // len(self.intercepts))
         return np.concatenate(parallel_map(decode_block, spans(X.shape[0], longest)))
-
-
-class LinearExpansion(Expansion):
-    """Scores W(x − m) + b, on all the columns of x or some. A precomputed kernel's are such too."""
-
-    def __init__(
-        self, weights: Any, intercepts: Floats, origin: Origin, columns: Indices | None = None
-    ) -> None:
-        self._weights, self.intercepts = weights, intercepts
-        self._origin, self._columns = origin, columns
-        self._terms_at_origin = dense(weights[:, origin.columns]) * origin.values
-        self._is_far = np.abs(self._terms_at_origin).sum(axis=1).max() > HARMLESS_OFFSET
-        self._offsets = intercepts if self._is_far else intercepts - self.intercept_shifts()
-        if columns is not None:
-            self._block_rows = TILE_SIDE
-
-    def intercept_shifts(self) -> Floats:
-        return self._terms_at_origin.sum(axis=1)
-
-    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
-        X = X if self._columns is None else X[:, self._columns]
-        X = self._origin.taken_from(X) if self._is_far else X
-        weights = self._weights
-        if sparse.issparse(X) and not (sparse.issparse(weights) or weights.flags.f_contiguous):
-            used = np.unique(X.indices)  # SciPy would copy all of the weights.
-            X, weights = X[:, used], weights[:, used]
-        return dense(X @ weights.T).T + self._offsets[:, np.newaxis], 0.0
-
-    def only(self, machine: int) -> Expansion:
-        one = slice(machine, machine + 1)
-        return LinearExpansion(
-            self._weights[one], self.intercepts[one], self._origin, self._columns
-        )
 
 
 class PolynomialExpansion(Expansion):
@@ -250,24 +216,6 @@ class KernelExpansion(Expansion):
         if scales is None:
             return None
         return self._float32_reach @ np.stack([scales.sizes, scales.noise])
-
-
-def expansion_of(
-    kernel: Kernel,
-    origin: Origin,
-    vectors: Rows,
-    coefficients: Any,
-    intercepts: Floats,
-    counts: Indices,
-    sums: Floats,
-    weights: Floats | None,
-) -> Expansion:
-    """Return the scores of machines, by their weights if the fit's Gram had explicit features."""
-    if weights is None:
-        return KernelExpansion(kernel, origin, vectors, coefficients, intercepts, counts, sums)
-    if is_linear(kernel):
-        return LinearExpansion(weights, intercepts, origin)
-    return PolynomialExpansion(kernel, origin, vectors.shape[1], weights, intercepts)
 
 
 def coefficient_sums(coefficients: Any) -> Floats:

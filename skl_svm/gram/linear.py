@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import check_cancelled
+from skl_svm.gram.columns import on_columns, used_columns
 from skl_svm.gram.computed import ComputedGram
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
@@ -133,10 +134,15 @@ class LinearGram(ComputedGram):
     """The kernel (xL)·(zL). The rows of Z are the features (x − m)L, for an origin m."""
 
     _is_tiled_often = False
+    columns: Indices | None = None
+    """The columns of the rows as given that Z is made from, or None for all. The others are 0."""
 
     def __init__(self, kernel: Kernel, X: Rows) -> None:
-        self._root, frame = linear_map(kernel, X.shape[1]), _lean_frame(X)
-        self._columns: Indices | slice = slice(None)
+        self._root = linear_map(kernel, X.shape[1])
+        self.columns = None if np.ndim(self._root) else used_columns(X)
+        X = on_columns(X, self.columns)
+        frame = _lean_frame(X)
+        self._order: Indices | slice = slice(None)
         self._kernel, self._n_columns, origin = kernel, X.shape[1], Origin.of(frame)
         with np.errstate(over="ignore", invalid="ignore"):
             if np.ndim(self._root):
@@ -145,12 +151,13 @@ class LinearGram(ComputedGram):
                 Z = _centred(X, frame)
                 Z = Z if self._root == 1 else Z.mapped(lambda values: values * self._root)
                 if Z.sparse is not None and len(frame.origin):
-                    self._columns = np.concatenate([frame.dense_columns, frame.sparse_columns])
-            self._bind(Z, origin, np.dot(origin.row(X.shape[1]), self._root)[self._columns])
+                    self._order = np.concatenate([frame.dense_columns, frame.sparse_columns])
+            self._bind(Z, origin, np.dot(origin.row(X.shape[1]), self._root)[self._order])
 
     def _bind(self, Z: Features, row_origin: Origin, feature_origin: Floats) -> None:
         super().__init__(_FeatureProducts(), Z)
-        self.entry_cost = 1  # Products go through w, so keeping entries never pays.
+        self.entry_cost = 1  # Products go through w, so keeping some rows of K never pays.
+        self.row_entries = Z.row_entries
         self.width, self._row_origin = Z.width, row_origin
         self.origin = feature_origin
         """The point among the features that Z is measured from."""
@@ -167,40 +174,49 @@ class LinearGram(ComputedGram):
         return self._row_origin.taken_from(X)
 
     def row_origin(self) -> Origin:
-        return self._row_origin
+        if self.columns is None:
+            return self._row_origin
+        return replace(self._row_origin, columns=self.columns[self._row_origin.columns])
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the kernel is a multiple of x·z, so that each feature is one column."""
+        return not np.ndim(self._root)
 
     @property
     def features(self) -> Features:
         return Features(self.points.dense, self.points.sparse)
 
-    def _features_at(self, rows: Indices | None) -> Features:
+    def features_at(self, rows: Indices | None) -> Features:
         points = self._batch[rows].points
         return Features(points.dense, points.sparse)
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
-        return self._features_at(rows).times(self._features_at(columns).combination(coefficients))
+        return self.features_at(rows).times(self.features_at(columns).combination(coefficients))
 
     def dropped_terms(self, rows: Indices | None = None) -> Floats:
-        return self._features_at(rows).times(self.origin)
+        return self.features_at(rows).times(self.origin)
 
     def dropped_at_origin(self) -> float:
         return float(self._kernel([self._row_origin.row(self._n_columns)])[0, 0]) / 2
 
     def weights_of(self, machines: Indices, rows: Indices, beta: Floats, n_machines: int) -> Floats:
-        """Return each machine's Zᵀβ on the columns, given each coefficient's machine and row."""
+        """Return each machine's Zᵀβ, given each coefficient's machine and row."""
         Z, shape = self.features, (len(self), n_machines)
         if Z.sparse is None and len(self) * n_machines <= _DENSE_COEFFICIENTS:
             B = np.zeros(shape)
             B[rows, machines] = beta
-            return self.to_columns(Z.combination(B)).T
+            return Z.combination(B).T
         B = sparse.csc_array((beta, (rows, machines)), shape)
-        parts = [B.T @ Z.dense] if Z.sparse is None else [B.T @ Z.dense, (B.T @ Z.sparse).toarray()]
-        return self.to_columns(np.hstack(parts).T).T
+        if Z.sparse is None:
+            return B.T @ Z.dense
+        rare = (B.T @ Z.sparse).toarray(order="F")
+        return np.hstack([B.T @ Z.dense, rare]) if Z.dense.size else rare
 
     def to_columns(self, w: Floats) -> Floats:
-        """Turn weights on Z into weights on the columns of the rows as given."""
-        in_order = np.empty_like(w)
-        in_order[self._columns] = w
-        return np.dot(self._root, in_order)
+        """Turn weights on Z into weights on `columns`. A matrix has a column for each machine."""
+        if not isinstance(self._order, slice):
+            w = w[self._order.argsort()]
+        return w if np.array_equal(self._root, 1) else np.dot(self._root, w)

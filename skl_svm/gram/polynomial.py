@@ -73,7 +73,7 @@ class PolynomialGram(LinearGram):
                 np.matmul(psi(X[span])[:, 1:], R.T, out=Z[span])
 
         parallel_map(fill, spans(len(Z), _BLOCK_VALUES // len(psi)))
-        self._basis, self._root, self._columns = psi, R.T, slice(None)
+        self._basis, self._root, self._order = psi, R.T, slice(None)
         self._bind(Features(Z, None), psi.origin, at_origin)
 
     def _coordinates(self, X: Floats) -> Floats:

@@ -1,13 +1,12 @@
 """One problem for all classes (Weston and Watkins): a score per class, and the highest wins."""
 
 from contextlib import nullcontext
-from typing import cast
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.gram import Gram, LinearGram
+from skl_svm.gram import Gram
 from skl_svm.gram.joint import JointHessian, JointLinearHessian
 from skl_svm.multiclass.one_vs_one import OneVsOne
 from skl_svm.multiclass.one_vs_rest import OneVsRest
@@ -80,7 +79,7 @@ def _fitted(Q: JointHessian, problem: Problem, solution: Solution, tol: float) -
         B[rows, classes],
         multipliers=b[:, np.newaxis],
         margins=margins,
-        weights=None if W is None else np.array([*map(cast(LinearGram, Q.gram).to_columns, W)]),
+        weights=W,
         n_iter=np.array([solution.n_iter]),
         statuses=np.array([solution.status]),
         proofs=proofs_of(problem, solution, b, tol),

@@ -6,6 +6,7 @@ from skl_svm.fitting.machines import Machines
 from skl_svm.fitting.model import BallModel
 from skl_svm.gram.basis import Basis
 from skl_svm.gram.expansion import coefficient_sums
+from skl_svm.gram.linear_expansion import LinearExpansion
 from skl_svm.gram.monomials import power_series
 from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
@@ -20,13 +21,15 @@ from skl_svm.onnx.tile import DiagonalRecorder, PairRecorder, centred
 def machine_scores(machines: Machines, rows: Tensor) -> Tensor:
     """Return a column of scores for each machine."""
     kernel, origin, vectors = machines.kernel, machines.origin, machines.vectors
+    if machines.is_linear:
+        expansion, features = machines.expansion, centred(rows, origin, vectors.shape[1])
+        assert isinstance(expansion, LinearExpansion)
+        features = features if expansion.columns is None else features.columns(expansion.columns)
+        return features.dot_rows(expansion.weights()) + machines.intercepts
     if machines.weights is not None:
         assert isinstance(kernel, Kernel)
-        if is_linear(kernel):
-            features = centred(rows, origin, vectors.shape[1])
-        else:
-            psi = _basis_of(kernel, origin, vectors.shape[1])
-            features = _evaluated(psi, rows).columns(range(1, len(psi)))
+        psi = _basis_of(kernel, origin, vectors.shape[1])
+        features = _evaluated(psi, rows).columns(range(1, len(psi)))
         return features.dot_rows(machines.weights) + machines.intercepts
     if len(machines.support) == 0:
         return rows.filled(machines.intercepts)

@@ -24,8 +24,8 @@ class Fit:
     """A row for each machine, with an entry for each equality."""
     margins: Floats
     """1/‖w‖"""
-    weights: Floats | None
-    """The w of f(x) = w·(x − m) + b, for a linear kernel and the Gram's origin m."""
+    weights: NDArray[Any] | None
+    """On a Gram's features, each machine's w if it was carried beside β, and None if it is Zᵀβ."""
     n_iter: Indices
     statuses: NDArray[np.integer]
     proofs: NDArray[Any]

@@ -18,6 +18,9 @@ from skl_svm.solvers.budget import Budget, Watch
 from skl_svm.solvers.fit import Fit
 from skl_svm.solvers.free_scale import in_own_scale, solve_in_own_scale
 
+# Scores that move by less than this are as exact as they were.
+_NEGLIGIBLE = 1e-9
+
 
 def fit_machines(
     gram: Gram,
@@ -41,7 +44,7 @@ def fit_machines(
     if problem.has_free_scale:
         problem, solution = in_own_scale(problem, solution)
     if isinstance(gram, LinearGram):  # Scores will come from w, whose two sums round once more.
-        rounding = (sum_rounding(len(gram)) + sum_rounding(gram.features.row_entries)) / EPSILON
+        rounding = (sum_rounding(len(gram)) + sum_rounding(gram.row_entries)) / EPSILON
         solution = replace(
             solution, error=rounding * solution.error + EPSILON * HARMLESS_OFFSET / 2
         )
@@ -92,11 +95,14 @@ def _fit_of(
 ) -> Fit:
     b, unit = _multipliers(gram, problem, solution), problem.unit
     machines, rows, beta = problem.coefficients(solution.beta, len(gram))
-    weights = None
-    if isinstance(gram, LinearGram) and solution.primal is not None:
-        weights = gram.to_columns(unit * solution.primal.w)[np.newaxis]
-    elif isinstance(gram, LinearGram):
-        weights = gram.weights_of(machines, rows, unit * beta, problem.n_machines)
+    weights = np.full(problem.n_machines, None) if isinstance(gram, LinearGram) else None
+    if isinstance(gram, LinearGram) and (primal := solution.primal) is not None:
+        assert weights is not None
+        rounding = _rounding_without_w(gram, problem, solution)
+        if rounding.max() < _NEGLIGIBLE:
+            solution = replace(solution, error=solution.error + rounding)
+        else:
+            weights[0] = unit * primal.w
     with np.errstate(divide="ignore"):
         margins = np.maximum(solution.squared_norms(problem), 0.0) ** -0.5 / unit
     return Fit(
@@ -110,6 +116,15 @@ def _fit_of(
         statuses=np.where(n_iter < budget.max_iter, solution.status, Status.MAX_ITER),
         proofs=proofs_of(problem, solution, b, budget.tol),
     )
+
+
+def _rounding_without_w(gram: LinearGram, problem: Problem, solution: Solution) -> Floats:
+    """Bound how far the scores move if β alone makes them. Only a long w is worth leaving out."""
+    assert solution.primal is not None
+    if gram.width <= len(gram) or solution.status is not Status.DONE:
+        return np.array(np.inf)
+    scales = gram.scales[problem.variables.of_rows(np.arange(len(gram)))]
+    return solution.primal.drift + scales.product_error(solution.beta)
 
 
 def _multipliers(gram: Gram, problem: Problem, solution: Solution) -> Floats:

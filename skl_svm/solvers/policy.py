@@ -23,6 +23,7 @@ from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm._runtime.jit import is_compiler_loaded
 from skl_svm.gram import SMALL_ROWS, Gram, LinearGram
 from skl_svm.gram.joint import Factored, JointHessian
+from skl_svm.gram.wide import WideGram
 from skl_svm.problems import Problem
 from skl_svm.problems.overlap import hulls_meet, is_unresolved
 from skl_svm.problems.solution import Solution, Status
@@ -130,6 +131,8 @@ def starting_point(Q: Gram, problem: Problem, beta: Floats | None, n_iter: int =
 
 def batched(gram: Gram, sizes: Indices, solver: str) -> Mask:
     """Mark the machines, of so many rows each, that are to start in a batch."""
+    if isinstance(gram, WideGram):
+        return np.full(len(sizes), solver == "smo")
     is_narrow = not isinstance(gram, LinearGram) or gram.width <= SMALL_ROWS
     if solver != "smo" or len(sizes) == 1 or not is_narrow:
         return sizes <= (SMALL_ROWS if solver == "smo" else 0)
@@ -138,11 +141,12 @@ def batched(gram: Gram, sizes: Indices, solver: str) -> Mask:
 
 
 def starts_in_batch(gram: Gram, problem: Problem, solver: str) -> bool:
-    return problem.n_machines > 1 or (solver == "smo" and is_small(gram))
+    is_stored = is_small(gram) or isinstance(gram, WideGram)
+    return problem.n_machines > 1 or (solver == "smo" and is_stored)
 
 
 def exact_in_batch(gram: Gram, problem: Problem) -> Mask:
-    """Mark the machines that go on to rounding. A linear one has few free variables."""
+    """Mark the machines that go on to rounding. A linear one is promised a small gap too."""
     is_always = is_small(gram) or problem.has_free_scale or isinstance(gram, LinearGram)
     return (problem.sizes <= SMALL_ROWS) | is_always
 

@@ -78,7 +78,7 @@ def certify(
         parts = iter([_single_part(model, given, y, weights, kernel)])
 
     is_plain = kernel.is_linear and not isinstance(objective, Ball)
-    coef = model._model.machines.weights if is_plain else None
+    coef = model._model.machines.linear_weights() if is_plain else None
     proofs = []
     for rows, machines, statement in parts:
         w = None if coef is None else dense(coef[machines]).T

@@ -74,6 +74,11 @@ class LibsvmFace(KernelEstimator):
             return kernel
         return AsGiven(cast(Function, kernel).function, like)
 
+    def _array(self, name: str) -> Any:
+        machines = self._held.machines
+        is_sparse = name == "coef_" and machines.is_linear and sparse.issparse(machines.vectors)
+        return machines.linear_weights().copy() if is_sparse else super()._array(name)
+
     def _to_public(self, name: str, array: Any) -> Any:
         machines = self._held.machines
         if name != "intercept_" and sparse.issparse(machines.vectors):

@@ -19,6 +19,7 @@ from skl_svm.estimators.search.scoring import Fold, Scorer, take
 from skl_svm.fitting import Bound, Model, Settings, Targets, may_use_threads, planned
 from skl_svm.fitting.classification import MOST_DENSE_CLASSES
 from skl_svm.gram import StoredGram
+from skl_svm.gram.wide import WideGram
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.memory import remembering
 
@@ -127,7 +128,7 @@ class Paths:
     def _can_score_from(self, bound: Bound) -> bool:
         """Tell whether the held-out scores can be read from a stored Gram."""
         n_classes = max(len(getattr(each, "classes", ())) for each in self._targets.values())
-        is_stored = isinstance(bound.gram.rough(), StoredGram)
+        is_stored = isinstance(bound.gram.rough(), StoredGram | WideGram)
         return is_stored and n_classes <= MOST_DENSE_CLASSES and self._study.scorer.only_predicts
 
     def _estimator(self, job: Job) -> KernelEstimator:
