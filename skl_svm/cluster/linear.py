@@ -81,7 +81,7 @@ class ShardedFeatures(Features):
         return self.width
 
     @cached_property
-    def dense(self) -> Floats:  # type: ignore[override]
+    def dense(self) -> Floats:
         return self._gram._features_of(np.arange(len(self))).dense
 
     def __getitem__(self, rows: Indices) -> Features:

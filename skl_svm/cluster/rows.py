@@ -27,8 +27,8 @@ _LONGEST_ROWS = 16
 class ShardedRows(RemoteRows):
     """Rows in the workers' shards."""
 
-    def __init__(self, shards: Shards, n_columns: int) -> None:
-        self.shape = len(shards), n_columns
+    def __init__(self, shards: Shards, n_columns: int, cache_bytes: float) -> None:
+        self.shape, self._cache_bytes = (len(shards), n_columns), cache_bytes
         self._shards, self._fetcher = shards, Fetcher(shards, self.shape)
 
     def __getitem__(self, rows: Indices) -> Floats:
@@ -45,8 +45,9 @@ class ShardedRows(RemoteRows):
         around = self[rows[np.union1d(evenly, longest)]]
         sample, held = gram_of(kernel, around, len(rows)), (self._shards, self._fetcher, selection)
         if isinstance(sample, LinearGram):
-            return ShardedLinearGram(*held, sample.on, sample)
-        return ShardedGram(*held, partial(ComputedGram, kernel, around=around), sample)
+            return ShardedLinearGram(*held, sample.on, sample, cache_bytes=0)
+        maker = partial(ComputedGram, kernel, around=around)
+        return ShardedGram(*held, maker, sample, self._cache_bytes)
 
 
 def _squared_norms(shard: Shard, rows: Indices) -> Floats:
@@ -58,7 +59,7 @@ def _applied(shard: Shard, rows: Indices, weights: Floats, function: Callable[..
 
 
 @contextmanager
-def sharded(blocks: Blocks) -> Iterator[ShardedRows]:
+def sharded(blocks: Blocks, cache_bytes: float) -> Iterator[ShardedRows]:
     """Keep the rows on the workers for the length of the `with`, and then leave nothing there."""
     with closing(Shards(blocks)) as shards:
-        yield ShardedRows(shards, blocks.n_columns)
+        yield ShardedRows(shards, blocks.n_columns, cache_bytes)

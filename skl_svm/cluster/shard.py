@@ -8,6 +8,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.caller import default_errstate
 from skl_svm._runtime.threads import team
+from skl_svm.cluster.kept import KeptRows
 from skl_svm.gram import ComputedGram
 
 GramMaker = Callable[[Floats], ComputedGram]
@@ -20,6 +21,8 @@ class Shard:
     def __init__(self, blocks: list[Floats], spans: list[slice], n_threads: int) -> None:
         self.X = np.concatenate([block[span] for block, span in zip(blocks, spans, strict=True)])
         self._n_threads = n_threads
+        self.kept: dict[int, KeptRows] = {}
+        """By the key of the client's Gram that asked for them."""
 
     @default_errstate
     def run(self, job: Callable[..., Any], rows: Indices, *arguments: Any) -> Any:
@@ -36,7 +39,8 @@ class Shard:
         self._position = np.empty(len(self.X), np.intp)
         self._position[rows] = np.arange(len(rows))
 
-    def gram(self, rows: Indices) -> Any:
+    def gram(self, rows: Indices, *, rough: bool = False) -> Any:
         positions = self._position[rows]
         is_whole = np.array_equal(positions, np.arange(len(self._gram)))
-        return self._gram if is_whole else self._gram.subset(positions)
+        gram = self._gram.rough() if rough else self._gram
+        return gram if is_whole else gram.subset(positions)

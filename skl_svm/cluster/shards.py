@@ -222,7 +222,7 @@ class Shards:
 
 
 def _fingerprint(block: Floats) -> tuple[int, int]:
-    return len(block), zlib.crc32(block)
+    return len(block), zlib.crc32(block.data)
 
 
 def balanced(

@@ -89,7 +89,7 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
         self._check_parameters()
         budget, stage = self._budget(), Stage.root(self, X, y, sample_weight)
         start = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
-        with self._blank_draft() as draft, self._spread_out(X) as given:
+        with self._blank_draft() as draft, self._spread_out(X, budget) as given:
             X = draft._training_rows(given)
             targets = self._targets(y, sample_weight, X.shape[0])
             kernel = draft._resolved_kernel(X, targets, feature_names(draft))
@@ -129,14 +129,14 @@ class KernelEstimator(Observable, Fitted, metaclass=ABCMeta):
     def _printer(self) -> Printer | None:
         return Printer(type(self).__name__, self.tol) if self.verbose else None
 
-    def _spread_out(self, X: Any) -> AbstractContextManager[Any]:
+    def _spread_out(self, X: Any, budget: Budget) -> AbstractContextManager[Any]:
         """Deal a Dask array out to its cluster's workers. Any other X stays as it is."""
         blocks = blocks_on_a_cluster(self, X, finite=self._needs_vectors)
         if blocks is None or not self._can_fit_on_a_cluster:
             return nullcontext(X)
         from skl_svm.cluster import sharded
 
-        return sharded(blocks)
+        return sharded(blocks, budget.cache_bytes)
 
     @property
     def _can_fit_on_a_cluster(self) -> bool:

@@ -1,6 +1,7 @@
 """A Gram whose entries are computed when they are asked for."""
 
 import copy
+from typing import Self
 
 import numpy as np
 
@@ -47,12 +48,12 @@ class ComputedGram(Gram):
         single.dtype, single.scales, single._single = np.dtype(np.float32), scales, None
         return single
 
-    def rough(self) -> Gram:
+    def rough(self) -> "ComputedGram":
         if self._single is None:
             return self
         return self._single if self._batch.is_whole else self._single.subset(self._batch.rows)
 
-    def subset(self, rows: Indices) -> Gram:
+    def subset(self, rows: Indices) -> Self:
         subset = copy.copy(self)
         subset._batch = Batch(self._batch.source, self._batch.rows[rows])
         subset.scales = self.scales[rows]
@@ -86,9 +87,15 @@ class ComputedGram(Gram):
 
     def product_with(self, X: Rows, coefficients: Floats) -> Floats:
         """Return the same for all rows, where the columns are those of other data, `X`."""
-        points, is_single = self._framed.place(X), self.dtype == np.float32
-        tiling, _, columns = self._framed.facing(points, compiled=self.compiled, float32=is_single)
-        return tiling.product(columns, coefficients, self._batch)
+        return self._tiling.product(self._batch_of(X), coefficients, self._batch)
+
+    def block_with(self, X: Rows) -> Floats:
+        """Return the kernel between other data and its own rows, with a row for each of `X`."""
+        return self._tiling.block(self._batch_of(X), self._batch)
+
+    def _batch_of(self, X: Rows) -> Batch:
+        source = self._tiling.source(self._framed.place(X))
+        return Batch(source.in_single_precision() if self.dtype == np.float32 else source)
 
     def row_origin(self) -> Origin:
         return self._framed.origin

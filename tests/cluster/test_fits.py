@@ -35,6 +35,7 @@ RESPONSE = X[:, 0] ** 2 + X[:, 1] + 0.05 * RANDOM.normal(size=len(X))
 Y, THREE = RESPONSE > 1, np.array(["low", "mid", "top"])[np.digitize(RESPONSE, [0, 1.5])]
 X += [0, 5, 0, 100]
 UNSCALED = X * [1, 1e3, 1e-2, 1e4]
+WIDE = X @ RANDOM.normal(size=(4, 60)) + RANDOM.normal(size=(len(X), 60))  # Workers keep rows of K.
 UNEVEN = (3000, 1, 0, 2500, 1499), (3, 1)
 
 
@@ -116,6 +117,8 @@ def kill(client, count):
         (SVC(gamma=0.2, class_weight="balanced", decision_function_shape="ovo"), X, THREE),
         (SVC(), X[:100], THREE[:100]),
         (NuSVC(nu=0.2, gamma=0.2), X, Y),
+        (SVC(C=10), WIDE, Y),
+        (SVR(gamma=0.003, cache_size=4), WIDE, RESPONSE),
         (SVR(gamma=0.2), X, RESPONSE),
         (SVR(kernel="linear"), UNSCALED, RESPONSE),
         (OneClassSVM(nu=0.05, kernel=Gaussian(2).on([0, 1]) + 1e-4 * Linear()), X, None),
@@ -203,12 +206,12 @@ def test_the_client_holds_much_less_than_the_rows(client):
 
 @pytest.mark.parametrize(("kernel", "n_lost"), [("rbf", 1), ("linear", 2)])
 def test_a_lost_worker_costs_time_and_not_the_fit(client, kernel, n_lost):
-    before, rows = set(client.run(os.getpid).values()), spread().persist()
+    before, rows = set(client.run(os.getpid).values()), spread(WIDE).persist()
     with in_round(2, lambda: kill(client, n_lost)):
         model = SoftMarginSVC(kernel=kernel, verbose=True).fit(rows, THREE)
     client.cancel(rows)
     assert len(before - set(client.run(os.getpid).values())) == n_lost
-    assert np.all(certify(model, X, THREE).converged)
+    assert np.all(certify(model, WIDE, THREE).converged)
 
 
 def test_blocks_that_come_back_with_other_values_end_the_fit(client):
