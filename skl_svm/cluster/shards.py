@@ -144,7 +144,7 @@ class Shards:
                 worker = str(loss)
                 with self._lock:
                     if self._deal is deal:  # Or another thread has seen to it.
-                        self.close()
+                        self._deal = None
         raise RuntimeError(
             f"One step of the fit lost a worker {_MOST_LOSSES} times, the last at {worker}. "
             "Each needs memory for about four float64 copies of its share of X."
@@ -181,6 +181,7 @@ class Shards:
                 raise _WorkerLost(post.worker) from error
 
     def _dealt(self) -> _Deal:
+        self.close()
         client = self._client
         with self._blocks.computed() as blocks:
             lengths = self._checked_lengths(blocks)

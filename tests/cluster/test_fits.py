@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from pathlib import Path
 from unittest import mock
 
 import dask
@@ -183,10 +184,11 @@ model, X, predicted = pickle.load(open({str(tmp_path / "model")!r}, "rb"))
 assert (model.predict(X) == predicted).all() and model.certificate_.converged
 assert "skl_svm.cluster" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
 
 
-def test_the_client_holds_much_less_than_the_rows(client):
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_the_client_holds_much_less_than_the_rows(client, kernel):
     def block(seed):
         rows = np.random.default_rng(seed).normal(size=(4000, 400)) / 100
         rows[:, 0] += np.arange(4000) % 2
@@ -194,10 +196,12 @@ def test_the_client_holds_much_less_than_the_rows(client):
 
     blocks = [da.from_delayed(dask.delayed(block)(seed), (4000, 400), float) for seed in range(12)]
     rows, y = da.concatenate(blocks), np.arange(48_000) % 2
-    SoftMarginSVC().fit(rows[:8000], y[:8000])  # Loading the compiled loops takes memory too.
+    SoftMarginSVC(kernel=kernel).fit(
+        rows[:8000], y[:8000]
+    )  # Loading the compiled loops takes memory too.
     with mock.patch.object(fetching, "_KEPT_VALUES", 2**19):
         tracemalloc.start()
-        model = SoftMarginSVC(cache_size=10).fit(rows, y)
+        model = SoftMarginSVC(kernel=kernel, cache_size=10).fit(rows, y)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert model.certificate_.converged
