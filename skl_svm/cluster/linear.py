@@ -45,6 +45,12 @@ class ShardedLinearGram(ShardedGram, LinearGram):
     ) -> Floats:
         return self._times(self._combination(columns, coefficients), rows)
 
+    def weights_of(self, machines: Indices, rows: Indices, beta: Floats, n_machines: int) -> Floats:
+        order, ends = machines.argsort(), np.bincount(machines, minlength=n_machines).cumsum()
+        return np.array(
+            [self._combination(rows[at], beta[at]) for at in np.split(order, ends[:-1])]
+        )
+
     def _times(self, w: Floats, rows: Indices | None = None) -> Floats:
         """Return Z[rows]w."""
         if len(targets := self._rows[rows]) == 0:

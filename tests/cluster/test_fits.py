@@ -117,6 +117,7 @@ def kill(client, count):
         (SoftMarginSVC(kernel="linear", multiclass="joint"), X, THREE),
         (SVC(gamma=0.2, class_weight="balanced", decision_function_shape="ovo"), X, THREE),
         (SVC(), X[:100], THREE[:100]),
+        (SVC(kernel="linear"), X[:100], THREE[:100]),
         (NuSVC(nu=0.2, gamma=0.2), X, Y),
         (SVC(C=10), WIDE, Y),
         (SVR(gamma=0.003, cache_size=4), WIDE, RESPONSE),
