@@ -52,7 +52,7 @@ def compiled_functions() -> dict[str, Any]:
     for path in sorted(package.rglob("*loops.py")):
         module = ".".join(path.relative_to(package.parent).with_suffix("").parts)
         for member in vars(importlib.import_module(module)).values():
-            if is_jitted(member) and not member.targetoptions.get("forceinline"):
+            if is_jitted(member):
                 functions[f"{member.__module__}.{member.py_func.__name__}"] = member
     return functions
 
