@@ -10,6 +10,7 @@ from functools import cached_property
 from skl_svm.gram import Gram
 from skl_svm.gram.joint import JointHessian
 from skl_svm.problems import Problem
+from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.pivots import Pivots
 
 CALL = 2e6
@@ -77,14 +78,14 @@ def newton_on_features(width: float, row_entries: float, n_free: int) -> float:
 class OnKernel:
     """The work of the exact methods on a kernel. It is infinite where the memory is not there."""
 
-    def __init__(self, Q: Gram, problem: Problem, cache_bytes: float) -> None:
-        self._Q, self._problem, self._cache_bytes = Q, problem, cache_bytes
-        self._largest = largest_chunk(cache_bytes)
+    def __init__(self, Q: Gram, problem: Problem, budget: Budget) -> None:
+        self._Q, self._problem, self._budget = Q, problem, budget
+        self._largest = largest_chunk(budget.cache_bytes)
         self._n_scores = Q.contrasts.n_classes - 1 if isinstance(Q, JointHessian) else 1
 
     @cached_property
     def pivots(self) -> Pivots:
-        return Pivots(self._Q.distinct(), self._problem)
+        return Pivots(self._Q.distinct(), self._problem, self._budget.tol)
 
     def chunking(self, n_free: float) -> float:
         n_variables = len(self._problem)
@@ -106,7 +107,7 @@ class OnKernel:
         """Newton's method on features that span the kernel."""
         width = self._n_scores * self.pivots.rank
         n_bytes = 8 * _LOW_RANK_MATRICES * len(self._Q.distinct()) * self.pivots.rank
-        if self._problem.is_hard or width > LARGEST_SIDE or n_bytes > self._cache_bytes:
+        if self._problem.is_hard or width > LARGEST_SIDE or n_bytes > self._budget.cache_bytes:
             return math.inf
         return _LEAST_SOLVE + 2 * newton_on_features(width, width, n_free)
 

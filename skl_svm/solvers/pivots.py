@@ -20,21 +20,21 @@ from skl_svm.problems.solution import Solution
 
 # The kernel is judged on this many rows. A rank past this share of them says nothing of the rest.
 _SAMPLE, _TELLING_SHARE = 768, 0.8
-# A curvature under this share of 1/C hardly moves a score. One under this share of K is rounding.
-_FLAT, _ROUNDING = 1e-4, 100 * EPSILON
+# A curvature under this share of tol/C hardly moves a score. One under this share of K is rounding.
+_FLAT, _ROUNDING = 0.1, 100 * EPSILON
 
 
 class Pivots:
     """The pivots of a sample of a Gram, down to the least that matters to a problem."""
 
-    def __init__(self, gram: Gram, problem: Problem) -> None:
+    def __init__(self, gram: Gram, problem: Problem, tol: float) -> None:
         self._gram, self._problem = gram, problem
         self._C = float(np.median(problem.upper - problem.lower))
         rows = np.unique(np.linspace(0, len(gram) - 1, _SAMPLE).astype(np.intp))
         self._origin = rows[gram.scales.sizes[rows].argmin()]
         K = gram.square(np.append(rows, self._origin))
         K = K[:-1, :-1] - K[-1, :-1] - K[:-1, -1:] + K[-1, -1]
-        flat = max(_FLAT / self._C, _ROUNDING * np.median(gram.scales.sizes) ** 2)
+        flat = max(_FLAT * tol / self._C, _ROUNDING * np.median(gram.scales.sizes) ** 2)
         factor, order, rank, _ = linalg.lapack.dpstrf(K, tol=flat, lower=True)
         self._factor, self._landmarks = factor[:rank, :rank], rows[order[:rank] - 1]
         self._most_told = _TELLING_SHARE * len(rows)

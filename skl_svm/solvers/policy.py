@@ -59,7 +59,7 @@ def solve(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Solutio
 def _on_kernel(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Solution) -> Solution:
     if solver == "cvxopt":
         return dense.solve(Q, problem, budget, start)
-    exact = costs.OnKernel(Q, problem, budget.cache_bytes)
+    exact = costs.OnKernel(Q, problem, budget)
     solution = _by_entries(Q, problem, replace(budget, next_cost=exact.least), start)
     if solution.status not in (Status.SLOW, Status.COARSE):
         return solution
