@@ -37,6 +37,7 @@ def blobs(n_rows: int, n_classes: int, n_columns: int = 10) -> tuple[np.ndarray,
 
 def race(ours: Callable[[], Any], peer: Callable[[], Any]) -> tuple[float, float, float]:
     """Return the least time of each call, taken in turns, and our speed over the peer's."""
+    ours()  # It may need a loop that is not compiled yet.
     least, start = np.full(2, np.inf), time.perf_counter()
     while time.perf_counter() - start < SECONDS_PER_RACE:
         for place, call in enumerate((ours, peer)):

@@ -126,6 +126,8 @@ def _weights_of_a_fit(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
 
 def checked_numbers(name: str, values: Any, n_rows: int) -> Floats:
     """Return a finite float64 for each row."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":
+        values = values.astype(np.float64, copy=False)
     if not (type(values) is np.ndarray and values.ndim == 1 and _is_clean(values[np.newaxis])):
         values = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
         values = column_or_1d(values, warn=True)

@@ -76,8 +76,7 @@ class Bound:
             return True
         n_rows = min(len(self.gram), max(least_rows, _JUDGED_ROWS))
         rows = np.linspace(0, len(self.gram) - 1, n_rows).round().astype(np.intp)
-        sample = self.gram.block(rows, rows)
-        return is_semidefinite_when_centred(sample / 2 + sample.T / 2)
+        return is_semidefinite_when_centred(self.gram.block(rows, rows))
 
 
 def may_use_threads(kernel: Kernel | str) -> bool:

@@ -88,6 +88,8 @@ class FramedKernel:
 
     def dropped_at_origin(self) -> float:
         """Return u(m), by way of the row whose own kernel value rounds the least."""
+        if self.kernel is self._whole_kernel:
+            return 0.0
         diagonal = self.diagonal(self.points)
         row = int(np.abs(diagonal).argmin())
         dropped = self._whole_kernel(self._rows[row : row + 1])[0, 0] - diagonal[row]

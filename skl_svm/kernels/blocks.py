@@ -1,10 +1,11 @@
 """What the tiles that answer with arrays share."""
 
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from skl_svm._runtime.arrays import EPSILON32, Floats, Rows, spans
 from skl_svm.kernels.operations import BlockFunction
@@ -17,6 +18,8 @@ DIAGONAL_SIDE = 32
 """A diagonal is taken from squares of this side: few calls, and little waste."""
 # Noise explains an asymmetry of up to this many times the largest change between two calls.
 _NOISE_MARGIN = 16
+# A square of this side is transposed within the processor's cache.
+_CACHED_SIDE = 128
 
 
 class ArrayMaps:
@@ -52,7 +55,8 @@ def checked_diagonal(kernel: "Kernel", diagonal: Floats) -> Floats:
 def is_symmetric(matrix: Floats, noise: float = 0.0) -> bool:
     """Tell whether a matrix is symmetric, but for float32 and a change from call to call."""
     allowed = 64 * EPSILON32 * max(matrix.max(), -matrix.min()) + _NOISE_MARGIN * noise
-    return bool(linalg.issymmetric(matrix, atol=allowed, rtol=0))
+    tiles = combinations_with_replacement(spans(len(matrix), _CACHED_SIDE), 2)
+    return all(np.abs(matrix[i, j] - matrix[j, i].T).max() <= allowed for i, j in tiles)
 
 
 def symmetric_block(function: BlockFunction, X: Rows) -> Floats:

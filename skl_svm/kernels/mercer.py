@@ -82,7 +82,8 @@ def check_mercer(kernel: Any, X: Any) -> MercerReport:
 def is_semidefinite_when_centred(matrix: Floats) -> bool:
     """Tell whether βᵀKβ ≥ 0 wherever Σβ = 0, which is all that makes an SVM's dual concave."""
     means = matrix.mean(axis=0)
-    centred = matrix - means - (means - means.mean())[:, np.newaxis]
+    centred = matrix - means
+    centred -= (means - means.mean())[:, np.newaxis]
     rounding = _eigenvalue_rounding(matrix)
     # A large constant in a float64 kernel must not excuse a fault of the size of the signal.
     least = rounding * EPSILON / EPSILON32 + _TINY

@@ -135,7 +135,8 @@ def spread_of(y: Floats, weights: Floats) -> float:
         return 1.0
     robust = _SPREAD_PER_DEVIATION * _median(deviations[is_other], weights[is_other])
     largest = deviations.max()
-    plain = largest * np.sqrt(np.cov(y / largest, aweights=weights, ddof=0))
+    shares = weights / weights.sum()
+    plain = largest * np.sqrt(shares @ ((y - shares @ y) / largest) ** 2)
     return float(min(robust, plain))
 
 
