@@ -62,7 +62,8 @@ class Blocks:
 
     def _tasks(self) -> list[Any]:
         checked = dask.delayed(_checked, pure=False)
-        return [checked(list(row), self.finite, self.reader) for row in self.array.to_delayed()]
+        grid = self.array.to_delayed(optimize_graph=False)  # Dask 2025.1 would lose persisted ones.
+        return [checked(list(row), self.finite, self.reader) for row in grid]
 
     def _running(self, tasks: list[Any]) -> AbstractContextManager[list[Future]]:
         # A model travels in the graph: if it were scattered, it would be lost with its worker.
