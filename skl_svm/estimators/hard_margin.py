@@ -168,4 +168,4 @@ class HardMarginSVC(BaseSVC):
         if not (self._kernel_choice.is_default_gaussian and isinstance(kernel, Gaussian)):
             return fit(kernel)
         monitor.stage.begin(None)  # Each try has machines of its own.
-        return narrowed_until_separable(fit, kernel)
+        return narrowed_until_separable(fit, kernel, budget, X.shape[0])

@@ -1,6 +1,7 @@
 """The hard margin: the refusal of classes that overlap, and a width that parts them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +12,15 @@ from skl_svm.fitting.model import Model
 from skl_svm.fitting.targets import Labels
 from skl_svm.kernels import Gaussian
 from skl_svm.problems.overlap import Overlap
+from skl_svm.solvers.budget import Budget, TooMuchWork
 
 # Each try halves σ. After this many, distinct rows differ only in their last bits.
 _MOST_NARROWINGS = 50
+# The work that each method may spend on one machine of a try: about a second, and so much for each
+# entry of the Gram. More keeps a wider σ on some noisy data, after a longer wait.
+_LEAST_PATIENCE, _PATIENCE_PER_ENTRY = 3e10, 20
+# After so many tries have run out of work, even the width that succeeds would take long.
+_MOST_GIVEN_UP = 6
 _ROWS_SHOWN = 8
 
 INDEFINITE_AND_HARD = (
@@ -22,16 +29,33 @@ INDEFINITE_AND_HARD = (
 )
 
 
-def narrowed_until_separable(fit: Callable[[Gaussian], Model], kernel: Gaussian) -> Model:
-    """Fit with this Gaussian, or with the first of half its width, a quarter, … that succeeds."""
+def narrowed_until_separable(
+    fit: Callable[..., Model], kernel: Gaussian, budget: Budget, n_rows: int
+) -> Model:
+    """Fit with this Gaussian, or with the first of half its width, a quarter, … that succeeds.
+
+    The widths that barely separate have a thin margin and thousands of support vectors, and take
+    minutes where the next takes a second. So a try also fails by taking too much work.
+    """
+    limited = replace(budget, most_work=_LEAST_PATIENCE + _PATIENCE_PER_ENTRY * n_rows**2)
+    first, n_given_up = kernel, 0
     for _ in range(_MOST_NARROWINGS):
         try:
-            return fit(kernel)
+            return fit(kernel, budget=limited)
         except NotSeparableError as error:
             if error.margin_bound == 0:  # No width parts equal rows.
                 raise
-            kernel = Gaussian(kernel._sigma / 2)
-    return fit(kernel)
+        except TooMuchWork:
+            n_given_up += 1
+        if n_given_up == _MOST_GIVEN_UP:
+            raise ValueError(
+                f"No width from sigma={first._sigma:.3g} down to {kernel._sigma:.3g} separates the "
+                "classes by a margin that can be found in reasonable time. They overlap as noisy "
+                "labels do, and a hard margin could only memorise the rows. Use SoftMarginSVC, "
+                "which allows overlap, or give sigma to fit one width however long it takes."
+            )
+        kernel = Gaussian(kernel._sigma / 2)
+    return fit(kernel, budget=budget)
 
 
 def refuse_equal_rows(X: Rows, labels: Labels) -> None:

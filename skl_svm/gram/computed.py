@@ -17,6 +17,8 @@ from skl_svm.tiling import TILE_ENTRIES, Batch
 LARGEST_ENTRY = 1e140
 # So must a distance, which adds two squared norms.
 _LARGEST_NORM = np.finfo(float).max / 2
+# Between two rows that are many widths from the origin, float64 takes an entry again in NumPy.
+_FAR_COST = 800
 
 
 class ComputedGram(Gram):
@@ -41,6 +43,7 @@ class ComputedGram(Gram):
         self.scales = framed.scales(points, diagonal)
         scales = framed.float32_scales(points, diagonal) if is_fused else None
         self._single = None if scales is None else self._in_float32(scales)
+        self.entry_cost += _FAR_COST * (len(self._batch.far) / len(points)) ** 2
 
     def _in_float32(self, scales: Scales) -> "ComputedGram":
         single = copy.copy(self)

@@ -13,6 +13,10 @@ from skl_svm.problems import Problem
 from skl_svm.problems.solution import Solution, Status
 
 
+class TooMuchWork(Exception):
+    """A problem is given up, for a caller that has an easier one to try."""
+
+
 @dataclass(frozen=True)
 class Budget:
     """When a method stops, and how much memory it may keep."""
@@ -29,6 +33,12 @@ class Budget:
     next_cost: Callable[[int, float], float] = lambda n_free, work: math.inf
     """Gives the work that the next method would take, from so many free variables. It may give
     any lower bound that exceeds the work done so far."""
+    most_work: float = math.inf
+    """On a kernel, a method raises `TooMuchWork` rather than spend more, in the unit of `costs`."""
+
+    def check_work(self, work: float) -> None:
+        if work > self.most_work:
+            raise TooMuchWork
 
     def spent(self, n_iter: int, violation: float) -> Status | None:
         """Report progress, and return the reason to stop early if there is one."""

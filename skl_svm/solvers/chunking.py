@@ -15,7 +15,7 @@ from skl_svm.problems import Problem
 from skl_svm.problems.overlap import proves_overlap
 from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.costs import NEW_VARIABLES, largest_chunk
+from skl_svm.solvers.costs import NEW_VARIABLES, interior_point, largest_chunk
 from skl_svm.solvers.interior_point import dense
 
 _MOST_IDLE_ROUNDS = 4
@@ -31,12 +31,14 @@ def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solutio
         by_beta = np.argsort(start.beta, kind="stable")
         chosen = np.union1d(by_beta[: NEW_VARIABLES // 2], by_beta[-NEW_VARIABLES // 2 :])
         solution = Solution.at(Q, problem, np.zeros(len(problem)), start.n_iter)
-    best, idle_rounds = solution, 0
+    best, idle_rounds, work = solution, 0, 0.0
     while not (status := _ends(Q, problem, solution, budget.tol)):
         if status := budget.spent(solution.n_iter, solution.violation(problem)):
             break
         if chosen is None:
             chosen = _chunk(problem, solution, largest_chunk(budget.cache_bytes))
+        work += interior_point(len(chosen))
+        budget.check_work(work)
         solution, has_gained = _moved(Q, problem, budget, solution, chosen)
         is_closer = solution.violation(problem) < best.violation(problem)
         best, idle_rounds = (

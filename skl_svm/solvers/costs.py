@@ -17,6 +17,8 @@ CALL = 2e6
 """A round of Python: a few dozen NumPy calls."""
 PAIR_STEP = 25
 """A step of SMO, for each variable of its block."""
+EXACT_ENTRY = 200
+"""An entry in float64. A wide Gaussian's costs less, and a narrow one's, by differences, more."""
 VISIT = 400
 """A compiled loop's visit to a row, beside the row's entries."""
 DENSE_ENTRY, SPARSE_ENTRY = 6, 20
@@ -53,6 +55,10 @@ def dense_bytes(n_variables: int) -> int:
 def low_rank_bytes(n_variables: int, width: int) -> int:
     """Return the peak memory of an interior point on features, beside copies of the rows."""
     return 8 * (_LOW_RANK_VECTORS * n_variables + _LOW_RANK_MATRICES * width**2)
+
+
+def interior_point(n_variables: float) -> float:
+    return QP_CUBE * n_variables**3 + QP_CALL
 
 
 def largest_chunk(cache_bytes: float) -> int:
@@ -93,7 +99,7 @@ class OnKernel:
         if chunk > self._largest:
             return math.inf
         n_rounds = 1 if chunk == n_variables else 2 + n_variables / chunk / 2
-        return n_rounds * (QP_CUBE * chunk**3 + QP_CALL)
+        return n_rounds * interior_point(chunk)
 
     def newton(self, n_free: int) -> float:
         side = min(n_free, self._n_scores * self.pivots.n_steep / 2)

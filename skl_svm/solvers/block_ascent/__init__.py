@@ -140,6 +140,7 @@ class _Stages:
         noise = float(np.linalg.norm(gram.scales.noise * alpha.sum(axis=1)))
         if is_too_coarse(gram, noise, max(2 * violation, tol)):
             return Status.COARSE
+        self._budget.check_work(self._work + work)
         n_free = np.count_nonzero((alpha > 0) & (alpha < state.limits[:, np.newaxis]))
         # Each stage that is still to come is likely to cost at least what this one has.
         work = self._work + work * max(1.0, math.log(violation / tol + 1, _STAGE_FACTOR))

@@ -43,7 +43,7 @@ def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solutio
     """Improve β until its violation is at most `budget.tol`, as far as Q's precision tells."""
     beta, gradient = start.beta.copy(), start.gradient.copy()
     top = _Level(cached(Q, budget.cache_bytes), problem, beta, gradient, budget.cache_bytes)
-    rounds = _Rounds(budget, start.n_iter)
+    rounds = _Rounds(budget, start.n_iter, len(Q.distinct()))
     status = rounds.run(top, budget.tol)
     return Solution(beta, gradient, start.error, rounds.n_steps, status)
 
@@ -63,8 +63,9 @@ class _Level:
 class _Rounds:
     """Counts steps and work across the levels."""
 
-    def __init__(self, budget: Budget, n_steps: int) -> None:
+    def __init__(self, budget: Budget, n_steps: int, n_rows: int) -> None:
         self._budget, self.n_steps, self._work = budget, n_steps, 0.0
+        self._kernel_work, self._outgrows_cache = 0.0, 8 * n_rows**2 > budget.cache_bytes
 
     def run(self, level: _Level, tol: float) -> Status:
         from skl_svm.solvers import loops
@@ -120,6 +121,8 @@ class _Rounds:
         )
         self.n_steps += n_steps
         self._work += costs.PAIR_STEP * n_steps * len(rows) + costs.CALL
+        if level.Q.dtype == np.float64 and self._outgrows_cache:
+            self._kernel_work += costs.EXACT_ENTRY * (len(rows) ** 2 + len(moved) * len(level.Q))
         return moved, changes, free
 
     def _start(self, level: _Level) -> Status:
@@ -160,6 +163,7 @@ class _Rounds:
     ) -> Status | None:
         if status := self._budget.spent(self.n_steps, violation):
             return status
+        self._budget.check_work(self._work + self._kernel_work)
         if is_too_coarse(Q, noise, violation):
             return Status.COARSE
         return Status.SLOW if self._work > self._budget.next_cost(n_free, self._work) else None
