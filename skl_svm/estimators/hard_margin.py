@@ -30,8 +30,8 @@ class HardMarginSVC(BaseSVC):
         For sparse input, choose another kernel than the Gaussian, or give its width.
     sigma : float, default=None
         The width in exp(−‖x − z‖²/σ²). By default σ² starts as the sum of the column variances,
-        and σ is halved until the classes separate; `kernel_` shows where it ended. A width that
-        you give is never changed.
+        and σ is halved until the classes separate within a limit of work; `kernel_` shows where it
+        ended. A width that you give is never changed, and has no such limit.
     gamma : float, "scale" or "auto", default=None
         1/σ², as in SVC, and the scale of "poly". Give `sigma` or `gamma`, not both.
     degree : int, default=3

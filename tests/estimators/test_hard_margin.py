@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from scipy import sparse
 from sklearn.datasets import load_iris, make_moons
 
 from skl_svm import HardMarginSVC, NotSeparableError, certify
+from skl_svm.fitting import hard_margin
 from skl_svm.kernels import Gaussian
 
 SOLVERS = ["auto", "cvxopt", "smo"]
@@ -87,3 +89,37 @@ def test_thousands_of_overlapping_rows_are_refused_in_bounded_steps_with_a_small
     labels = rows[:, 0] * rows[:, 1] + 0.3 * rng.normal(size=2501) > 0
     with pytest.raises(NotSeparableError):
         HardMarginSVC(sigma=5, cache_size=100, max_iter=3_000_000).fit(rows, labels)
+
+
+def noisy(n_rows, n_columns, seed=0):
+    random = np.random.RandomState(seed)
+    X = random.randn(n_rows, n_columns)
+    return X, X[:, 0] + random.randn(n_rows) > 0
+
+
+def test_narrowing_on_one_column_gives_no_warning():
+    X, y = noisy(300, 1, seed=1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model = HardMarginSVC().fit(X, y)
+    assert_array_equal(model.predict(X), y)
+
+
+def test_a_default_width_that_takes_too_much_work_is_passed_over(monkeypatch):
+    X, y = noisy(600, 3)
+    patient = HardMarginSVC().fit(X, y)
+    monkeypatch.setattr(hard_margin, "_LEAST_PATIENCE", 2e8)
+    hasty = HardMarginSVC().fit(X, y)
+    assert patient.kernel_.sigma / hasty.kernel_.sigma in (2, 4, 8)
+    assert hasty.certificate_.converged
+    assert_array_equal(hasty.predict(X), y)
+    given = HardMarginSVC(sigma=patient.kernel_.sigma).fit(X, y)
+    assert_array_equal(given.decision_function(X), patient.decision_function(X))
+
+
+@pytest.mark.parametrize("multiclass", ["ovo", "joint"])
+def test_narrowing_ends_in_an_error_when_every_try_is_given_up(monkeypatch, multiclass):
+    monkeypatch.setattr(hard_margin, "_LEAST_PATIENCE", 0.0)
+    monkeypatch.setattr(hard_margin, "_PATIENCE_PER_ENTRY", 0.0)
+    with pytest.raises(ValueError, match=r"No width from sigma=.*Use SoftMarginSVC"):
+        HardMarginSVC(multiclass=multiclass).fit(noisy(3300, 2)[0], np.arange(3300) % 3)
