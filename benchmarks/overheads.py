@@ -56,7 +56,7 @@ def composite(folder: Path) -> None:
     beta = np.arange(len(X)) % 8 == 0
     kernels = Gaussian() + Linear() * Polynomial(), Gaussian()
     with team():
-        products = (partial(gram_of(k, X).rough().times, beta * 1.0) for k in kernels)
+        products = (partial(gram_of(k, X).in_float32().times, beta * 1.0) for k in kernels)
         compare("Entries on letter: Gaussian + Linear * Polynomial, Gaussian", *products, 10)
 
 

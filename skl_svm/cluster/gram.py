@@ -45,7 +45,7 @@ class _Sent:
 
     numbers: Indices
     X: Floats
-    rough: bool
+    float32: bool
     keys: list[int]
     """The caches that may have their entries."""
 
@@ -80,18 +80,18 @@ class ShardedGram(Gram):
         self._gram_of, self._sample = gram_of, sample
         self.dtype, self.entry_cost, self.compiled = sample.dtype, sample.entry_cost, True
         shards.bind(rows, gram_of)
-        sizes, noise, rough_sizes, rough_noise = shards.by_row(_scales, rows).T.copy()
+        sizes, noise, single_sizes, single_noise = shards.by_row(_scales, rows).T.copy()
         self.scales = Scales(sizes, noise)
-        self._rough_scales = (
-            None if np.isnan(rough_noise).any() else Scales(rough_sizes, rough_noise)
+        self._single_scales = (
+            None if np.isnan(single_noise).any() else Scales(single_sizes, single_noise)
         )
 
-    def rough(self) -> Gram:
-        if self._rough_scales is None:
+    def in_float32(self) -> Gram:
+        if self._single_scales is None:
             return self
         single = copy.copy(self)
-        single.dtype, single.scales = np.dtype(np.float32), self._rough_scales
-        single._rough_scales, single._own_cache, single._caches = None, None, ()
+        single.dtype, single.scales = np.dtype(np.float32), self._single_scales
+        single._single_scales, single._own_cache, single._caches = None, None, ()
         return single
 
     def subset(self, rows: Indices) -> Gram:
@@ -99,7 +99,7 @@ class ShardedGram(Gram):
             return self._on_client(rows)
         subset = copy.copy(self)
         subset._rows, subset.scales = self._rows[rows], self.scales[rows]
-        subset._rough_scales = self._rough_scales and self._rough_scales[rows]
+        subset._single_scales = self._single_scales and self._single_scales[rows]
         subset._own_cache = None
         return subset
 
@@ -129,7 +129,7 @@ class ShardedGram(Gram):
 
     def _on_client(self, rows: Indices) -> Any:
         gram = self._gram_of(self._fetched(rows))
-        return gram.rough() if self.dtype == np.float32 else gram
+        return gram.in_float32() if self.dtype == np.float32 else gram
 
     def _fetched(self, rows: Indices) -> Floats:
         return self._fetcher.rows(self._rows.rows[rows])
@@ -172,9 +172,9 @@ class ShardedGram(Gram):
 def _scales(shard: Shard, rows: Indices) -> Floats:
     """Return each row's size and noise in float64, then in float32 or as NaN if it is unsafe."""
     exact = shard.gram(rows)
-    rough = exact.rough()
-    noise = np.full(len(rows), np.nan) if rough is exact else rough.scales.noise
-    return np.column_stack([exact.scales.sizes, exact.scales.noise, rough.scales.sizes, noise])
+    single = exact.in_float32()
+    noise = np.full(len(rows), np.nan) if single is exact else single.scales.noise
+    return np.column_stack([exact.scales.sizes, exact.scales.noise, single.scales.sizes, noise])
 
 
 def _product(shard: Shard, rows: Indices, sent: _Sent, coefficients: Floats) -> Floats:
@@ -183,7 +183,9 @@ def _product(shard: Shard, rows: Indices, sent: _Sent, coefficients: Floats) -> 
         part, missing = kept.product(sent.numbers[left], coefficients[left], rows)
         result, left = result + part, left[missing]
     if len(left):
-        result += shard.gram(rows, rough=sent.rough).product_with(sent.X[left], coefficients[left])
+        result += shard.gram(rows, float32=sent.float32).product_with(
+            sent.X[left], coefficients[left]
+        )
     return result
 
 
@@ -192,7 +194,7 @@ def _keep(shard: Shard, rows: Indices, sent: _Sent, live: list[int], cache_bytes
     shard.kept = {key: kept for key, kept in shard.kept.items() if key in live or key > max(live)}
     room = max(cache_bytes - sum(kept.n_bytes for kept in shard.kept.values()), 0)
     if sent.keys[0] not in shard.kept:  # It leaves half of the room for its subsets.
-        gram = shard.gram(rows, rough=sent.rough)
+        gram = shard.gram(rows, float32=sent.float32)
         shard.kept[sent.keys[0]] = KeptRows(gram, rows, len(shard.X), room / 2)
     own, *others = sent.kept_by(shard)
     own.add(sent.numbers, sent.X, others, room)

@@ -12,7 +12,7 @@ from skl_svm.gram.base import ENTRIES_IN_TRANSIT
 from skl_svm.gram.linear import Features
 
 
-class ShardedLinearGram(ShardedGram, LinearGram):
+class ShardedLinearGram(ShardedGram, LinearGram):  # type: ignore[misc]
     """K = ZZᵀ, with the rows of Z on the workers."""
 
     _sample: LinearGram

@@ -39,8 +39,8 @@ class Shard:
         self._position = np.empty(len(self.X), np.intp)
         self._position[rows] = np.arange(len(rows))
 
-    def gram(self, rows: Indices, *, rough: bool = False) -> Any:
+    def gram(self, rows: Indices, *, float32: bool = False) -> Any:
         positions = self._position[rows]
         is_whole = np.array_equal(positions, np.arange(len(self._gram)))
-        gram = self._gram.rough() if rough else self._gram
+        gram = self._gram.in_float32() if float32 else self._gram
         return gram if is_whole else gram.subset(positions)

@@ -59,7 +59,7 @@ class CalibratedPlan(Plan):
 
         bound, budget = _shared(bound, uses * n_folds * _FOLD_SHARE, budget, whole.codes)
         if (
-            isinstance(bound.gram.rough(), StoredGram | WideGram)
+            isinstance(bound.gram.in_float32(), StoredGram | WideGram)
             and len(whole.present) <= MOST_DENSE_CLASSES
         ):
             bound = bound.by_position()
@@ -138,7 +138,7 @@ def _scores(model: ClassModel, X: Rows) -> Floats:
     def if_close(scores: Floats, error: Floats | float) -> Floats:
         return np.where(error <= _SCORE_ERROR, scores, np.nan).T
 
-    scores = model.machines.expansion.decode(X, if_close, rough=True)
+    scores = model.machines.expansion.decode(X, if_close, float32=True)
     if len(coarse := np.flatnonzero(np.isnan(scores).any(axis=1))):
         scores[coarse] = model.machines.decode(X[coarse], lambda exact, _: exact.T)
     return scores

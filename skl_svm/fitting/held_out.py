@@ -27,8 +27,8 @@ class GramExpansion(Expansion):
         beta = self._coefficients[[machine]][:, used]
         return GramExpansion(self._gram, self._support[used], beta, self.intercepts[[machine]])
 
-    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
-        gram = self._gram.rough() if rough else self._gram
+    def _scores(self, X: Rows, *, float32: bool, n_rows: int) -> tuple[Floats, Floats | float]:
+        gram = self._gram.in_float32() if float32 else self._gram
         if isinstance(gram, WideGram):
             gram = gram.stored()
         beta = self._coefficients[0] if len(self.intercepts) == 1 else self._coefficients.T
@@ -53,5 +53,5 @@ class FeatureExpansion(Expansion):
     def only(self, machine: int) -> Expansion:
         return FeatureExpansion(self._gram, self._weights[[machine]], self.intercepts[[machine]])
 
-    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
+    def _scores(self, X: Rows, *, float32: bool, n_rows: int) -> tuple[Floats, float]:
         return (self._gram.features_at(X).times(self._weights.T) + self.intercepts).T, 0.0

@@ -149,7 +149,7 @@ class Gram(ABC):
         """Return these rows and their repeats, whose entries cost nothing more."""
         return rows
 
-    def rough(self) -> "Gram":
+    def in_float32(self) -> "Gram":
         """Return the same matrix in float32 where that is faster and safe, and else this one."""
         return self
 

@@ -42,16 +42,16 @@ class ComputedGram(Gram):
             diagonal = np.maximum(np.abs(diagonal), np.abs(first_row))
         self.scales = framed.scales(points, diagonal)
         scales = framed.float32_scales(points, diagonal) if is_fused else None
-        self._single = None if scales is None else self._in_float32(scales)
+        self._single = None if scales is None else self._float32_twin(scales)
         self.entry_cost += _FAR_COST * (len(self._batch.far) / len(points)) ** 2
 
-    def _in_float32(self, scales: Scales) -> "ComputedGram":
+    def _float32_twin(self, scales: Scales) -> "ComputedGram":
         single = copy.copy(self)
         single._batch = self._framed.tiled(compiled=True, float32=True)[1]
         single.dtype, single.scales, single._single = np.dtype(np.float32), scales, None
         return single
 
-    def rough(self) -> "ComputedGram":
+    def in_float32(self) -> "ComputedGram":
         if self._single is None:
             return self
         return self._single if self._batch.is_whole else self._single.subset(self._batch.rows)

@@ -57,7 +57,7 @@ class Expansion(ABC):
     _fewest_block_rows = TILE_SIDE
 
     @abstractmethod
-    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
+    def _scores(self, X: Rows, *, float32: bool, n_rows: int) -> tuple[Floats, Floats | float]:
         """Return the scores and their error for `X`, one block of a job of `n_rows`."""
 
     @abstractmethod
@@ -68,13 +68,13 @@ class Expansion(ABC):
     def intercept_shifts(self) -> Floats:
         """Return each b, less the intercept that the whole kernel k would have."""
 
-    def decode(self, X: Rows, decoder: Decoder, *, rough: bool = False) -> Any:
-        """Decode the scores of `X` block by block. Unless `rough`, their error is given as 0."""
+    def decode(self, X: Rows, decoder: Decoder, *, float32: bool = False) -> Any:
+        """Decode the scores of `X` block by block. Unless `float32`, their error is given as 0."""
 
         def decode_block(span: slice) -> Any:
             with np.errstate(over="ignore", invalid="ignore"):
                 rows = X if span == slice(0, X.shape[0]) else X[span]  # Slicing copies sparse rows.
-                scores, error = self._scores(rows, rough=rough, n_rows=X.shape[0])
+                scores, error = self._scores(rows, float32=float32, n_rows=X.shape[0])
             if not np.isfinite(scores).all():
                 raise ValueError(OVERFLOW)
             return decoder(scores, error)
@@ -102,7 +102,7 @@ class PolynomialExpansion(Expansion):
     def _sums_of_terms(self, X: Rows) -> Floats:
         return self._weights @ self._basis(X)[:, 1:].T
 
-    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
+    def _scores(self, X: Rows, *, float32: bool, n_rows: int) -> tuple[Floats, float]:
         return self._sums_of_terms(X) + self.intercepts[:, np.newaxis], 0.0
 
     def only(self, machine: int) -> Expansion:
@@ -112,7 +112,7 @@ class PolynomialExpansion(Expansion):
 
 
 @dataclass(frozen=True)
-class _Run:
+class _VectorRun:
     """Some support vectors, the machines that use them, and a column of β for each machine."""
 
     span: slice
@@ -148,9 +148,9 @@ class KernelExpansion(Expansion):
             return shifts
         return shifts + 2 * self._sums * self._framed.dropped_at_origin()
 
-    def decode(self, X: Rows, decoder: Decoder, *, rough: bool = False) -> Any:
+    def decode(self, X: Rows, decoder: Decoder, *, float32: bool = False) -> Any:
         self._n_entries += X.shape[0] * len(self._framed.points)
-        return super().decode(X, decoder, rough=rough)
+        return super().decode(X, decoder, float32=float32)
 
     def only(self, machine: int) -> Expansion:
         if machine not in self._single_machines:
@@ -167,10 +167,10 @@ class KernelExpansion(Expansion):
             )
         return self._single_machines[machine]
 
-    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, Floats | float]:
+    def _scores(self, X: Rows, *, float32: bool, n_rows: int) -> tuple[Floats, Floats | float]:
         framed = self._framed
         points, compiled = framed.place(X), self._repays_compiler(n_rows)
-        error = self._float32_error(points) if rough and compiled else None
+        error = self._float32_error(points) if float32 and compiled else None
         scores = np.repeat(self.intercepts[:, np.newaxis], len(points), axis=1)
         if not self._is_balanced:
             scores += np.outer(self._sums, framed.dropped_terms(points))
@@ -192,13 +192,13 @@ class KernelExpansion(Expansion):
         return "skl_svm.tiling.loops" in sys.modules or self._n_entries > _ENTRIES_BEFORE_LOADING
 
     @cached_property
-    def _runs(self) -> list[_Run]:
+    def _runs(self) -> list[_VectorRun]:
         runs = []
         for first, last in pairwise([0, *np.cumsum(self._counts).tolist()]):
             columns = self._coefficients[:, first:last]
             machines = np.flatnonzero(abs(columns).sum(axis=1))
             beta = dense(columns[machines])
-            runs.append(_Run(slice(first, last), machines, beta.T.copy()))
+            runs.append(_VectorRun(slice(first, last), machines, beta.T.copy()))
         return runs
 
     @cached_property

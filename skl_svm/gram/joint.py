@@ -92,8 +92,8 @@ class JointHessian(Gram):
     def subset(self, rows: Indices) -> Gram:
         return JointHessian(self.gram, self.contrasts[rows])
 
-    def rough(self) -> Gram:
-        single = self.gram.rough()
+    def in_float32(self) -> Gram:
+        single = self.gram.in_float32()
         return self if single is self.gram else JointHessian(single, self.contrasts)
 
     def stored(self) -> Gram:

@@ -35,7 +35,7 @@ class LinearExpansion(Expansion):
     def intercept_shifts(self) -> Floats:
         return self._shifts
 
-    def _scores(self, X: Rows, *, rough: bool, n_rows: int) -> tuple[Floats, float]:
+    def _scores(self, X: Rows, *, float32: bool, n_rows: int) -> tuple[Floats, float]:
         X = on_columns(X, self.columns)
         if self._is_far:
             return self._products(self._origin.taken_from(X)) + self.intercepts[:, np.newaxis], 0.0

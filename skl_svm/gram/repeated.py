@@ -46,8 +46,8 @@ class RepeatedGram(Gram):
         used, places = compacted(self.rows[rows], len(self.gram))
         return RepeatedGram(self.gram.subset(used), places)
 
-    def rough(self) -> Gram:
-        single = self.gram.rough()
+    def in_float32(self) -> Gram:
+        single = self.gram.in_float32()
         return self if single is self.gram else RepeatedGram(single, self.rows)
 
     def stored(self) -> Gram:

@@ -149,16 +149,16 @@ class _Root:
 
 
 class SharedGram(Gram):
-    """An exact Gram whose rough entries were computed once, for all of its subsets."""
+    """An exact Gram whose float32 entries were computed once, for all of its subsets."""
 
     def __init__(
-        self, exact: Gram, rough: Gram, root: "_Root | None" = None, rows: Indices | None = None
+        self, exact: Gram, single: Gram, root: "_Root | None" = None, rows: Indices | None = None
     ) -> None:
         self._root, self._rows = (
             root or _Root(exact),
             np.arange(len(exact)) if rows is None else rows,
         )
-        self._exact, self._rough = exact, rough
+        self._exact, self._single = exact, single
         self.scales, self.dtype = exact.scales, exact.dtype
         self.entry_cost, self.compiled = exact.entry_cost, exact.compiled
 
@@ -175,7 +175,7 @@ class SharedGram(Gram):
 
     def subset(self, rows: Indices) -> Gram:
         return SharedGram(
-            self._exact.subset(rows), self._rough.subset(rows), self._root, self._rows[rows]
+            self._exact.subset(rows), self._single.subset(rows), self._root, self._rows[rows]
         )
 
     def stored(self) -> Gram:
@@ -184,8 +184,8 @@ class SharedGram(Gram):
             return super().stored()
         return self._root.stored.subset(self._rows)
 
-    def rough(self) -> Gram:
-        return self._rough
+    def in_float32(self) -> Gram:
+        return self._single
 
     def row_origin(self) -> Origin:
         return self._exact.row_origin()
@@ -221,18 +221,18 @@ def shared(
     Rows of one group, such as a class, are laid side by side, so that a subset reads few runs.
     Return the Gram to solve on, and the bytes that are left of the budget.
     """
-    rough = gram.rough()
-    n_bytes = len(gram) ** 2 * rough.dtype.itemsize
+    single = gram.in_float32()
+    n_bytes = len(gram) ** 2 * single.dtype.itemsize
     # Symmetry halves the cost of computing, and first touching the memory costs about two reads.
-    cost_if_stored = rough.entry_cost / 2 + (2 + uses) * READ_COST
-    if gram.is_remote or n_bytes > budget_bytes or cost_if_stored >= uses * rough.entry_cost:
+    cost_if_stored = single.entry_cost / 2 + (2 + uses) * READ_COST
+    if gram.is_remote or n_bytes > budget_bytes or cost_if_stored >= uses * single.entry_cost:
         return gram, budget_bytes
     order = np.arange(len(gram)) if groups is None else np.argsort(groups, kind="stable")
     whole = StoredGram(
-        rough.square(order),
-        rough.scales,
-        compiled=rough.compiled,
+        single.square(order),
+        single.scales,
+        compiled=single.compiled,
         index=order.argsort(),
         source=gram.subset(order),
     )
-    return whole if rough is gram else SharedGram(gram, whole), budget_bytes - n_bytes
+    return whole if single is gram else SharedGram(gram, whole), budget_bytes - n_bytes

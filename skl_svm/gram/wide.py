@@ -4,6 +4,8 @@ Its Gram keeps the entries, for all subsets, and the features too: a machine tha
 cannot settle, as under a huge column, goes on by its w.
 """
 
+from typing import Self
+
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
@@ -28,9 +30,8 @@ class WideGram(LinearGram):
         vars(self).update(vars(gram))
         self._entries = gram.stored()
 
-    def subset(self, rows: Indices) -> Gram:
+    def subset(self, rows: Indices) -> Self:
         subset = super().subset(rows)
-        assert isinstance(subset, WideGram)
         subset._entries = self._entries.subset(rows)
         return subset
 

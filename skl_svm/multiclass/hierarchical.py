@@ -73,7 +73,7 @@ class Hierarchical(Scheme):
             rows = np.flatnonzero(classes == min(first[0], second[0]))
             if len(rows):
                 arrivals = X if len(rows) == len(classes) else X[rows]
-                taken = expansion.only(m).decode(arrivals, branch_taken, rough=True)
+                taken = expansion.only(m).decode(arrivals, branch_taken, float32=True)
                 classes[rows] = np.select(
                     [taken == 0, taken == 1], [first[0], second[0]], UNSETTLED
                 )
@@ -122,11 +122,11 @@ def _learned_tree(task: Task, classes: Classes) -> Tree:
     # Taking the classes as they first appear keeps their names from breaking a tie.
     order = np.argsort(np.unique(task.codes, return_index=True)[1])
     members = [np.flatnonzero(task.codes == code) for code in order]
-    rough = task.gram.rough()
-    squared = _squared_distances(rough, members, classes.row_weights)
-    rounding = rough.scales.noise @ rough.scales.sizes / len(rough)
+    single = task.gram.in_float32()
+    squared = _squared_distances(single, members, classes.row_weights)
+    rounding = single.scales.noise @ single.scales.sizes / len(single)
     closest = squared[np.triu_indices(len(order), 1)].min()
-    if rough is not task.gram and rounding > _DISTANCE_ERROR * closest:
+    if single is not task.gram and rounding > _DISTANCE_ERROR * closest:
         squared = _squared_distances(task.gram, members, classes.row_weights)
 
     def grown(among: Indices) -> Tree:

@@ -136,7 +136,7 @@ class Scheme(ABC):
 
     def _screen(self, expansion: Expansion, X: Rows) -> Indices:
         """Return each row's class, or UNSETTLED, from scores that may be in float32."""
-        return expansion.decode(X, self._winners, rough=True)
+        return expansion.decode(X, self._winners, float32=True)
 
     def _winners(self, scores: Floats, error: Floats | float) -> Indices:
         best = self.class_scores(scores).argmax(axis=0)

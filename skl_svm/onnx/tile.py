@@ -38,7 +38,7 @@ def centred(rows: Tensor, origin: Origin, n_columns: int) -> Tensor:
     return rows - origin.row(n_columns) if len(origin.columns) else rows
 
 
-class _Recorder(Viewer, ABC):
+class _GraphTile(Viewer, ABC):
     """What does not depend on how the graph's rows are paired."""
 
     def __init__(self, rows: Tensor, stored: Rows, origin: Origin) -> None:
@@ -103,7 +103,7 @@ class _Recorder(Viewer, ABC):
         return np.where(bottom > 0, top / bottom, otherwise)
 
 
-class PairRecorder(_Recorder):
+class PairRecorder(_GraphTile):
     """Every pair of a row of the graph and a stored row."""
 
     def _sides(self) -> tuple[Tensor, Rows]:
@@ -149,7 +149,7 @@ class PairRecorder(_Recorder):
         return kernel._on_tile(left), right.diagonals(kernel)[1]
 
 
-class DiagonalRecorder(_Recorder):
+class DiagonalRecorder(_GraphTile):
     """Every row of the graph paired with itself. It answers with one column."""
 
     def _sides(self) -> tuple[Tensor, Tensor]:

@@ -27,7 +27,7 @@ class Fit:
     weights: NDArray[Any] | None
     """On a Gram's features, each machine's w if it was carried beside β, and None if it is Zᵀβ."""
     n_iter: Indices
-    statuses: NDArray[np.integer]
+    statuses: Indices
     proofs: NDArray[Any]
     """Records of the type `PROOF`. The last three arrays go by optimisation problem."""
 

@@ -54,7 +54,7 @@ def fit_machines(
         return fit
 
     parts, numbers = [fit.only(~is_left)], [np.flatnonzero(~is_left)]
-    for m in np.flatnonzero(is_left):
+    for m in np.flatnonzero(is_left).tolist():
         rows, own, variables = problem.of_machine(m)
         try:
             beta = None if own.is_hard or own.has_free_scale else solution.beta[variables]

@@ -125,7 +125,7 @@ def starting_point(Q: Gram, problem: Problem, beta: Floats | None, n_iter: int =
         return Solution(zeros, problem.targets, zeros, n_iter)
     beta = problem.feasible(beta)
     return Solution(
-        beta, problem.targets - (Q if is_small(Q) else Q.rough()).times(beta), zeros, n_iter
+        beta, problem.targets - (Q if is_small(Q) else Q.in_float32()).times(beta), zeros, n_iter
     )
 
 

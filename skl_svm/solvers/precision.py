@@ -36,7 +36,7 @@ def in_rising_precision(
     single: bool = True,
 ) -> Solution:
     """Run a method whose gradient is only ever updated, until float64 confirms its stop."""
-    solution, first = start, Q.rough() if single else Q
+    solution, first = start, Q.in_float32() if single else Q
     for working in (Q,) if first is Q else (first, Q):
         if working is not first:
             solution = Solution.at(Q, problem, solution.beta, solution.n_iter)

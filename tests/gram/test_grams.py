@@ -30,13 +30,13 @@ def with_evictions(gram):
 GRAMS = {
     "dense": lambda: gram_of(KERNEL, X),
     "sparse": lambda: gram_of(KERNEL, sparse.csr_array(X)),
-    "rough": lambda: gram_of(KERNEL, X).rough(),
-    "rough sparse": lambda: gram_of(KERNEL, sparse.csr_array(X)).rough(),
+    "float32": lambda: gram_of(KERNEL, X).in_float32(),
+    "float32 sparse": lambda: gram_of(KERNEL, sparse.csr_array(X)).in_float32(),
     "precomputed": lambda: precomputed(K),
     "stored": lambda: stored(gram_of(KERNEL, X)),
-    "shared": lambda: shared(gram_of(KERNEL, X), 50, 2**30, np.arange(900) % 7)[0].rough(),
-    "cached": lambda: with_evictions(gram_of(KERNEL, X).rough()),
-    "cached sparse": lambda: with_evictions(gram_of(KERNEL, sparse.csr_array(X)).rough()),
+    "shared": lambda: shared(gram_of(KERNEL, X), 50, 2**30, np.arange(900) % 7)[0].in_float32(),
+    "cached": lambda: with_evictions(gram_of(KERNEL, X).in_float32()),
+    "cached sparse": lambda: with_evictions(gram_of(KERNEL, sparse.csr_array(X)).in_float32()),
 }
 
 
@@ -44,7 +44,7 @@ GRAMS = {
 @pytest.mark.parametrize("is_subset", [False, True])
 def test_entries_and_products_are_within_their_stated_rounding(name, is_subset):
     gram, expected = GRAMS[name](), K
-    assert (gram.dtype == np.float32) == (name.split()[0] in ("rough", "shared", "cached"))
+    assert (gram.dtype == np.float32) == (name.split()[0] in ("float32", "shared", "cached"))
     if is_subset:
         kept = RNG.permutation(900)[:700]
         gram, expected = gram.subset(kept), K[np.ix_(kept, kept)]
@@ -115,7 +115,7 @@ def test_float32_is_not_offered_where_it_would_be_wrong():
         (Polynomial(7, 1e6), X),
         (Gaussian(1e30), 1e30 * X),
     ]:
-        assert gram_of(kernel, rows).rough().dtype == np.float64
+        assert gram_of(kernel, rows).in_float32().dtype == np.float64
 
 
 @pytest.mark.parametrize("n_rows", [200, 900])

@@ -219,9 +219,9 @@ def test_numpy_tiles_give_the_kernel(name, form):
 def test_compiled_tiles_keep_within_their_stated_rounding(name, form):
     # The square keeps the linear terms from being centred.
     exact, K = ComputedGram(CASES[name][0] ** 2, form(rows_for(name))), matrix(name) ** 2
-    assert "Bilinear" in repr(CASES[name][0]) or exact.rough().dtype == np.float32
+    assert "Bilinear" in repr(CASES[name][0]) or exact.in_float32().dtype == np.float32
     rows, beta = np.arange(N_ROWS), np.random.default_rng(1).normal(size=N_ROWS)
-    for gram in (exact, exact.rough()):
+    for gram in (exact, exact.in_float32()):
         noise = np.outer(gram.scales.noise, gram.scales.sizes)
         allowed = (noise + noise.T) / 2 + 8 * np.spacing(K)  # The call is rounded too.
         assert np.all(np.abs(gram.square(rows) - K) <= allowed)

@@ -9,9 +9,35 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from skl_svm import HardMarginSVC, KernelFeatures, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
+from skl_svm import (
+    SVC,
+    SVDD,
+    SVR,
+    SVRCV,
+    HardMarginSVC,
+    KernelFeatures,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    SGDHinge,
+    SoftMarginSVC,
+    SoftMarginSVCCV,
+)
 from skl_svm.estimators.base import FORMAT_VERSION
-from skl_svm.kernels import Bilinear, Gaussian, Linear, Polynomial, exp
+from skl_svm.kernels import (
+    Bilinear,
+    ChiSquared,
+    Gaussian,
+    Intersection,
+    Laplacian,
+    Linear,
+    Matern,
+    Normalized,
+    Polynomial,
+    Spectrum,
+    Tanimoto,
+    exp,
+)
 
 
 def fitted_models():
@@ -23,6 +49,10 @@ def fitted_models():
     composite = (
         2 * Gaussian(2) + exp(0.1 * Linear()) * Polynomial(2) + (1 + Bilinear(np.eye(3))) ** 2
     )
+    by_columns = Gaussian([1, 2]).on([0, 1]) + Matern().on([2]) * Normalized(Laplacian())
+    histograms = ChiSquared() + Intersection() + Tanimoto()
+    texts = ["".join(rng.choice(list("acgt"), 12)) for _ in y]
+    wide = sparse.hstack([thinned, sparse.csr_array((36, 500))], format="csr")
     for name, model, rows in [
         ("soft", SoftMarginSVC(), X),
         ("composite", SoftMarginSVC(kernel=composite, multiclass="ovr"), X),
@@ -33,12 +63,29 @@ def fitted_models():
         ("search", SoftMarginSVCCV(Cs=[1, 10], sigmas=[1, 3], cv=2), X),
         ("sgd", SGDHinge(alpha=0.01, random_state=0), X),
         ("features", KernelFeatures(n_components=5, random_state=0), X),
+        ("by columns", SoftMarginSVC(kernel=by_columns), X),
+        ("histograms", SoftMarginSVC(kernel=histograms), X**2),
+        ("strings", SoftMarginSVC(kernel=Spectrum(2)), texts),
+        ("polynomial", SoftMarginSVC(kernel=Polynomial(2)), X + 2000),
+        ("wide", SoftMarginSVC(kernel="linear"), wide),
+        ("probability", SoftMarginSVC(probability=True), X),
+        ("svc", SVC(kernel="poly", probability=True), X),
+        ("nu", NuSVC(), thinned),
+        ("one class", OneClassSVM(), X),
+        ("ball", SVDD(), X),
     ]:
         yield name, model.fit(rows, labels), rows[:4]
+    for name, model in [
+        ("tube", SVR()),
+        ("nu tube", NuSVR(kernel="linear")),
+        ("tube search", SVRCV(Cs=[1, 10], sigmas=[1, 3], cv=2)),
+    ]:
+        yield name, model.fit(X, np.sin(X[:, 0]) + y), X[:4]
 
 
 def outputs(model, rows):
-    return model.transform(rows) if hasattr(model, "transform") else model.decision_function(rows)
+    methods = "transform", "predict_proba", "decision_function", "predict"
+    return next(getattr(model, name) for name in methods if hasattr(model, name))(rows)
 
 
 if __name__ == "__main__":

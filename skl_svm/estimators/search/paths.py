@@ -128,7 +128,7 @@ class Paths:
     def _can_score_from(self, bound: Bound) -> bool:
         """Tell whether the held-out scores can be read from a stored Gram."""
         n_classes = max(len(getattr(each, "classes", ())) for each in self._targets.values())
-        is_stored = isinstance(bound.gram.rough(), StoredGram | WideGram)
+        is_stored = isinstance(bound.gram.in_float32(), StoredGram | WideGram)
         return is_stored and n_classes <= MOST_DENSE_CLASSES and self._study.scorer.only_predicts
 
     def _estimator(self, job: Job) -> KernelEstimator:

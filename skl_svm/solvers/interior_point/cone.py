@@ -77,7 +77,7 @@ def solve(
     unit = max(unit, np.abs(totals).sum() / n)
     lower = np.maximum(problem.lower / unit, -_WIDEST_BOX)
     upper = np.minimum(problem.upper / unit, _WIDEST_BOX)
-    run = _Run(hessian, A, budget, unit, is_enough, n_iter)
+    run = _Callbacks(hessian, A, budget, unit, is_enough, n_iter)
 
     inset = np.minimum((upper - lower) / 2, depth)
     x = np.zeros(n).clip(lower + inset, upper - inset)
@@ -117,7 +117,7 @@ def _multiply_by_G(x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0, trans:
 
 
 @dataclass
-class _Run:
+class _Callbacks:
     """The callbacks of one call to CVXOPT."""
 
     hessian: Hessian

@@ -151,7 +151,7 @@ def test_a_scorer_gets_a_plain_model_and_the_users_frame_on_the_users_thread(fra
 def test_held_out_rows_nearer_the_boundary_than_float32_resolves():
     rows = np.r_[-1, 1, np.linspace(-1e-9, 1e-9, 400)][:, np.newaxis]
     gram = shared(gram_of(Gaussian(), rows), 50, 2**30)[0]
-    assert gram.rough().dtype == np.float32
+    assert gram.in_float32().dtype == np.float32
     expansion = GramExpansion(gram, np.arange(2), np.array([[-1.0, 1.0]]), np.zeros(1))
     found = OneVsOne(2).predict(expansion, np.arange(2, 402))
     assert_array_equal(found, rows[2:, 0] > 0)
