@@ -111,7 +111,7 @@ class NuSVC(LibsvmClassifier):
     Examples
     --------
     >>> from skl_svm import NuSVC
-    >>> model = NuSVC(nu=0.5, kernel="linear").fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> model = NuSVC(nu=0.25, kernel="linear").fit([[0], [1], [3], [4]], [0, 0, 1, 1])
     >>> model.decision_function([[1], [2.5]]).round(6), model.support_.tolist()
     (array([-1. ,  0.5]), [1, 2])
     """
