@@ -97,6 +97,8 @@ def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
 def _typed_array(y: Any) -> Any:
     """scikit-learn would turn pandas' nullable types into floats, and merge large ids."""
     labels = np.asarray(y)
+    if labels.dtype.kind == "T":  # scikit-learn cannot read NumPy's StringDType.
+        return labels.astype(object)
     is_boxed = labels.dtype == object and not isinstance(y, np.ndarray)
     if is_boxed and all(isinstance(label, Real | np.bool_) for label in labels.flat):
         is_unsigned = labels.size and labels.min() >= 0 and labels.max() > np.iinfo(np.int64).max

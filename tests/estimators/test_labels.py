@@ -29,6 +29,7 @@ LABELS = {
     "frame": (pd.DataFrame({"id": IDS}, dtype="Int64"), IDS),
     "polars": (pl.Series(IDS), IDS),
     "string": (pd.Series(CODES, dtype="string"), CODES.astype(str).astype(object)),
+    "StringDType": (CODES.astype("T"), CODES.astype(str).astype(object)),
 }
 
 
