@@ -19,6 +19,8 @@ _MOST_NARROWINGS = 50
 # The work that each method may spend on one machine of a try: about a second, and so much for each
 # entry of the Gram. More keeps a wider σ on some noisy data, after a longer wait.
 _LEAST_PATIENCE, _PATIENCE_PER_ENTRY = 3e10, 20
+# Until one is given up, tries get this many times as much, so that quick fits keep the widest σ.
+_FIRST_PATIENCE = 3
 # After so many tries have run out of work, even the width that succeeds would take long.
 _MOST_GIVEN_UP = 6
 _ROWS_SHOWN = 8
@@ -37,11 +39,12 @@ def narrowed_until_separable(
     The widths that barely separate have a thin margin and thousands of support vectors, and take
     minutes where the next takes a second. So a try also fails by taking too much work.
     """
-    limited = replace(budget, most_work=_LEAST_PATIENCE + _PATIENCE_PER_ENTRY * n_rows**2)
+    patience = _LEAST_PATIENCE + _PATIENCE_PER_ENTRY * n_rows**2
     first, n_given_up = kernel, 0
     for _ in range(_MOST_NARROWINGS):
+        most_work = patience * (1 if n_given_up else _FIRST_PATIENCE)
         try:
-            return fit(kernel, budget=limited)
+            return fit(kernel, budget=replace(budget, most_work=most_work))
         except NotSeparableError as error:
             if error.margin_bound == 0:  # No width parts equal rows.
                 raise

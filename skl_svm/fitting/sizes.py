@@ -4,9 +4,9 @@ from skl_svm._runtime.memory import check_memory
 
 # At the peak of a fit: for each machine, for each of its coefficients, and for each variable of the
 # joint machine. They are on the low side, so that what can fit is not refused.
-_MACHINE_BYTES, _COEFFICIENT_BYTES, _VARIABLE_BYTES = 200, 50, 100
+_MACHINE_BYTES, _COEFFICIENT_BYTES, _VARIABLE_BYTES = 400, 55, 150
 # A pair's support vectors are not known yet. It seldom has fewer than this, if it has the rows.
-_FEW_VECTORS = 8
+_FEW_VECTORS = 16
 
 
 def refuse_too_many_classes(multiclass: str, n_rows: int, n_classes: int) -> None:

@@ -108,7 +108,7 @@ def test_narrowing_on_one_column_gives_no_warning():
 def test_a_default_width_that_takes_too_much_work_is_passed_over(monkeypatch):
     X, y = noisy(600, 3)
     patient = HardMarginSVC().fit(X, y)
-    monkeypatch.setattr(hard_margin, "_LEAST_PATIENCE", 2e8)
+    monkeypatch.setattr(hard_margin, "_LEAST_PATIENCE", 1e8)
     hasty = HardMarginSVC().fit(X, y)
     assert patient.kernel_.sigma / hasty.kernel_.sigma in (2, 4, 8)
     assert hasty.certificate_.converged
