@@ -56,7 +56,8 @@ def client(cluster):
 
 
 def grid_search(scoring=None):
-    model = SoftMarginSVC(kernel=KERNEL)
+    # "auto" rounds differently in a process that has loaded Numba and in one that has not.
+    model = SoftMarginSVC(kernel=KERNEL, solver="smo")
     search = GridSearchCV(
         model, {"C": CS, **WIDTHS}, scoring=scoring, cv=SPLITS, error_score="raise"
     )

@@ -43,7 +43,7 @@ class KeptRows:
                 copied = read_block(other._matrix, sources[found], places[common])
                 place_block(copied, self._matrix, slots[found], common)
                 if len(rest):
-                    computed = self._gram.subset(rest).block_with(X[found])
+                    computed = self._gram.block_with(X[found], rest)
                     place_block(computed, self._matrix, slots[found], rest)
                 is_missing &= ~found
         if is_missing.any():

@@ -1,7 +1,6 @@
 """A Gram whose entries are computed when they are asked for."""
 
 import copy
-from typing import Self
 
 import numpy as np
 
@@ -51,12 +50,12 @@ class ComputedGram(Gram):
         single.dtype, single.scales, single._single = np.dtype(np.float32), scales, None
         return single
 
-    def in_float32(self) -> "ComputedGram":
+    def in_float32(self) -> Gram:
         if self._single is None:
             return self
         return self._single if self._batch.is_whole else self._single.subset(self._batch.rows)
 
-    def subset(self, rows: Indices) -> Self:
+    def subset(self, rows: Indices) -> Gram:
         subset = copy.copy(self)
         subset._batch = Batch(self._batch.source, self._batch.rows[rows])
         subset.scales = self.scales[rows]
@@ -89,12 +88,12 @@ class ComputedGram(Gram):
         return tiling.product(self._batch[columns], coefficients, self._batch[rows])
 
     def product_with(self, X: Rows, coefficients: Floats) -> Floats:
-        """Return the same for all rows, where the columns are those of other data, `X`."""
+        """Return K(own rows, X) @ coefficients, for other data `X`."""
         return self._tiling.product(self._batch_of(X), coefficients, self._batch)
 
-    def block_with(self, X: Rows) -> Floats:
+    def block_with(self, X: Rows, columns: Indices | None = None) -> Floats:
         """Return the kernel between other data and its own rows, with a row for each of `X`."""
-        return self._tiling.block(self._batch_of(X), self._batch)
+        return self._tiling.block(self._batch_of(X), self._batch[columns])
 
     def _batch_of(self, X: Rows) -> Batch:
         source = self._tiling.source(self._framed.place(X))
