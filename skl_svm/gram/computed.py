@@ -1,6 +1,7 @@
 """A Gram whose entries are computed when they are asked for."""
 
 import copy
+from typing import Self
 
 import numpy as np
 
@@ -50,12 +51,12 @@ class ComputedGram(Gram):
         single.dtype, single.scales, single._single = np.dtype(np.float32), scales, None
         return single
 
-    def in_float32(self) -> Gram:
+    def in_float32(self) -> "ComputedGram":
         if self._single is None:
             return self
         return self._single if self._batch.is_whole else self._single.subset(self._batch.rows)
 
-    def subset(self, rows: Indices) -> Gram:
+    def subset(self, rows: Indices) -> Self:
         subset = copy.copy(self)
         subset._batch = Batch(self._batch.source, self._batch.rows[rows])
         subset.scales = self.scales[rows]
