@@ -48,12 +48,14 @@ def in_rising_precision(
             if solution.status is Status.COARSE:
                 break
             solution = _checked(Q, working, problem, solution, budget.tol)
-            if solution.violation(problem) <= budget.tol:
+            if (violation := solution.violation(problem)) <= budget.tol:
                 return (
                     replace(solution, status=Status.DONE) if solution.status.is_limit else solution
                 )
             if solution.status.is_limit:
                 return solution
+            if violation > max(_COARSE, 2 * budget.tol):  # Another pass would miss as widely.
+                break
     return replace(solution, status=Status.COARSE)
 
 
