@@ -90,9 +90,13 @@ def noise(folder: Path) -> None:
         X = random.randn(n_rows, n_columns)
         ranks = (X[:, 0] + random.randn(n_rows)).argsort().argsort()
         start = time.perf_counter()
-        model = HardMarginSVC().fit(X, ranks * n_classes // n_rows)
+        try:
+            model = HardMarginSVC().fit(X, ranks * n_classes // n_rows)
+            outcome = model.kernel_.sigma, model.certificate_.converged
+        except ValueError:
+            outcome = "", "refused"
         name, seconds = f"{n_rows} × {n_columns}, {n_classes} classes", time.perf_counter() - start
-        print_row(name, seconds, model.kernel_.sigma, model.certificate_.converged)
+        print_row(name, seconds, *outcome)
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ def refuse_large_nu(nu: float, labels: Labels, multiclass: str, hierarchy: Tree)
     """Refuse a ν that some machine's lighter side cannot make up. It needs no kernel value."""
     totals = np.bincount(labels.codes, labels.weights)
     names, totals = labels.classes[np.flatnonzero(totals)], totals[totals > 0]
-    if multiclass == "ovo" or len(totals) == 2:
+    if is_pairwise := multiclass == "ovo" or len(totals) == 2:
         sides = np.array([[totals.min(), totals.max()]])
     elif multiclass == "ovr":
         sides = np.column_stack([totals, totals.sum() - totals])
@@ -31,10 +31,11 @@ def refuse_large_nu(nu: float, labels: Labels, multiclass: str, hierarchy: Tree)
         sides = np.array([*_forks(coded_tree(hierarchy, names), totals)])
     largest = (2 * sides.min(axis=1) / sides.sum(axis=1)).min()
     if nu > largest * (1 + _ROUNDING):
+        cure = 'class_weight="balanced"' if is_pairwise else 'multiclass="ovo"'
         raise ValueError(
             f"nu={nu:g} is infeasible. With these classes and weights the largest is "
             f"{largest:.12g}: twice the lighter side's share of the most uneven machine. "
-            'Lower nu, or set class_weight="balanced".'
+            f"Lower nu, or set {cure}."
         )
 
 

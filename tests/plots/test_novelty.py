@@ -47,6 +47,7 @@ def test_a_slice_of_a_pipeline_is_in_the_units_of_x(kind):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("kind", [OneClassSVM, SVDD])
+@pytest.mark.filterwarnings("ignore:.*the optimum is w = 0")
 def test_equal_rows_plot(kind, kernel):
     X = np.zeros((4, 2))
     display = NoveltyDisplay.from_estimator(kind(kernel=kernel).fit(X), X, grid_resolution=20)

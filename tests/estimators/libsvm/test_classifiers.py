@@ -105,6 +105,12 @@ def test_a_nu_too_large_is_refused_before_any_kernel_value(options, largest):
     assert NuSVC(nu=largest, **options).fit(rows, y).certificate_.converged
 
 
+def test_the_cure_for_one_vs_rest_is_pairs():
+    y = np.arange(50) % 5
+    with pytest.raises(ValueError, match='set multiclass="ovo"'):
+        NuSVC(multiclass="ovr", class_weight="balanced").fit(X[:50], y)
+
+
 def test_a_nu_too_large_for_a_learned_tree():
     y = np.repeat([0, 1, 2], [5, 15, 30])
     with pytest.raises(ValueError, match=r"largest is 0\.5"):
