@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -47,10 +49,12 @@ def test_a_slice_of_a_pipeline_is_in_the_units_of_x(kind):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("kind", [OneClassSVM, SVDD])
-@pytest.mark.filterwarnings("ignore:.*the optimum is w = 0")
 def test_equal_rows_plot(kind, kernel):
     X = np.zeros((4, 2))
-    display = NoveltyDisplay.from_estimator(kind(kernel=kernel).fit(X), X, grid_resolution=20)
+    has_no_plane = (kind, kernel) == (OneClassSVM, "linear")
+    with pytest.warns(match="w = 0") if has_no_plane else nullcontext():
+        model = kind(kernel=kernel).fit(X)
+    display = NoveltyDisplay.from_estimator(model, X, grid_resolution=20)
     display.figure_.draw_without_rendering()
     assert "outside" not in display.rows_
 
