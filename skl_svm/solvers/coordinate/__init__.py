@@ -19,6 +19,7 @@ from skl_svm._runtime.arrays import Floats
 from skl_svm.gram import LinearGram
 from skl_svm.problems import Problem
 from skl_svm.problems.certificate import least_tol
+from skl_svm.problems.primal import Primal
 from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers import costs
 from skl_svm.solvers.budget import Budget
@@ -126,6 +127,11 @@ class _Sweeps:
 
     def solution(self, status: Status) -> Solution:
         """Restore the equalities. That moves Zᵀβ, so a run that stops short keeps its own w."""
-        beta = self._problem.feasible(self.beta, self.gradient())
+        gradient = self.gradient()
+        beta = self._problem.feasible(self.beta, gradient)
+        if status is Status.SLOW:  # The next method needs no proof, which costs several sweeps.
+            unknown = np.full(len(beta), np.inf)
+            primal = Primal(self.w, gradient, unknown, unknown, math.inf)
+            return Solution(beta, gradient, unknown, self.count, status, primal)
         bare = replace(self._start, beta=beta, n_iter=self.count, status=status)
         return bare.with_weights(self._Q, self._problem, None if status is Status.DONE else self.w)
