@@ -14,6 +14,7 @@ The penalty touches every column, so it is applied once per round of steps, and 
 enough to pay for that.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,7 +75,7 @@ class Iterate:
 
         # A heavy row comes up often instead of stepping far. No ratio of whole weights sits on
         # the irrational threshold, so rounding cannot tell a weight from its repeats.
-        counts = np.maximum(np.ceil(n_steps * layout.weights - 1 / np.e), 1).astype(np.intp)
+        counts = np.maximum(np.ceil(n_steps * layout.weights - 1 / math.e), 1).astype(np.intp)
         self._visits = np.repeat(np.arange(len(counts)), counts)
         penalty = np.append(0, np.full(len(layout.columns), settings.alpha))
         # As in AdaGrad, a rare column steps by 1/√density: 1/density would be mostly noise.
