@@ -25,9 +25,10 @@ class HardMarginSVC(BaseSVC):
     Parameters
     ----------
     kernel : str, Kernel or callable, default="rbf"
-        "linear", "poly", "rbf" (also "gaussian") or "precomputed"; an object from
-        `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two blocks of rows.
-        For sparse input, choose another kernel than the Gaussian, or give its width.
+        "linear", "poly", "rbf" (also "gaussian"), "laplacian", "chi2", "cosine" or "precomputed";
+        an object from `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two
+        blocks of rows. For sparse input, choose another kernel than the Gaussian, or give
+        its width.
     sigma : float, default=None
         The width in exp(−‖x − z‖²/σ²). By default σ² starts as the sum of the column variances,
         and σ is halved until the classes separate within a limit of work; `kernel_` shows where it
@@ -47,8 +48,9 @@ class HardMarginSVC(BaseSVC):
     solver : {"auto", "cvxopt", "smo", "cd"}, default="auto"
         "cvxopt" is exact. It holds the whole Gram matrix, unless the kernel is linear and the
         columns are fewer than the rows. "smo" is fast, and stops at `tol`. So does "cd",
-        coordinate descent with a Newton finish, which takes only linear kernels. "auto" is
-        "cvxopt" up to 256 rows, and beyond that "cd" for a linear kernel and "smo" for others.
+        coordinate descent with a Newton finish, which takes only linear kernels. "auto" is exact
+        up to 256 rows, by "cvxopt" or "smo". It takes "cd" for a large linear machine, and else
+        "smo".
     tol : float, default=1e-3
         The largest KKT violation that counts as converged, as in LIBSVM.
     max_iter : int, default=None

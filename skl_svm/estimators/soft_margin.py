@@ -41,8 +41,9 @@ class SoftMarginSVC(ProbabilisticSVC):
     solver : {"auto", "cvxopt", "smo", "cd"}, default="auto"
         "cvxopt" is exact. It holds the whole Gram matrix, unless the kernel is linear and the
         columns are fewer than the rows. "smo" is fast, and stops at `tol`. So does "cd",
-        coordinate descent with a Newton finish, which takes only linear kernels. "auto" is
-        "cvxopt" up to 256 rows, and beyond that "cd" for a linear kernel and "smo" for others.
+        coordinate descent with a Newton finish, which takes only linear kernels. "auto" is exact
+        up to 256 rows, by "cvxopt" or "smo". It takes "cd" for a large linear machine, and else
+        "smo".
     tol : float, default=1e-3
         The largest KKT violation that counts as converged, as in LIBSVM.
     max_iter : int, default=None
