@@ -10,7 +10,8 @@ from scipy import sparse
 from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
 from skl_svm._runtime.memory import check_memory
 from skl_svm.gram import Gram, LinearGram, gram_of, precomputed, shared
-from skl_svm.gram.wide import stored_if_wide
+from skl_svm.gram.stored import StoredGram
+from skl_svm.gram.wide import WideGram, stored_if_wide
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.blocks import is_symmetric
 from skl_svm.kernels.mercer import is_semidefinite_when_centred
@@ -18,6 +19,8 @@ from skl_svm.kernels.rows import RemoteRows
 
 # A user's kernel is judged on this many rows, spread over the data. The cost is cubic.
 _JUDGED_ROWS = 512
+# One-vs-one on more classes than this leaves the coefficients mostly zeros, and they are sparse.
+MOST_DENSE_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,11 @@ class Bound:
         else:
             gram, bytes_left = shared(self.gram, uses, cache_bytes, groups)
         return replace(self, gram=gram), bytes_left
+
+    def repays_positions(self, n_classes: int) -> bool:
+        """Tell whether held-out rows are best scored `by_position`, from stored entries."""
+        is_stored = isinstance(self.gram.in_float32(), StoredGram | WideGram)
+        return is_stored and n_classes <= MOST_DENSE_CLASSES
 
     def by_position(self) -> Self:
         """Let the models of any subset score this Gram's rows, given their positions as X."""

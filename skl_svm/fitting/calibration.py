@@ -10,15 +10,13 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm.fitting.bound import Bound
-from skl_svm.fitting.classification import MOST_DENSE_CLASSES, ClassPlan
+from skl_svm.fitting.classification import ClassPlan
 from skl_svm.fitting.folds import N_FOLDS, NEVER, dealt
 from skl_svm.fitting.model import ClassModel, Model
 from skl_svm.fitting.nu import NuTooSmall
 from skl_svm.fitting.objectives import Margin, NuMargin
 from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
 from skl_svm.fitting.platt import HeldOut, fit_sigmoids
-from skl_svm.gram import StoredGram
-from skl_svm.gram.wide import WideGram
 from skl_svm.solvers.budget import Budget
 
 # A fold's Gram is this share of the whole.
@@ -58,10 +56,7 @@ class CalibratedPlan(Plan):
         model = replace(whole, bound=bound).solve(objective, budget, start, lambda _: watch)
 
         bound, budget = _shared(bound, uses * n_folds * _FOLD_SHARE, budget, whole.codes)
-        if (
-            isinstance(bound.gram.in_float32(), StoredGram | WideGram)
-            and len(whole.present) <= MOST_DENSE_CLASSES
-        ):
+        if bound.repays_positions(len(whole.present)):
             bound = bound.by_position()
         entries, shortfall = [], model.report.shortfall
         for fold in range(n_folds):
@@ -85,11 +80,6 @@ class CalibratedPlan(Plan):
         weights = self.whole.labels.sample_weight[self.rows]
         return weights / min(weights.mean(), 1)
 
-    @cached_property
-    def _sides(self) -> Any:
-        """The label of each class in the machines that it takes part in."""
-        return self.whole.scheme.by_class
-
     def _without(
         self, bound: Bound, held_out: Indices, objective: Margin | NuMargin, budget: Budget
     ) -> ClassPlan:
@@ -104,10 +94,11 @@ class CalibratedPlan(Plan):
         self, model: ClassModel | None, bound: Bound, rows: Indices
     ) -> list[tuple[Any, ...]]:
         """Score these rows of the Gram by their own machines, as the fields of `HeldOut`."""
+        by_class = self.whole.scheme.by_class
         entries, width = [], 1 if sparse.issparse(bound.X) else math.prod(bound.X.shape[1:])
-        for span in spans(len(rows), _VALUES_AT_ONCE // (width + self._sides.shape[1])):
+        for span in spans(len(rows), _VALUES_AT_ONCE // (width + by_class.shape[1])):
             block = rows[span]
-            sides = self._sides[self.whole.codes[block]].tocoo()
+            sides = by_class[self.whole.codes[block]].tocoo()
             X = bound.X[bound.rows[block]]
             scores = np.zeros(sides.nnz) if model is None else _scores(model, X)[sides.coords]
             entries.append((sides.col, scores, sides.data > 0, self._counts[block[sides.row]]))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from skl_svm._runtime.arrays import Indices
-from skl_svm.fitting.bound import Bound
+from skl_svm.fitting.bound import MOST_DENSE_CLASSES, Bound
 from skl_svm.fitting.hard_margin import INDEFINITE_AND_HARD, not_separable
 from skl_svm.fitting.model import ClassModel, Model
 from skl_svm.fitting.nu import too_small
@@ -21,9 +21,6 @@ from skl_svm.multiclass.hierarchical import Hierarchical, coded_tree
 from skl_svm.multiclass.scheme import Classes, Scheme, Tree
 from skl_svm.problems.overlap import ClassesOverlap
 from skl_svm.solvers.budget import Budget
-
-# One-vs-one on more classes than this leaves the coefficients mostly zeros, and they are sparse.
-MOST_DENSE_CLASSES = 10
 
 
 @dataclass(frozen=True, eq=False)

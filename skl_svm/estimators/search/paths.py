@@ -17,9 +17,6 @@ from skl_svm.estimators.relay import Relay
 from skl_svm.estimators.search.grid import Candidate, Setting, with_setting
 from skl_svm.estimators.search.scoring import Fold, Scorer, take
 from skl_svm.fitting import Bound, Model, Settings, Targets, may_use_threads, planned
-from skl_svm.fitting.classification import MOST_DENSE_CLASSES
-from skl_svm.gram import StoredGram
-from skl_svm.gram.wide import WideGram
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.memory import remembering
 
@@ -115,21 +112,17 @@ class Paths:
     def _run_wave(self, wave: list[tuple[Job, Kernel | str]]) -> None:
         """Build some kernels' Grams, and follow all their paths in parallel."""
         paths, cache_bytes = [], self._cache_bytes
+        n_classes = max(len(getattr(each, "classes", ())) for each in self._targets.values())
         for job, kernel in wave:
             if self._listener.wants(job.candidates[0]):
                 bound, uses = Bound.of(kernel, self._rows), _USES_PER_FIT * job.n_fits
                 bound, cache_bytes = bound.shared(uses, cache_bytes, self._study.layout)
-                bound = bound.by_position() if self._can_score_from(bound) else bound
+                if self._study.scorer.only_predicts and bound.repays_positions(n_classes):
+                    bound = bound.by_position()
                 estimator = self._estimator(job)
                 paths += [partial(self._follow, estimator, bound, job, fold) for fold in job.folds]
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
         parallel_map(lambda follow: follow(share), paths)
-
-    def _can_score_from(self, bound: Bound) -> bool:
-        """Tell whether the held-out scores can be read from a stored Gram."""
-        n_classes = max(len(getattr(each, "classes", ())) for each in self._targets.values())
-        is_stored = isinstance(bound.gram.in_float32(), StoredGram | WideGram)
-        return is_stored and n_classes <= MOST_DENSE_CLASSES and self._study.scorer.only_predicts
 
     def _estimator(self, job: Job) -> KernelEstimator:
         """Return an estimator with the job's kernel, which knows the columns of X."""
