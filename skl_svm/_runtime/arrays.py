@@ -19,9 +19,9 @@ Rows: TypeAlias = Any
 EPSILON = float(np.finfo(np.float64).eps)
 EPSILON32 = float(np.finfo(np.float32).eps)
 
-LANE_BYTES = 128
-"""The vectors of `lanes`: a quarter of AVX2's registers. Two sums hide a multiply-add's latency."""
-MOST_LANES = LANE_BYTES // np.dtype(np.float32).itemsize
+MOST_LANE_BYTES = 256
+"""The vectors of `lanes` are this wide or narrower, by the processor."""
+MOST_LANES = MOST_LANE_BYTES // np.dtype(np.float32).itemsize
 
 
 def dense(matrix: Any) -> Floats:
@@ -31,7 +31,18 @@ def dense(matrix: Any) -> Floats:
 
 def padded(length: int, dtype: np.dtype) -> int:
     """Round a length up to whole lanes."""
-    return length + -length % (LANE_BYTES // dtype.itemsize)
+    return length + -length % (MOST_LANE_BYTES // dtype.itemsize)
+
+
+def empty_rows(n_rows: int, length: int, dtype: np.dtype) -> Floats:
+    """Return a matrix with `padded` rows, in which no lanes share a line of the cache.
+
+    Threads that write neighbouring lanes would otherwise take such lines from each other.
+    """
+    n_bytes = n_rows * padded(length, dtype) * dtype.itemsize
+    memory = np.empty(n_bytes + MOST_LANE_BYTES, np.uint8)
+    first = -memory.ctypes.data % MOST_LANE_BYTES
+    return memory[first : first + n_bytes].view(dtype).reshape(n_rows, padded(length, dtype))
 
 
 def spans(length: int, longest: int) -> list[slice]:

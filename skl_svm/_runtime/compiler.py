@@ -21,22 +21,39 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.serialize import dumps
 
 from skl_svm._runtime.pipeline import Pipeline, register_helper
+from skl_svm._runtime.signals import poster
 
 
 def dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     """Return an object that compiles `function` for the types of each call, and frees the GIL."""
+    register_helper(function, **options)
+    return _jit(function, nogil=True, **options)
+
+
+def posting_dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    """Return an object that compiles `function` likewise, but only posts each call on a board."""
+    post = poster(register_helper(function, **options))
+
+    def posting(board: Any, slot: int, n_parts: int, arguments: Any) -> None:
+        post(board, slot, n_parts, arguments)
+
+    for name in ("__module__", "__name__", "__qualname__"):
+        setattr(posting, name, getattr(function, name))
+    return _jit(posting, **options)
+
+
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         raise RuntimeError(
             "NUMBA_DISABLE_JIT is set, but this needs skl-svm's compiled loops, which cannot run "
             "as plain Python. Unset it."
         )
-    register_helper(function, **options)
-    return numba.njit(pipeline_class=Pipeline, nogil=True, **options)(function)
+    return numba.njit(pipeline_class=Pipeline, **options)(function)
 
 
-def cached(dispatcher: Any, on_miss: Callable[[str], None]) -> Any:
-    """Keep a dispatcher's code on disk. `on_miss` hears its name before it is compiled."""
-    dispatcher._cache = _Cache(dispatcher.py_func, on_miss)
+def cached(dispatcher: Any, function: Callable[..., Any], on_miss: Callable[[str], None]) -> Any:
+    """Keep a function's code on disk. `on_miss` hears its name before it is compiled."""
+    dispatcher._cache = _Cache(function, on_miss)
     return dispatcher
 
 
@@ -108,7 +125,7 @@ def _field_names(types: Any) -> list[Any]:
 @cache
 def _digest_of_sources(module: str) -> bytes:
     """Hash a module, all of the package that it imports, and what compiles it."""
-    found, waiting = set(), {module, Pipeline.__module__}
+    found, waiting = set(), {module, Pipeline.__module__, poster.__module__}
     while waiting:
         found |= waiting
         waiting = {name for each in waiting for name in _imports(each)} - found

@@ -12,6 +12,8 @@ from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 Function: TypeAlias = Callable[..., Any]
+Part: TypeAlias = tuple[int, int]
+"""A part's number, and how many the job has."""
 
 # These flags let sums vectorise. The other fast-math flags assume that nothing is infinite.
 _OPTIONS: dict[str, Any] = {
@@ -41,7 +43,17 @@ def compiled(function: Function) -> Function:
     """
     from skl_svm._runtime.compiler import cached, dispatcher
 
-    return cached(dispatcher(function, **_OPTIONS), on_miss=_tell_listener)
+    return cached(dispatcher(function, **_OPTIONS), function, _tell_listener)
+
+
+def in_parts(function: Function) -> Function:
+    """Compile `function` as one part of a job, which `threads` can run.
+
+    Its first argument is a `Part`. It returns nothing, and writes where no other part does.
+    """
+    from skl_svm._runtime.compiler import cached, posting_dispatcher
+
+    return cached(posting_dispatcher(function, **_OPTIONS), function, _tell_listener)
 
 
 def is_compiler_loaded() -> bool:

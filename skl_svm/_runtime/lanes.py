@@ -12,10 +12,16 @@ from llvmlite import ir
 from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from skl_svm._runtime.arrays import LANE_BYTES
+from skl_svm._runtime.arrays import MOST_LANE_BYTES
+from skl_svm._runtime.pipeline import processor_features
 from skl_svm._runtime.pipeline.functions import CACHE_LINE, new_array
 from skl_svm._runtime.pipeline.lowering import field
 
+LANE_BYTES = MOST_LANE_BYTES if "+avx512f" in processor_features() else MOST_LANE_BYTES // 2
+"""Four registers of AVX-512 or of AVX2, and eight of ARM's. Two sums of that width then hide a
+multiply-add's latency, and leave registers for their terms."""
+SQUARE = 4
+"""The side of a square that registers transpose. Eight is slower on AVX2."""
 _POSITIONS = 2**16
 # An intrinsic is called without its first argument, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
@@ -78,6 +84,32 @@ def store(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
         builder.store(arguments[3], address, align=1)
 
     return types.void(matrix.copy(layout="C"), types.intp, types.intp, Lanes(matrix.dtype)), emit
+
+
+@intrinsic
+def store_transposed(
+    _: Any, matrix: Any, i: Any, j: Any, source: Any, row: Any, column: Any
+) -> Any:
+    """Write to matrix[i, j] on the transpose of the `SQUARE` at source[row, column]."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def address(array: Any, top: Any, down: int, left: Any) -> Any:
+            place = array, builder.add(top, top.type(down)), left
+            return _address(context, builder, signature, place, SQUARE)
+
+        def zipped(x: Any, y: Any, first: int) -> Any:
+            order = [first + k // 2 + k % 2 * SQUARE for k in range(SQUARE)]
+            return builder.shuffle_vector(x, y, ir.VectorType(ir.IntType(32), SQUARE)(order))
+
+        (target, i, j, source, row, column), half = arguments, SQUARE // 2
+        rows = [builder.load(address(source, row, k, column), align=1) for k in range(SQUARE)]
+        for _ in range(half.bit_length()):
+            rows = [zipped(rows[k], rows[k + half], at) for k in range(half) for at in (0, half)]
+        for k in range(SQUARE):
+            builder.store(rows[k], address(target, i, k, j), align=1)
+
+    place = matrix.copy(layout="C"), types.intp, types.intp
+    return types.void(*place, *place), emit
 
 
 @intrinsic

@@ -1,8 +1,8 @@
 """Threads that belong to one call.
 
-Inside ``with team():`` BLAS runs on one thread, and `parallel_map` spreads work over as many
-threads as BLAS had, within any CPU quota. So ``OMP_NUM_THREADS``, ``threadpool_limits`` and
-joblib govern us too.
+Inside ``with team():`` BLAS runs on one thread, and work is spread over as many threads as BLAS
+had, within any CPU quota. So ``OMP_NUM_THREADS``, ``threadpool_limits`` and joblib govern us too.
+`parallel_map` spreads Python's work, and the cores that it leaves take parts of compiled jobs.
 Nothing outlives the block: a global pool would hang after a fork.
 """
 
@@ -11,12 +11,19 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any, TypeVar
 
 from skl_svm._runtime import blas
+from skl_svm._runtime.board import NO_TICKET, Board, Job
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# It takes so many parts to repay waking a thread. One that is awake takes any.
+_PARTS_TO_WAKE = 12
+# A thread may have left two jobs to others, and be running a third.
+_JOBS_PER_THREAD = 3
 
 
 class _Team:
@@ -25,27 +32,21 @@ class _Team:
     def __init__(self, size: int) -> None:
         self.size = size
         self.failure: BaseException | None = None
-        self.pool: ThreadPoolExecutor | None = None
-        self.idle_cores = size - 1
-        self._lock = threading.Lock()
+        self._idle_cores, self._most_helpers = size - 1, 2 * size
+        self._lock = threading.RLock()
+        # Small work needs none of these, and is spared them.
+        self._pool: ThreadPoolExecutor | None = None
+        self._board: Board | None = None
+        self._watchers: dict[int, Future[None]] = {}
 
-    def _start_helpers(self, work: Callable[[], None], wanted: int) -> list[Future[None]]:
-        with self._lock:
-            granted = max(0, min(wanted, self.idle_cores))
-            self.idle_cores -= granted
-            if self.pool is None:  # Small work never comes here, and is spared the pool.
-                self.pool = ThreadPoolExecutor(2 * self.size, "skl_svm", blas.limit_this_thread)
-        return [self.pool.submit(copy_context().run, work) for _ in range(granted)]
-
-    def _free_cores(self, count: int) -> None:
-        with self._lock:
-            self.idle_cores += count
-
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], in_turns: bool
+    ) -> list[Result]:
         results: list[Any] = [None] * len(items)
         waiting = iter(range(len(items)))
 
         def work() -> None:
+            token = _ticket.set(threading.get_native_id() if in_turns else NO_TICKET)
             try:
                 for position in waiting:
                     check_cancelled()
@@ -53,9 +54,15 @@ class _Team:
             except BaseException as error:
                 self.failure = self.failure or error
             finally:
+                self._end_turn()
+                _ticket.reset(token)
                 self._free_cores(1)
 
-        helpers = self._start_helpers(work, len(items) - 1)
+        self._end_turn()
+        with self._lock:
+            n_helpers = max(0, min(len(items) - 1, self._idle_cores))
+            self._free_cores(-n_helpers)
+        helpers = [self._submit(work) for _ in range(n_helpers)]
         work()
         if helpers:
             wait(helpers)
@@ -64,8 +71,54 @@ class _Team:
             raise self.failure
         return results
 
+    def post(self, job: Job, n_woken: int, *, is_urgent: bool) -> Callable[[], None]:
+        with self._lock:
+            if self._board is None:
+                self._board = Board(_JOBS_PER_THREAD * (self._most_helpers + 1))
+                self._free_cores(0)
+        board, slot = self._board, self._board.post(job, is_urgent=is_urgent)
+        self._seat_watchers(board, n_woken)
+
+        def finish() -> None:
+            while not board.advance(slot, _ticket.get()):
+                check_cancelled()
+                self._seat_watchers(board, n_woken)
+
+        return finish
+
+    def disband(self) -> None:
+        self.failure = CancelledError()
+        if self._pool is not None:
+            self._free_cores(0)
+            self._pool.shutdown()
+
+    def _submit(self, work: Callable[[], None]) -> Future[None]:
+        with self._lock:
+            if self._pool is None:
+                self._pool = ThreadPoolExecutor(
+                    self._most_helpers, "skl_svm", blas.limit_this_thread
+                )
+        return self._pool.submit(copy_context().run, work)
+
+    def _free_cores(self, count: int) -> None:
+        with self._lock:
+            self._idle_cores += count
+            if self._board is not None:
+                self._board.set_seats(self._idle_cores if self.failure is None else 0)
+
+    def _seat_watchers(self, board: Board, wanted: int) -> None:
+        with self._lock:
+            for seat in range(min(wanted, self._idle_cores)):
+                if seat not in self._watchers or self._watchers[seat].done():
+                    self._watchers[seat] = self._submit(partial(board.watch, seat))
+
+    def _end_turn(self) -> None:
+        if self._board is not None:
+            self._board.end_turn(_ticket.get())
+
 
 _current: ContextVar[_Team | None] = ContextVar("team", default=None)
+_ticket: ContextVar[int] = ContextVar("ticket", default=NO_TICKET)
 
 
 @contextmanager
@@ -86,10 +139,8 @@ def team(*, parallel: bool = True, size: int | None = None) -> Iterator[None]:
         try:
             yield
         finally:
-            members.failure = CancelledError()
             _current.reset(token)
-            if members.pool is not None:
-                members.pool.shutdown()
+            members.disband()
 
 
 def team_size() -> int:
@@ -98,18 +149,38 @@ def team_size() -> int:
     return 1 if members is None else members.size
 
 
-def idle_threads() -> int:
-    """Return the number of threads that a `parallel_map` could start just now."""
-    members = _current.get()
-    return 0 if members is None else max(members.idle_cores, 0)
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], *, in_turns: bool = False
+) -> list[Result]:
+    """Return ``function(item)`` for each item, on whichever of the team's threads are idle.
 
-
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Return ``function(item)`` for each item, on whichever of the team's threads are idle."""
+    `in_turns` is for a function of jobs with short NumPy calls between them. The threads then take
+    turns at those calls, each of which would otherwise wake another thread to offer it the GIL.
+    """
     members = _current.get()
     if members is None or members.size == 1 or len(items) < 2:
         return [function(item) for item in items]
-    return members.map(function, items)
+    return members.map(function, items, in_turns)
+
+
+def run(job: Job) -> None:
+    """Run a job's parts, here and on any idle threads."""
+    (_current.get() or _Team(1)).post(job, job.n_parts // _PARTS_TO_WAKE, is_urgent=True)()
+
+
+def start(job: Job) -> Callable[[], None]:
+    """Leave a job to threads that have nothing else to do. Return the function that finishes it."""
+    return (_current.get() or _Team(1)).post(job, job.n_parts // _PARTS_TO_WAKE, is_urgent=False)
+
+
+@contextmanager
+def meanwhile(job: Job) -> Iterator[None]:
+    """Have an idle thread run a job during the block. If there is none, it runs at the end."""
+    finish = (_current.get() or _Team(1)).post(job, job.n_parts, is_urgent=True)
+    try:
+        yield
+    finally:
+        finish()
 
 
 def check_cancelled() -> None:

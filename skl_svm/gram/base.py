@@ -1,12 +1,14 @@
 """The matrix interface between kernels and solvers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, padded, spans
+from skl_svm._runtime.arrays import Floats, Indices, Mask, empty_rows, spans
 from skl_svm.gram.origin import Origin
 
 SMALL_ROWS = 256
@@ -55,6 +57,8 @@ class Gram(ABC):
     """The work to produce one entry, in multiply-adds of a matrix product."""
     compiled: bool
     """Whether the whole fit is large enough to repay compiled loops."""
+    is_streamed = False
+    """Whether a product computes its entries, so that it costs no more for being cut in two."""
     is_remote = False
     """Whether the rows are on other machines. Each call is then dear, and nothing may keep a copy
     of all the rows or of their entries."""
@@ -94,9 +98,9 @@ class Gram(ABC):
 
         A new one is padded to rows of whole lanes, which a compiled loop can read where they are.
         """
-        matrix = np.empty((len(rows), padded(len(rows), self.dtype)), self.dtype)
-        matrix[:, len(rows) :] = 0
+        matrix = empty_rows(len(rows), len(rows), self.dtype)
         self.write_square(rows, matrix)
+        matrix[:, len(rows) :] = 0  # Done first, this would fetch every page on one thread.
         return matrix, np.arange(len(rows))
 
     @abstractmethod
@@ -104,6 +108,12 @@ class Gram(ABC):
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
         """Return K[rows, columns] @ coefficients, a vector or matrix in float64."""
+
+    def start_product(
+        self, columns: Indices, coefficients: Floats, rows: Indices
+    ) -> Callable[[], Floats]:
+        """Return a function that gives a vector's `product`. Idle threads may begin it before."""
+        return partial(self.product, columns, coefficients, rows)
 
     def times(self, coefficients: Floats, rows: Indices | None = None) -> Floats:
         """Return K[rows] @ β for a whole vector β, skipping its zeros."""
@@ -145,9 +155,9 @@ class Gram(ABC):
         """Return one row in so many, each with its repeats."""
         return np.arange(0, len(self), stride)
 
-    def with_repeats(self, rows: Indices) -> Indices:
-        """Return these rows and their repeats, whose entries cost nothing more."""
-        return rows
+    def with_repeats(self, marks: Mask) -> Mask:
+        """Mark these rows and their repeats, whose entries cost nothing more."""
+        return marks
 
     def in_float32(self) -> "Gram":
         """Return the same matrix in float32 where that is faster and safe, and else this one."""

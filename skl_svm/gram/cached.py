@@ -3,16 +3,17 @@
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, spans
+from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.threads import run
 from skl_svm.gram.base import ENTRIES_IN_TRANSIT, Gram, Part
 from skl_svm.gram.linear import LinearGram
 from skl_svm.gram.repeated import RepeatedGram
 from skl_svm.gram.stored import READ_COST, StoredGram, copy_block, place_block, read_product, stored
 
-# Entries that cost less than this are computed again rather than picked out of a longer row, and
-# their row is stored only once it has been asked for so often, since fresh memory is slow to write.
-_CHEAP, _CHEAP_REQUESTS = 4 * READ_COST, 6
+# Entries that cost no more than this are computed again, since fresh memory is slow to write.
+_CHEAP = 4 * READ_COST
 # Up to this much work, one pass over the whole matrix beats fetching rows in many small calls.
-_WHOLE_COST = 2**27
+_WHOLE_COST = 2**28
 
 
 class RowCache:
@@ -27,16 +28,13 @@ class RowCache:
         self._row_in = np.full(n_slots, -1)
         self._last_retained = np.zeros(n_slots, np.intp)
         self._clock = self._n_used = 0
-        n_requests = 1 if gram.entry_cost > _CHEAP else _CHEAP_REQUESTS
-        self._requests_to_go = np.full(len(gram), n_requests)
 
     @property
     def n_bytes(self) -> int:
         return min(self._n_used, len(self.slots)) * self._row_bytes
 
     def retain(self, rows: Indices, part: Part | None) -> None:
-        self._requests_to_go[rows] -= 1
-        due = rows[self._requests_to_go[rows] <= 0][: len(self.slots)]
+        due = rows[: len(self.slots)]
         self._clock += 1
         held = self.slot_of[due]
         self._last_retained[held[held >= 0]] = self._clock
@@ -45,7 +43,7 @@ class RowCache:
             part.gram.shrink_to(self._budget_bytes - self.n_bytes - len(missing) * self._row_bytes)
         if len(missing):
             slots = self._vacate(len(missing))
-            if part is None or self._gram.entry_cost <= _CHEAP:
+            if part is None:
                 self._gram.write_rows(missing, self.slots, slots)
             else:
                 self._complete(missing, slots, part)
@@ -122,11 +120,14 @@ class CachedGram(Gram):
 
         positions = self._positions(rows)
         slots = self._cache.slot_of[positions]
-        if self.entry_cost <= _CHEAP or np.all(slots < 0):
+        held, missing = (slots >= 0).nonzero()[0], (slots < 0).nonzero()[0]
+        if len(held) == 0:
             self._gram.write_square(rows, target)
-        else:
-            rest = self._gram.square(rows[slots < 0])
-            loops.gather_square(self._cache.slots, slots, positions, rest, target)
+            return
+        copy_block(self._cache.slots, slots[held], positions, target, held)
+        rest = self._gram.square(rows[missing])
+        n_parts = parts_for(READ_COST * len(missing) * len(rows), most=len(missing) // 64)
+        run(Job(loops.complete_square, n_parts, (held, missing, rest, target)))
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
@@ -142,10 +143,7 @@ class CachedGram(Gram):
         return result
 
     def subset(self, rows: Indices) -> Gram:
-        subset = self._gram.subset(rows)
-        if self.entry_cost <= _CHEAP:
-            return subset
-        return CachedGram(subset, self._cache, self._positions(rows))
+        return CachedGram(self._gram.subset(rows), self._cache, self._positions(rows))
 
 
 def cached(gram: Gram, budget_bytes: float) -> Gram:
@@ -159,4 +157,4 @@ def cached(gram: Gram, budget_bytes: float) -> Gram:
     fits_twice = 2 * len(gram) * row_bytes <= budget_bytes
     if fits_twice and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST:
         return stored(gram)
-    return CachedGram(gram, RowCache(gram, budget_bytes))
+    return gram if gram.entry_cost <= _CHEAP else CachedGram(gram, RowCache(gram, budget_bytes))

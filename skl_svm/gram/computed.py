@@ -1,6 +1,7 @@
 """A Gram whose entries are computed when they are asked for."""
 
 import copy
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -19,12 +20,14 @@ LARGEST_ENTRY = 1e140
 _LARGEST_NORM = np.finfo(float).max / 2
 # Between two rows that are many widths from the origin, float64 takes an entry again in NumPy.
 _FAR_COST = 800
+# Up to this many rows, a fit is short beside the compilation of its loops in float64.
+_BRIEF_ROWS = 6000
 
 
 class ComputedGram(Gram):
     """A kernel on rows. A subset shares its parent's points."""
 
-    _is_tiled_often = True
+    is_streamed = _is_tiled_often = True
 
     def __init__(self, kernel: Kernel, X: Rows, around: Rows = None) -> None:
         """Grams whose frames are made `around` the same rows are parts of one matrix."""
@@ -83,10 +86,15 @@ class ComputedGram(Gram):
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
         is_few = rows is not None and len(rows) * len(columns) <= TILE_ENTRIES
-        is_brief = is_few and self._single is not None
+        is_brief = is_few and self._single is not None and len(self._diagonal) < _BRIEF_ROWS
         # NumPy checks a few rows soon enough, so most fits compile their loops in float32 alone.
         tiling = self._framed.tiled(compiled=False)[0] if is_brief else self._tiling
         return tiling.product(self._batch[columns], coefficients, self._batch[rows])
+
+    def start_product(
+        self, columns: Indices, coefficients: Floats, rows: Indices
+    ) -> Callable[[], Floats]:
+        return self._tiling.start_product(self._batch[columns], coefficients, self._batch[rows])
 
     def product_with(self, X: Rows, coefficients: Floats) -> Floats:
         """Return K(own rows, X) @ coefficients, for other data `X`."""

@@ -133,7 +133,7 @@ def _centred(X: Rows, frame: Frame) -> Features:
 class LinearGram(ComputedGram):
     """The kernel (xL)·(zL). The rows of Z are the features (x − m)L, for an origin m."""
 
-    _is_tiled_often = False
+    is_streamed = _is_tiled_often = False
     columns: Indices | None = None
     """The columns of the rows as given that Z is made from, or None for all. The others are 0."""
 

@@ -6,7 +6,8 @@ Indices are cast to unsigned, which spares Numba's check for negative ones.
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled, inlined
+from skl_svm._runtime.board_loops import share_of
+from skl_svm._runtime.jit import Part, in_parts, inlined
 
 # A transposed copy reads this many rows side by side: few enough for the fastest cache.
 _BAND = 32
@@ -14,92 +15,85 @@ _BAND = 32
 _STREAMED_SHARE, _STRETCH = 0.15, 128
 
 
-@compiled
-def gather(matrix: Floats, rows: Indices, columns: Indices, target: Floats, slots: Indices) -> None:
-    """Set target[slots[i], j] = matrix[rows[i], columns[j]]."""
-    for i in range(len(rows)):
-        source, row = matrix[rows[i]], target[slots[i]]
-        for j in range(len(columns)):
-            row[j] = source[np.uintp(columns[j])]
-
-
-@compiled
-def scatter(block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
-    """Set target[slots[i], columns[j]] = block[i, j]."""
-    for i in range(len(slots)):
-        source, row = block[i], target[slots[i]]
-        for j in range(len(columns)):
-            row[np.uintp(columns[j])] = source[j]
-
-
-@compiled
-def gather_square(
-    matrix: Floats, slots: Indices, rows: Indices, rest: Floats, result: Floats
+@in_parts
+def gather(
+    part: Part, matrix: Floats, rows: Indices, columns: Indices, target: Floats, slots: Indices
 ) -> None:
-    """Fill a symmetric block, whose row i is in matrix[slots[i]] unless that slot is negative.
+    """Set target[slots[i], j] = matrix[rows[i], columns[j]]."""
+    for i in range(*share_of(part, len(rows), 1)):
+        source, slot = np.uintp(rows[i]), np.uintp(slots[i])
+        for j in range(len(columns)):
+            target[slot, j] = matrix[source, np.uintp(columns[j])]
 
-    `rest` is the block among the rows that have no slot.
-    """
-    held, missing = np.empty(len(rows), np.uintp), np.empty(len(rows), np.uintp)
-    n_held = n_missing = 0
-    for i in range(len(rows)):
-        if slots[i] < 0:
-            missing[n_missing] = i
-            n_missing += 1
-            continue
-        held[n_held] = i
-        n_held += 1
-        row = matrix[slots[i]]
-        for j in range(len(rows)):
-            result[i, j] = row[np.uintp(rows[j])]
-    for first in range(0, n_held, _BAND):
-        for i in missing[:n_missing]:
-            for j in held[first : min(first + _BAND, n_held)]:
-                result[i, j] = result[j, i]
-    for a in range(n_missing):
-        for b in range(n_missing):
-            result[missing[a], missing[b]] = rest[a, b]
+
+@in_parts
+def scatter(part: Part, block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
+    """Set target[slots[i], columns[j]] = block[i, j]."""
+    for i in range(*share_of(part, len(slots), 1)):
+        slot = np.uintp(slots[i])
+        for j in range(len(columns)):
+            target[slot, np.uintp(columns[j])] = block[i, j]
+
+
+@in_parts
+def complete_square(
+    part: Part, held: Indices, missing: Indices, rest: Floats, result: Floats
+) -> None:
+    """Fill a symmetric block's `missing` rows, from those `held` and their own block `rest`."""
+    first, last = share_of(part, len(missing), 1)
+    for band in range(0, len(held), _BAND):
+        for a in range(first, last):
+            i = np.uintp(missing[a])
+            for b in range(np.uintp(band), np.uintp(min(band + _BAND, len(held)))):
+                result[i, np.uintp(held[b])] = result[np.uintp(held[b]), i]
+    for a in range(first, last):
+        for b in range(len(missing)):
+            result[np.uintp(missing[a]), np.uintp(missing[b])] = rest[a, b]
 
 
 @inlined
-def _add_rows(
+def _write_sums(
     matrix: Floats, rows: Indices, weights: Floats, first: int, stop: int, sums: Floats
 ) -> None:
-    """Add weights[i] · matrix[rows[i], j] to the float64 sums[j], for each i and a range of j.
+    """Set the float64 sums[j] to Σ weights[i] · matrix[rows[i], j], for a range of j.
 
     Four terms at a time are summed in the matrix's precision: fast, and too few to lose digits.
     """
     real, last = matrix.dtype.type, len(rows) - 1
+    for j in range(np.uintp(first), np.uintp(stop)):
+        sums[j] = 0
     for i in range(0, len(rows), 4):
         a, b = rows[i], rows[min(i + 1, last)]
         c, d = rows[min(i + 2, last)], rows[min(i + 3, last)]
         p, q = real(weights[i]), real(weights[i + 1] if i + 1 <= last else 0)
         r = real(weights[i + 2] if i + 2 <= last else 0)
         s = real(weights[i + 3] if i + 3 <= last else 0)
-        for j in range(np.uintp(first), np.uintp(min(stop, len(sums)))):
+        for j in range(np.uintp(first), np.uintp(stop)):
             sums[j] += p * matrix[a, j] + q * matrix[b, j] + r * matrix[c, j] + s * matrix[d, j]
 
 
-@compiled
-def weighted_rows(matrix: Floats, rows: Indices, weights: Floats, columns: Indices) -> Floats:
-    """Return Σ weights[i] · matrix[rows[i], columns], in float64."""
-    result, is_needed = np.zeros(len(columns)), np.zeros(matrix.shape[1] // _STRETCH + 2, np.bool_)
-    n_needed = 0
-    for column in columns:
-        n_needed += not is_needed[np.uintp(column) // np.uintp(_STRETCH)]
-        is_needed[np.uintp(column) // np.uintp(_STRETCH)] = True
-    if len(columns) > _STREAMED_SHARE * _STRETCH * n_needed:
-        sums, first = np.zeros(matrix.shape[1]), 0
-        for stretch in range(len(is_needed)):
-            if not is_needed[stretch]:
-                if first < stretch * _STRETCH:
-                    _add_rows(matrix, rows, weights, first, stretch * _STRETCH, sums)
-                first = (stretch + 1) * _STRETCH
-        for j in range(len(columns)):
-            result[j] = sums[np.uintp(columns[j])]
-        return result
-    for i in range(len(rows)):
-        row, weight = matrix[rows[i]], weights[i]
-        for j in range(len(columns)):
-            result[j] += weight * row[np.uintp(columns[j])]
-    return result
+@in_parts
+def weighted_rows(
+    part: Part, matrix: Floats, rows: Indices, weights: Floats, columns: Indices, result: Floats
+) -> None:
+    """Set the zeros in `result` to Σ weights[i] · matrix[rows[i], columns], in float64."""
+    start, stop = share_of(part, len(columns), 1)
+    own, n_needed = range(np.uintp(start), np.uintp(stop)), 0
+    is_needed = np.zeros(matrix.shape[1] // _STRETCH + 2, np.bool_)
+    for j in own:
+        n_needed += not is_needed[np.uintp(columns[j]) // np.uintp(_STRETCH)]
+        is_needed[np.uintp(columns[j]) // np.uintp(_STRETCH)] = True
+    if stop - start <= _STREAMED_SHARE * _STRETCH * n_needed:
+        for i in range(len(rows)):
+            row, weight = np.uintp(rows[i]), weights[i]
+            for j in own:
+                result[j] += weight * matrix[row, np.uintp(columns[j])]
+        return
+    sums, first = np.empty(matrix.shape[1]), 0
+    for stretch in range(len(is_needed)):
+        if not is_needed[stretch]:
+            if first < stretch * _STRETCH:
+                _write_sums(matrix, rows, weights, first, min(stretch * _STRETCH, len(sums)), sums)
+            first = (stretch + 1) * _STRETCH
+    for j in own:
+        result[j] = sums[np.uintp(columns[j])]

@@ -1,8 +1,10 @@
 """A Gram in which rows stand more than once, as in regression. Each entry is computed once."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm.gram.base import Gram, Part
 from skl_svm.gram.linear import LinearGram
 
@@ -13,6 +15,7 @@ class RepeatedGram(Gram):
     def __init__(self, gram: Gram, rows: Indices) -> None:
         self.gram, self.rows, self.scales = gram, rows, gram.scales[rows]
         self.dtype, self.entry_cost, self.compiled = gram.dtype, gram.entry_cost, gram.compiled
+        self.is_streamed = gram.is_streamed
 
     def rebuilt(self, distinct: Gram) -> Gram:
         return repeated(distinct, self.rows)
@@ -35,12 +38,21 @@ class RepeatedGram(Gram):
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
-        support, places = compacted(self.rows[columns], len(self.gram))
-        merged = np.bincount(places, coefficients, len(support))
         if rows is None:
-            return self.gram.product(support, merged)[self.rows]
+            return self.gram.product(*self._merged(columns, coefficients))[self.rows]
         wanted, places = compacted(self.rows[rows], len(self.gram))
-        return self.gram.product(support, merged, wanted)[places]
+        return self.gram.product(*self._merged(columns, coefficients), wanted)[places]
+
+    def start_product(
+        self, columns: Indices, coefficients: Floats, rows: Indices
+    ) -> Callable[[], Floats]:
+        wanted, places = compacted(self.rows[rows], len(self.gram))
+        finish = self.gram.start_product(*self._merged(columns, coefficients), wanted)
+        return lambda: finish()[places]
+
+    def _merged(self, columns: Indices, coefficients: Floats) -> tuple[Indices, Floats]:
+        support, places = compacted(self.rows[columns], len(self.gram))
+        return support, np.bincount(places, coefficients, len(support))
 
     def subset(self, rows: Indices) -> Gram:
         used, places = compacted(self.rows[rows], len(self.gram))
@@ -56,8 +68,10 @@ class RepeatedGram(Gram):
     def every(self, stride: int) -> Indices:
         return np.flatnonzero(self.rows % stride == 0)
 
-    def with_repeats(self, rows: Indices) -> Indices:
-        return np.flatnonzero(np.bincount(self.rows[rows], minlength=len(self.gram))[self.rows])
+    def with_repeats(self, marks: Mask) -> Mask:
+        is_used = np.zeros(len(self.gram), dtype=bool)
+        is_used[self.rows[marks.nonzero()[0]]] = True
+        return is_used.take(self.rows)
 
     def retain(self, rows: Indices, part: Part | None = None) -> None:
         if part is not None:

@@ -6,14 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
-from skl_svm._runtime.threads import parallel_map
+from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.threads import run
 from skl_svm.gram.base import SMALL_ROWS, Gram, Scales
 from skl_svm.gram.origin import Origin
 
 READ_COST = 16
 """Reading an entry back from memory, in the units of `Gram.entry_cost`."""
-# One thread's share of a read: a few milliseconds.
-_READS_AT_ONCE = 2**21
+# A thread streams at least this many entries of a row. Shorter runs are slow to fetch.
+_RUN = 1024
+# A matrix of weights meets this many entries at a time.
+_ENTRIES_AT_ONCE = 2**18
 # The float64 Gram of so many rows takes 50 MB.
 _FEW_ROWS = 2560
 
@@ -24,20 +27,16 @@ def copy_block(
     """Set target[slots] = matrix[rows, columns]."""
     from skl_svm.gram import loops
 
-    parallel_map(
-        lambda span: loops.gather(matrix, rows[span], columns, target, slots[span]),
-        spans(len(rows), _READS_AT_ONCE // (4 * len(columns) + 1)),
-    )
+    n_parts = parts_for(READ_COST * len(rows) * len(columns), most=len(rows))
+    run(Job(loops.gather, n_parts, (matrix, rows, columns, target, slots)))
 
 
 def place_block(block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
     """Set target[slots, columns] = block."""
     from skl_svm.gram import loops
 
-    parallel_map(
-        lambda span: loops.scatter(block[span], target, slots[span], columns),
-        spans(len(slots), _READS_AT_ONCE // (4 * len(columns) + 1)),
-    )
+    n_parts = parts_for(READ_COST * block.size, most=len(slots))
+    run(Job(loops.scatter, n_parts, (block, target, slots, columns)))
 
 
 def read_block(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
@@ -51,18 +50,14 @@ def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indice
     """Return matrix[rows, columns]ᵀ @ weights, in float64."""
     from skl_svm.gram import loops
 
-    def vector_part(span: slice) -> Floats:
-        return loops.weighted_rows(matrix, rows[span], weights[span].copy(), columns)
-
-    def matrix_part(span: slice) -> Floats:
-        return read_block(matrix, rows[span], columns).T @ weights[span].astype(matrix.dtype)
-
-    shape, n_rows = (len(columns), *weights.shape[1:]), _READS_AT_ONCE // (len(columns) + 1)
-    if weights.ndim > 1:
-        return sum(map(matrix_part, spans(len(rows), n_rows // 8)), np.zeros(shape))
-    if len(rows) <= n_rows:
-        return vector_part(slice(None))
-    return sum(parallel_map(vector_part, spans(len(rows), max(n_rows, 256))), np.zeros(shape))
+    result = np.zeros((len(columns), *weights.shape[1:]))
+    if weights.ndim == 1:
+        n_parts = parts_for(READ_COST * len(rows) * len(columns), most=len(columns) // _RUN)
+        run(Job(loops.weighted_rows, n_parts, (matrix, rows, weights.copy(), columns, result)))
+    else:
+        for span in spans(len(rows), _ENTRIES_AT_ONCE // (len(columns) + 1)):
+            result += read_block(matrix, rows[span], columns).T @ weights[span].astype(matrix.dtype)
+    return result
 
 
 class StoredGram(Gram):

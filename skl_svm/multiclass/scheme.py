@@ -124,7 +124,7 @@ class Scheme(ABC):
         def fit_group(machines: Indices) -> Fit:
             return task.fit(self.sides, machines, solver, share, starts, watch)
 
-        return Fit.joined(parallel_map(fit_group, groups), groups)
+        return Fit.joined(parallel_map(fit_group, groups, in_turns=True), groups)
 
     def predict(self, expansion: Expansion, X: Rows) -> Indices:
         """Return each row's class. Rows that a quick look cannot settle are scored in full."""

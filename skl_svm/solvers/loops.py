@@ -5,31 +5,33 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm._runtime.jit import compiled, inlined
 
+# Looked up by whether a variable has room. A branch on that would be mispredicted half the time.
+_BARRIERS = np.array([np.inf, 0.0])
+# Keys that so many halvings of their range have not told apart count as equal.
+_MOST_HALVINGS = 64
+
 
 @inlined
-def _mark_largest(
-    keys: Floats, first: int, last: int, heap_keys: Floats, heap_rows: Indices, chosen: Mask
-) -> None:
-    """Mark as many more rows as fill a heap of the best so far: those with the largest keys."""
-    count = len(heap_keys)
-    for node in range(count):
-        heap_keys[node] = -np.inf
-    for row in range(np.uintp(first), np.uintp(last)):
-        key = keys[row]
-        if key <= heap_keys[0] or chosen[row]:
-            continue
-        node, child = 0, 1
-        while child < count:
-            if child + 1 < count and heap_keys[child + 1] < heap_keys[child]:
-                child += 1
-            if heap_keys[child] >= key:
-                break
-            heap_keys[node], heap_rows[node] = heap_keys[child], heap_rows[child]
-            node, child = child, 2 * child + 1
-        heap_keys[node], heap_rows[node] = key, row
-    for node in range(count):
-        if heap_keys[node] > -np.inf:
-            chosen[heap_rows[node]] = True
+def _mark_largest(keys: Floats, first: int, last: int, count: int, chosen: Mask) -> None:
+    """Mark up to `count` places with the largest finite keys. Counting is faster than a heap."""
+    low, high = np.inf, -np.inf
+    for place in range(np.uintp(first), np.uintp(last)):
+        key = keys[place]
+        low, high = min(low, key + _BARRIERS[np.uintp(key > -np.inf)]), max(high, key)
+    n_above = 0
+    for _ in range(_MOST_HALVINGS):
+        middle, n_found = (low + high) / 2, 0
+        if n_above == count or not low < middle < high:
+            break
+        for place in range(np.uintp(first), np.uintp(last)):
+            n_found += keys[place] > middle
+        if n_found > count:
+            low = middle
+        else:
+            high, n_above = middle, n_found
+    for place in range(np.uintp(first), np.uintp(last)):
+        if keys[place] > high or (keys[place] >= low and n_above < count):
+            chosen[place], n_above = True, n_above + (keys[place] <= high)
 
 
 @inlined
@@ -39,8 +41,8 @@ def _extremes(
     """Return a group's highest gradient that can rise, and its lowest that can fall."""
     highest, lowest = -np.inf, np.inf
     for i in range(np.uintp(first), np.uintp(last)):
-        highest = max(highest, gradient[i] if beta[i] < upper[i] else -np.inf)
-        lowest = min(lowest, gradient[i] if beta[i] > lower[i] else np.inf)
+        highest = max(highest, gradient[i] - _BARRIERS[np.uintp(beta[i] < upper[i])])
+        lowest = min(lowest, gradient[i] + _BARRIERS[np.uintp(beta[i] > lower[i])])
     return highest, lowest
 
 
@@ -54,41 +56,38 @@ def survey(
     noise: Floats,
     firmness: float,
     farthest: float,
-) -> tuple[float, float, Indices, Indices]:
-    """Return the violation, ‖β · noise‖, the free variables, and those not firmly on a bound.
+) -> tuple[float, float, Indices, Indices, Floats]:
+    """Return the fields of a `Survey`.
 
     A bound is firm where g is on its side of b by `firmness` times the violation, or by `farthest`.
     """
-    free, active, b = (
-        np.empty(len(beta), np.intp),
-        np.empty(len(beta), np.intp),
-        np.empty(len(ends)),
-    )
+    free, active = np.empty(len(beta), np.intp), np.empty(len(beta), np.intp)
+    b, excess = np.empty(len(ends)), np.empty(len(beta))
     violation, n_free, n_active, first = 0.0, 0, 0, 0
     for group in range(len(ends)):
         highest, lowest = _extremes(beta, gradient, lower, upper, first, ends[group])
         violation, n_before, total = max(violation, highest - lowest), n_free, 0.0
         for i in range(np.uintp(first), np.uintp(ends[group])):
-            free[n_free] = i
+            free[np.uintp(n_free)] = i
             n_free += (beta[i] < upper[i]) & (beta[i] > lower[i])
-        for place in range(n_before, n_free):
-            total += gradient[free[place]]
+        for k in range(n_before, n_free):
+            total += gradient[free[k]]
         b[group] = total / (n_free - n_before) if n_free > n_before else (highest + lowest) / 2
         first = ends[group]
 
     reach, first = min(firmness * violation, farthest), 0
     for group in range(len(ends)):
-        least, most = b[group] - reach, b[group] + reach
         for i in range(np.uintp(first), np.uintp(ends[group])):
-            may_rise = (beta[i] < upper[i]) & (gradient[i] >= least)
-            may_fall = (beta[i] > lower[i]) & (gradient[i] <= most)
-            active[n_active] = i
-            n_active += may_rise | may_fall
+            residual, place = gradient[i] - b[group], np.uintp(n_active)
+            rise = residual - _BARRIERS[np.uintp(beta[i] < upper[i])]
+            fall = -residual - _BARRIERS[np.uintp(beta[i] > lower[i])]
+            active[place], excess[place] = i, max(rise, fall)
+            n_active += max(rise, fall) >= -reach
         first = ends[group]
     squares = 0.0
     for row in range(len(beta)):
         squares += (beta[row] * noise[row]) ** 2
-    return violation, squares**0.5, free[:n_free], active[:n_active]
+    return violation, squares**0.5, free[:n_free], active[:n_active], excess[:n_active]
 
 
 @compiled
@@ -98,28 +97,33 @@ def choose(
     lower: Floats,
     upper: Floats,
     ends: Indices,
+    among: Indices,
     kept: Indices,
     n_new: int,
 ) -> Indices:
-    """Return group by group the worst violators of each end, `n_new` in all, and those `kept`."""
-    rising, falling = np.empty(len(beta)), np.empty(len(beta))
-    for i in range(len(beta)):
-        rising[i] = gradient[i] if beta[i] < upper[i] else -np.inf
-        falling[i] = -gradient[i] if beta[i] > lower[i] else -np.inf
+    """Return group by group the worst violators of each end, `n_new` in all, and those `kept`.
+
+    The violators are taken from `among`, which is in rising order.
+    """
+    is_kept, chosen = np.zeros(len(beta), np.bool_), np.zeros(len(among), np.bool_)
     for row in kept:
-        rising[row] = falling[row] = -np.inf
-    chosen, rows = np.zeros(len(beta), np.bool_), np.empty(n_new + len(kept) + 1, np.intp)
-    n_each, count, first = n_new // (2 * len(ends)), 0, 0
-    heap_keys, heap_rows = np.empty(n_each), np.empty(n_each, np.intp)
-    for last in ends:
+        is_kept[row] = True
+    rising, falling = np.empty(len(among)), np.empty(len(among))
+    rows, count, first, last = np.empty(n_new + len(kept) + 1, np.intp), 0, 0, 0
+    for group in range(len(ends)):
+        while last < len(among) and among[np.uintp(last)] < ends[group]:
+            place, i, last = np.uintp(last), np.uintp(among[np.uintp(last)]), last + 1
+            is_new = not is_kept[i]
+            rising[place] = gradient[i] - _BARRIERS[np.uintp((beta[i] < upper[i]) & is_new)]
+            falling[place] = -gradient[i] - _BARRIERS[np.uintp((beta[i] > lower[i]) & is_new)]
         for keys in rising, falling:
-            _mark_largest(keys, first, last, heap_keys, heap_rows, chosen)
-        for place in range(np.uintp(first), np.uintp(last)):
-            rows[count] = place
-            count += chosen[place]
+            _mark_largest(keys, first, last, n_new // (2 * len(ends)), chosen)
+        for k in range(np.uintp(first), np.uintp(last)):
+            rows[np.uintp(count)] = among[k]
+            count += chosen[k]
         for row in kept:
             rows[count] = row
-            count += first <= row < last
+            count += (ends[group - 1] if group else 0) <= row < ends[group]
         first = last
     return rows[:count]
 

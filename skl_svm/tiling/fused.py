@@ -1,13 +1,13 @@
 """Tiles by one compiled loop, which goes from the rows to the finished values or their sum."""
 
-import math
-from itertools import pairwise
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from skl_svm._runtime.arrays import MOST_LANES, Floats, Indices, padded, spans
-from skl_svm._runtime.threads import idle_threads
+from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.threads import run, start
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Points
 from skl_svm.kernels.tile import FAR_FROM_ORIGIN
@@ -18,13 +18,14 @@ from skl_svm.tiling.plain import PASS_COST, TILE_SIDE, Cuts, Tiling
 from skl_svm.tiling.products import Routes
 from skl_svm.tiling.sums import TermSums
 
-# A streamed tile never exists whole. Its left side's non-zeros stay in the processor's cache, and
-# its work must repay waking a thread and be done in time for Ctrl-C.
-_LEFT_NONZEROS, _LEAST_WORK, _MOST_WORK = 2**18, 2**21, 2**27
+# A streamed tile never exists whole. Its left side's non-zeros stay in the processor's cache.
+_LEFT_NONZEROS = 2**18
 # The rare columns of this many rows are indexed together, so that a look-up finds several.
 _INDEXED_ROWS = 2048
 # With more columns of weights than this, BLAS multiplies a finished tile sooner than the loop.
 _MOST_SUMS = 32
+# What it costs to lay out a non-zero of the left side, in multiply-adds.
+_PAIRING_COST = 200
 _NO_SLOTS, _NO_SUMS = np.empty(0, np.intp), np.empty((0, 0))
 _NO_MATRIX = {dtype: np.empty((0, 0), dtype) for dtype in EXP2_CONSTANTS}
 
@@ -61,16 +62,27 @@ class FusedTiling(Tiling):
             is_far=is_far if is_far.any() else None,
         )
 
+    def start_product(self, left: Batch, weights: Floats, right: Batch) -> Callable[[], Floats]:
+        if not self._is_streamed(left, right) or len(self._left_cuts(left)) != 1:
+            return super().start_product(left, weights, right)
+        sums = np.zeros((len(right), 1))
+        finish = start(self._job(left, right, *_adding(left, weights[:, np.newaxis], sums)))
+
+        def result() -> Floats:
+            finish()
+            return sums[:, 0]
+
+        return result
+
     def _cuts(self, left: Batch, right: Batch, n_sums: int = 0) -> Cuts:
         if n_sums > _MOST_SUMS or not self._is_streamed(left, right):
             return super()._cuts(left, right)
-        return self._left_cuts(left), _cut_at(right, self._shares(len(left) * len(right)))
+        return self._left_cuts(left), spans(len(right), len(right))
 
     def _square_cuts(self, batch: Batch) -> Cuts:
         if not self._is_streamed(batch, batch):
             return super()._square_cuts(batch)
-        shares = self._shares(len(batch) ** 2 // 2)
-        return self._left_cuts(batch), _cut_at(batch, [math.sqrt(share) for share in shares])
+        return self._left_cuts(batch), spans(len(batch), len(batch))
 
     def _is_streamed(self, left: Batch, right: Batch) -> bool:
         """Tell whether the loop does it all. Only then are results the same for any strips."""
@@ -78,13 +90,6 @@ class FusedTiling(Tiling):
 
     def _left_cuts(self, left: Batch) -> list[slice]:
         return spans(len(left), max(TILE_SIDE, int(_LEFT_NONZEROS / (self._routes[0].cost + 1))))
-
-    def _shares(self, n_entries: int) -> list[float]:
-        """Return where each strip's share of the work starts, with as many for each free thread."""
-        work, n_threads = n_entries * self.entry_cost, 1 + idle_threads()
-        count = n_threads * math.ceil(work / n_threads / _MOST_WORK)
-        count = max(1, min(count, int(work / _LEAST_WORK)))
-        return [strip / count for strip in range(count)]
 
     def _tile(self, left: Batch, right: Batch) -> Floats:
         values = np.empty((len(left), len(right)), left.source.dtype)
@@ -95,7 +100,7 @@ class FusedTiling(Tiling):
         self, left: Batch, right: Batch, target: Floats, slots: Indices, first: int, mirrored: bool
     ) -> None:
         no_weights = _NO_MATRIX[target.dtype]
-        self._evaluate(left, right, no_weights, _NO_SUMS, target, slots, first, mirrored)
+        run(self._job(left, right, no_weights, _NO_SUMS, target, slots, first, mirrored))
         if len(columns := right.far) and len(rows := left.far):
             exact = self._plain.block(left[rows], right[columns])
             target[np.ix_(slots[rows], first + columns)] = exact
@@ -107,12 +112,11 @@ class FusedTiling(Tiling):
         if weights.shape[1] > _MOST_SUMS or (len(right.far) and len(left.far)):
             result += self._tile(left, right).T @ weights.astype(dtype, copy=False)
         else:
-            no_target = _NO_MATRIX[dtype], _NO_SLOTS, 0, False
-            self._evaluate(left, right, np.array(weights.T, dtype, order="C"), result, *no_target)
+            run(self._job(left, right, *_adding(left, weights, result)))
 
-    def _evaluate(self, left: Batch, right: Batch, *output: object) -> None:
+    def _job(self, left: Batch, right: Batch, *output: object) -> Job:
         given = self._given(left, right) if self._copies_rows else _NO_MATRIX[left.source.dtype]
-        self._run(self._steps, 0, left, right, given, *output)
+        return self._following(self._steps, 0, left, right, given, *output)
 
     def _given(self, left: Batch, right: Batch) -> Floats:
         """Return the quantities, one below the other, but for what the loop adds to the first."""
@@ -122,24 +126,37 @@ class FusedTiling(Tiling):
             routes.write(number, left, right, target)
             if number and left.source.operands[number].table.width:
                 output = _NO_MATRIX[dtype], _NO_SUMS, target, slots, 0, False
-                self._run(self._steps[:0], number, left, right, target, *output)
+                run(self._following(self._steps[:0], number, left, right, target, *output))
         return given.reshape(-1, given.shape[2])
 
-    def _run(self, steps: Any, number: int, left: Batch, right: Batch, *rest: object) -> None:
+    def _following(self, steps: Any, number: int, left: Batch, right: Batch, *rest: object) -> Job:
         """Follow steps that start from the product of one quantity's tables."""
         ours, theirs = left.source, right.source
-
-        def in_pairs() -> tuple[Any, ...]:  # Rounding afterwards spares a second compilation.
-            table = ours.operands[number].table
-            starts, columns, *floats = loops.in_pairs(steps, table, ours.row_values, left.rows)
-            return starts, columns, *(each.astype(ours.dtype, copy=False) for each in floats)
-
-        pairs = left.keep(("pairs", number), in_pairs)
+        pairs = left.keep(("pairs", number), lambda: _in_pairs(steps, left, number))
         right_side = theirs.operands[number].table, theirs.row_values, right.rows
-        loops.evaluate(steps, EXP2_CONSTANTS[ours.dtype], self._divides, pairs, *right_side, *rest)
+        formula = steps, EXP2_CONSTANTS[ours.dtype], self._divides
+        work = len(left) * len(right) * self.entry_cost if self._is_streamed(left, right) else 0
+        n_parts = parts_for(work, most=len(right) // MOST_LANES)
+        return Job(loops.evaluate, n_parts, (*formula, pairs, *right_side, *rest))
 
 
-def _cut_at(batch: Batch, shares: list[float]) -> list[slice]:
-    """Cut a batch at these shares of its rows, into whole lanes."""
-    starts = {int(share * len(batch)) // MOST_LANES * MOST_LANES for share in shares}
-    return [slice(start, stop) for start, stop in pairwise(sorted({*starts, len(batch)}))]
+def _in_pairs(steps: Any, left: Batch, number: int) -> tuple[Any, ...]:
+    """Return the left side as the loop reads it."""
+    table, dtype, rows = left.source.operands[number].table, left.source.dtype, left.rows
+    ends = (table.starts[rows + 1] - table.starts[rows]).cumsum()
+    n_blocks, n_entries = -(-len(rows) // loops.DEPTH), int(ends[-1])
+    pairs = (
+        np.empty((n_blocks, table.n_slices, loops.DEPTH // 2 + 1), np.uintp),
+        np.empty(n_entries, np.uint32),
+        np.empty((n_entries, 2), dtype),
+        np.empty((len(steps), len(rows)), dtype),
+    )
+    arguments = steps, table, left.source.row_values, rows, ends, pairs
+    run(Job(loops.in_pairs, parts_for(_PAIRING_COST * n_entries, most=n_blocks), arguments))
+    return pairs
+
+
+def _adding(left: Batch, weights: Floats, sums: Floats) -> tuple[object, ...]:
+    """Return the loop's last arguments, where it is to add weighted values to `sums`."""
+    dtype = left.source.dtype
+    return np.array(weights.T, dtype, order="C"), sums, _NO_MATRIX[dtype], _NO_SLOTS, 0, False

@@ -13,12 +13,13 @@ import numpy as np
 
 from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled, inlined
+from skl_svm._runtime.board_loops import share_of
+from skl_svm._runtime.jit import Part, in_parts, inlined
 from skl_svm.tiling.sparse_loops import Table
 
 AFFINE, EXP2, ADD, MULTIPLY, DIVIDE, ROOT = range(6)
 # The left rows of a block. Their weighted sum is taken in float32, so more would lose digits.
-_DEPTH = 16
+DEPTH = 16
 
 
 @inlined
@@ -28,59 +29,73 @@ def _clear(matrix: Floats) -> None:
 
 
 @inlined
-def _write_terms(steps: Any, row_values: Floats, rows: Indices, left: bool, terms: Floats) -> None:
-    """Write what each step adds to its scaled block for each row of one side."""
+def _write_terms(
+    steps: Any, row_values: Floats, rows: Indices, span: Any, is_left: bool, terms: Floats
+) -> None:
+    """Write what each step adds to its scaled block, for a span of one side's rows.
+
+    The left side has a place for each of its rows, and the right for those of one span.
+    """
+    first, last = span
     for s in range(len(steps)):
-        factor, half = steps[s].by_left if left else steps[s].by_right, steps[s].offset / 2
-        for i in range(len(rows)):
-            terms[s, i] = factor * row_values[steps[s].row_value, rows[i]] + half
+        factor, half = steps[s].by_left if is_left else steps[s].by_right, steps[s].offset / 2
+        for i in range(first, last):
+            value = factor * row_values[steps[s].row_value, rows[i]] + half
+            terms[s, i if is_left else i - first] = value
 
 
-@compiled
-def in_pairs(steps: Any, table: Table, row_values: Floats, rows: Indices) -> tuple[Any, ...]:
-    """Return left rows in CSR form, two at a time, and their terms.
+@in_parts
+def in_pairs(
+    part: Part,
+    steps: Any,
+    table: Table,
+    row_values: Floats,
+    rows: Indices,
+    ends: Indices,
+    pairs: Any,
+) -> None:
+    """Write left rows in CSR form, two at a time, and their terms. `ends` sums their non-zeros.
 
     An entry has a value for each row of its pair, so that one load from the panel serves both.
+    They come block by block, in a block slice by slice of the columns, and there pair by pair.
     """
-    terms, room = np.empty((len(steps), len(rows))), 1
-    _write_terms(steps, row_values, rows, True, terms)
-    for row in rows:
-        room += table.starts[row + 1] - table.starts[row]
-    starts, end_of = np.empty((len(rows) + 3) // 2, np.intp), np.zeros(table.width, np.intp)
-    columns, values = np.empty(room, np.uint32), np.empty((room, 2))
-    starts[0] = count = 0
-    for i in range(len(rows)):
-        first, last = np.uintp(table.starts[rows[i]]), np.uintp(table.starts[rows[i] + 1])
-        if i % 2 == 0:
-            for source in range(first, last):
-                entry, end_of[table.columns[source]] = np.uintp(count), count + 1
-                columns[entry] = table.columns[source]
-                values[entry, 0], values[entry, 1] = table.values[source], 0
-                count += 1
-        else:
-            for source in range(first, last):
-                shared = end_of[table.columns[source]] - 1
-                is_new = shared < starts[i // 2]
-                entry, values[np.uintp(count), 0] = np.uintp(count if is_new else shared), 0
-                columns[entry], values[entry, 1] = table.columns[source], table.values[source]
-                count += is_new
-        starts[i // 2 + 1] = count
-    return starts, columns, values[:count], terms
+    starts, columns, values, terms = pairs
+    end_of, next_of = np.zeros(table.width, np.intp), np.empty(DEPTH, np.intp)
+    first, last = share_of(part, len(rows), DEPTH)
+    _write_terms(steps, row_values, rows, (first, last), True, terms)
+    count = ends[first - 1] if first else 0
+    for top in range(first, last, DEPTH):
+        for cut in range(table.n_slices):
+            limit, starts[top // DEPTH, cut, 0] = (cut + 1) * table.width // table.n_slices, count
+            for r in range(min(DEPTH, last - top)):
+                row, opened = rows[top + r], np.intp(starts[top // DEPTH, cut, r // 2])
+                source, stop = next_of[r] if cut else table.starts[row], table.starts[row + 1]
+                while source < stop and table.columns[np.uintp(source)] < limit:
+                    column, new = table.columns[np.uintp(source)], np.uintp(count)
+                    is_new, values[new, 0], values[new, 1] = end_of[column] <= opened, 0, 0
+                    entry = np.uintp(count if is_new else end_of[column] - 1)
+                    columns[entry], values[entry, r % 2] = column, table.values[np.uintp(source)]
+                    end_of[column] = np.intp(entry) + 1
+                    count, source = count + is_new, source + 1
+                next_of[r], starts[top // DEPTH, cut, r // 2 + 1] = source, count
 
 
 @inlined
 def _multiply(pairs: Any, top: int, depth: int, panel: Floats, blocks: Floats) -> None:
     """Write block 0: the products of the left rows from `top` on with the panel's rows."""
     starts, columns, values, _ = pairs
-    for r in range(0, depth, 2):
-        pair = np.uintp((top + r) // 2)
-        upper = lower = lanes.zeros_like(panel)
-        for entry in range(np.uintp(starts[pair]), np.uintp(starts[pair + np.uintp(1)])):
-            column = lanes.load(panel, columns[entry], 0)
-            upper += values[entry, 0] * column
-            lower += values[entry, 1] * column
-        lanes.store(blocks, r, 0, upper)
-        lanes.store(blocks, r + 1, 0, lower)
+    block = np.uintp(top // DEPTH)
+    for cut in range(starts.shape[1]):
+        for pair in range((depth + 1) // 2):
+            upper = lower = lanes.zeros_like(panel)
+            if cut:
+                upper, lower = lanes.load(blocks, 2 * pair, 0), lanes.load(blocks, 2 * pair + 1, 0)
+            for entry in range(starts[block, cut, pair], starts[block, cut, pair + 1]):
+                column = lanes.load(panel, columns[entry], 0)
+                upper += values[entry, 0] * column
+                lower += values[entry, 1] * column
+            lanes.store(blocks, 2 * pair, 0, upper)
+            lanes.store(blocks, 2 * pair + 1, 0, lower)
 
 
 @inlined
@@ -90,15 +105,10 @@ def _exp2(t: Any, constants: Any) -> Any:
     t = lanes.minimum(t, most)
     n = lanes.rint(t)
     r = t - n
-    if len(series) < 8:
-        power = series[0] * r + series[1]
-        for k in range(2, len(series)):
-            power = power * r + series[k]
-    else:  # One chain this long would wait on itself, so alternate powers make two.
-        even, odd = series[0] * (r * r) + series[2], series[1] * (r * r) + series[3]
-        for k in range(4, len(series) - 1, 2):
-            even, odd = even * (r * r) + series[k], odd * (r * r) + series[k + 1]
-        power = (even * r + odd) * r + series[-1]
+    power = series[0] * r + series[1]
+    for k in range(2, len(series) - 1, 2):  # Two powers at a time halve the chain of waits.
+        power = power * (r * r) + (series[k] * r + series[k + 1])
+    power = power * r + series[-1]
     return lanes.where_positive(t - least, lanes.ldexp(power, n))
 
 
@@ -115,8 +125,8 @@ def _follow(
     """Write the last blocks, one for each step. A branch inside a step's loop would spill."""
     left_terms, right_terms = terms
     for s in range(len(steps)):
-        kind, scale, result = steps[s].kind, steps[s].scale, len(blocks) + (s - len(steps)) * _DEPTH
-        first, second = steps[s].first * _DEPTH, steps[s].second * _DEPTH
+        kind, scale, result = steps[s].kind, steps[s].scale, len(blocks) + (s - len(steps)) * DEPTH
+        first, second = steps[s].first * DEPTH, steps[s].second * DEPTH
         if kind == EXP2:
             for r in range(depth):
                 t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
@@ -183,13 +193,18 @@ def _store(
 def _store_transposed(
     blocks: Floats, first: int, n_lanes: int, target: Floats, row: int, column: int
 ) -> None:
-    for lane in range(n_lanes):
-        for r in range(_DEPTH):
+    n_whole = n_lanes - n_lanes % lanes.SQUARE
+    for lane in range(0, n_whole, lanes.SQUARE):
+        for r in range(0, DEPTH, lanes.SQUARE):
+            lanes.store_transposed(target, row + lane, column + r, blocks, first + r, lane)
+    for lane in range(n_whole, n_lanes):
+        for r in range(DEPTH):
             target[np.uintp(row + lane), np.uintp(column + r)] = blocks[np.uintp(first + r), lane]
 
 
-@compiled
+@in_parts
 def evaluate(
+    part: Part,
     steps: Any,
     constants: Any,
     divides: Literal[True] | None,
@@ -216,13 +231,16 @@ def evaluate(
     width, left_terms = lanes.count(target), pairs[3]
     n_rows = left_terms.shape[1]
     n_given = len(given) // max(n_rows, 1)
-    result = (max(n_given, 1) + len(steps) - 1) * _DEPTH
-    panel, blocks = lanes.zero_rows(right.width, target), lanes.zero_rows(result + _DEPTH, target)
+    result = (max(n_given, 1) + len(steps) - 1) * DEPTH
+    panel, blocks = lanes.zero_rows(right.width, target), lanes.zero_rows(result + DEPTH, target)
     right_terms, totals = lanes.zero_rows(len(steps), target), np.zeros((len(weights), width))
 
-    for strip in range(0, len(right_rows), width):
+    start, stop = share_of(part, len(right_rows), width)
+    for strip in range(start, stop, width):
         rows, column = right_rows[strip : strip + width], first_column + strip
-        _write_terms(steps, right_values, rows, False, right_terms)
+        _write_terms(
+            steps, right_values, right_rows, (strip, strip + len(rows)), False, right_terms
+        )
         _clear(panel)
         for lane in range(len(rows)):
             first, last = right.starts[rows[lane]], right.starts[rows[lane] + 1]
@@ -230,8 +248,8 @@ def evaluate(
                 panel[right.columns[entry], lane] = right.values[entry]
 
         n_left = min(n_rows, column + width - slots[0]) if is_mirrored else n_rows
-        for top in range(0, n_left, _DEPTH):
-            depth = min(_DEPTH, n_left - top)
+        for top in range(0, n_left, DEPTH):
+            depth = min(DEPTH, n_left - top)
             for r in range(0 if len(weights) else depth):
                 lanes.prefetch(target, slots[np.uintp(top + r)], column)
             for lane in range(len(rows) if is_mirrored else 0):
@@ -239,10 +257,10 @@ def evaluate(
             _multiply(pairs, top, depth, panel, blocks)
             for q in range(n_given):
                 for r in range(depth):
-                    lanes.prefetch(given, q * n_rows + top + r + _DEPTH, strip)
+                    lanes.prefetch(given, q * n_rows + top + r + DEPTH, strip)
                     value = lanes.load(given, q * n_rows + top + r, strip)
                     value = value if q else value + lanes.load(blocks, r, 0)
-                    lanes.store(blocks, q * _DEPTH + r, 0, value)
+                    lanes.store(blocks, q * DEPTH + r, 0, value)
             _follow(steps, constants, divides, (left_terms, right_terms), top, depth, blocks)
 
             if len(weights):

@@ -1,6 +1,7 @@
 """How the pairs of two batches are cut into tiles and spread over the threads."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -75,6 +76,10 @@ class Tiling:
         if result.size:
             self._cover(left, right, add, self._cuts(left, right, matrix.shape[1]))
         return result[:, 0] if weights.ndim == 1 else result
+
+    def start_product(self, left: Batch, weights: Floats, right: Batch) -> Callable[[], Floats]:
+        """Return a function that gives a vector's `product`. Idle threads may begin it before."""
+        return partial(self.product, left, weights, right)
 
     def _cover(self, left: Batch, right: Batch, work: TileWork, cuts: Cuts) -> None:
         """Work on every tile. A thread takes a strip of the right side, from top to bottom."""

@@ -4,35 +4,33 @@ The fused loop takes narrow rows, and wide ones that are mostly at their columns
 one-hot columns are. BLAS takes other dense parts. Many rare columns go through an index.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 from numpy.typing import DTypeLike
 
 from skl_svm._runtime.arrays import Floats
+from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.lanes import LANE_BYTES
+from skl_svm._runtime.threads import run
 from skl_svm.kernels.points import Points
 from skl_svm.tiling import sparse_loops
 from skl_svm.tiling.batch import Batch, Operand
 from skl_svm.tiling.plain import RARE_COST
-
-
-def _widest_registers_are_avx2() -> bool:
-    try:
-        features = get_host_cpu_features()
-    except RuntimeError:  # LLVM cannot list them on every platform.
-        return False
-    return bool(features.get("avx2") and not features.get("avx512f"))
-
+from skl_svm.tiling.sparse_loops import Table
 
 _SAMPLE = 256
 # The loop takes a dense part if a pair of rows fills at most this share of it, plus a few columns.
-# It comes near BLAS's rate with AVX2's registers, and could not fill wider ones.
-_NONZERO_SHARE = 0.8 if _widest_registers_are_avx2() else 0.4
-_FEW_COLUMNS = 16
+# With `lanes` as wide as the processor needs, it comes this near BLAS's rate, and makes no copies.
+_NONZERO_SHARE, _FEW_COLUMNS = 0.8, 32
+# A panel's slice stays in the fastest cache, if a pair of rows reads about this much of it.
+_SLICE_BYTES = 2**14
 # With more non-zeros than this, a table of them alone would be larger than the rows.
 _FULL_SHARE = 2 / 3
+# What it costs to see whether a value is 0 and to copy it, in multiply-adds.
+_SCAN_COST = 32
 # Up to this many rare columns join the loop's.
 _MOST_RARE_COLUMNS = 1024
 
@@ -69,17 +67,11 @@ class Routes:
 
     def operand(self, points: Points) -> Operand:
         dense, rare = np.ascontiguousarray(points.dense[:, self.n_wide :]), points.sparse
-        width = dense.shape[1]
-        if self.is_full:
-            columns = np.tile(np.arange(width, dtype=np.uint32), len(dense))
-            starts, values = width * np.arange(len(dense) + 1), dense.ravel()
-        else:
-            by_row = np.zeros(len(points) + 1, np.intp), np.empty(0, np.intp), np.empty(0)
-            if rare is not None and not self.is_indexed:
-                by_row = rare.indptr.astype(np.intp), rare.indices.astype(np.intp), rare.data
-                width += rare.shape[1]
-            starts, columns, values = sparse_loops.nonzeros(dense, *by_row)
-        table = sparse_loops.Table(starts, columns, values, width)
+        rare = None if self.is_indexed else rare
+        table = _whole(dense) if self.is_full else _nonzeros(dense, rare)
+        table = table._replace(
+            n_slices=max(1, math.ceil(self.n_nonzeros * LANE_BYTES / _SLICE_BYTES))
+        )
         return Operand(points, table, points.dense if self.n_wide else None)
 
     def write(self, number: int, left: Batch, right: Batch, target: Floats) -> None:
@@ -90,6 +82,29 @@ class Routes:
         if self.is_indexed:
             index = rare_index(right, number, target.dtype)
             sparse_loops.add_sparse_products(target, left.rows, rare_rows(left, number), index)
+
+
+def _whole(dense: Floats) -> Table:
+    n_rows, width = dense.shape
+    columns = np.tile(np.arange(width, dtype=np.uint32), n_rows)
+    return Table(width * np.arange(n_rows + 1), columns, dense.ravel(), width)
+
+
+def _nonzeros(dense: Floats, rare: Any) -> Table:
+    starts, width = np.zeros(len(dense) + 1, np.intp), dense.shape[1]
+    by_row = starts.copy(), np.empty(0, np.intp), np.empty(0)
+    if rare is not None:
+        by_row = rare.indptr.astype(np.intp), rare.indices.astype(np.intp), rare.data
+        width += rare.shape[1]
+
+    def written(n_entries: int) -> Table:
+        table = Table(starts, np.empty(n_entries, np.uint32), np.empty(n_entries), width)
+        n_parts = parts_for(_SCAN_COST * dense.size, most=len(dense))
+        run(Job(sparse_loops.nonzeros, n_parts, (dense, by_row, table)))
+        return table
+
+    written(0)
+    return written(np.cumsum(starts, out=starts)[-1])
 
 
 def _wide(batch: Batch, number: int) -> Floats:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled
+from skl_svm._runtime.board_loops import share_of
+from skl_svm._runtime.jit import Part, compiled, in_parts
 
 
 class Table(NamedTuple):
@@ -15,29 +16,31 @@ class Table(NamedTuple):
     columns: Any
     values: Floats
     width: int
+    n_slices: int = 1
+    """The loop multiplies the columns in so many runs."""
 
 
-@compiled
-def nonzeros(
-    dense: Floats, rare_starts: Indices, rare_columns: Indices, rare_values: Floats
-) -> tuple[Indices, Any, Floats]:
-    """Return in CSR form a dense matrix, with a CSR one to its right."""
-    room = len(rare_values) + 1
-    for i in range(len(dense)):
-        for column in range(dense.shape[1]):
-            room += dense[i, column] != 0
-    starts = np.empty(len(dense) + 1, np.intp)
-    columns, values = np.empty(room, np.uint32), np.empty(room)
-    starts[0], entry = 0, np.uintp(0)
-    for i in range(len(dense)):
-        for column in range(dense.shape[1]):
+@in_parts
+def nonzeros(part: Part, dense: Floats, rare: Any, table: Table) -> None:
+    """Write in CSR form a dense matrix, with a CSR one to its right.
+
+    A table with no room for entries gets each row's count instead, as the start of the next.
+    """
+    (rare_starts, rare_columns, rare_values), (starts, columns, values, _, _) = rare, table
+    for i in range(*share_of(part, len(dense), 1)):
+        if len(values) == 0:
+            count = rare_starts[i + 1] - rare_starts[i]
+            for column in range(dense.shape[1]):
+                count += dense[i, column] != 0
+            starts[i + 1] = count
+            continue
+        entry, column = np.uintp(starts[i]), np.uintp(0)
+        while entry < np.uintp(starts[i + 1] - (rare_starts[i + 1] - rare_starts[i])):
             columns[entry], values[entry] = column, dense[i, column]
-            entry += np.uintp(dense[i, column] != 0)
-        for rare in range(rare_starts[i], rare_starts[i + 1]):
-            columns[entry], values[entry] = dense.shape[1] + rare_columns[rare], rare_values[rare]
+            entry, column = entry + np.uintp(dense[i, column] != 0), column + np.uintp(1)
+        for at in range(rare_starts[i], rare_starts[i + 1]):
+            columns[entry], values[entry] = dense.shape[1] + rare_columns[at], rare_values[at]
             entry += np.uintp(1)
-        starts[i + 1] = entry
-    return starts, columns, values
 
 
 @compiled

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import skl_svm
+from skl_svm._runtime.lanes import LANE_BYTES
 
 MODULES = {
     "__init__": "",
@@ -51,7 +53,8 @@ FULL_DISK = """
 import resource
 resource.setrlimit(resource.RLIMIT_FSIZE, ({0}, {0}))
 """
-RESULT, COMPILED, FROM_THE_CACHE = [10, 1, 16], ["skl_svm.loops.read"], []
+N_LANES = LANE_BYTES // 8
+RESULT, COMPILED, FROM_THE_CACHE = [10, 1, N_LANES], ["skl_svm.loops.read"], []
 
 
 def run(package, before="", **variables):
@@ -75,7 +78,8 @@ def edit(path, old, new):
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     package = tmp_path_factory.mktemp("original") / "skl_svm"
-    shutil.copytree(Path(skl_svm.__file__).parent / "_runtime", package / "_runtime")
+    runtime = Path(skl_svm.__file__).parent / "_runtime"
+    shutil.copytree(runtime, package / "_runtime", ignore=shutil.ignore_patterns("__pycache__"))
     for name, source in MODULES.items():
         (package / f"{name}.py").write_text(source)
     assert run(package) == [RESULT, COMPILED]
@@ -96,10 +100,10 @@ def test_a_change_elsewhere_keeps_the_cache(package):
 @pytest.mark.parametrize(
     ("file", "old", "new", "result"),
     [
-        ("_runtime/lanes.py", "8 * LANE_BYTES", "4 * LANE_BYTES", [10, 1, 8]),
-        ("_runtime/arrays.py", "LANE_BYTES = 128", "LANE_BYTES = 256", [10, 1, 32]),
-        ("inner_loops.py", "return STEP", "return -STEP", [10, -1, 16]),
-        ("constants.py", "1", "2", [10, 2, 16]),
+        ("_runtime/lanes.py", "8 * LANE_BYTES", "4 * LANE_BYTES", [10, 1, N_LANES // 2]),
+        ("_runtime/arrays.py", "LANE_BYTES = 256", "LANE_BYTES = 512", [10, 1, 2 * N_LANES]),
+        ("inner_loops.py", "return STEP", "return -STEP", [10, -1, N_LANES]),
+        ("constants.py", "1", "2", [10, 2, N_LANES]),
         ("pair.py", "left right", "right left", RESULT),
     ],
 )
@@ -128,8 +132,15 @@ def test_a_damaged_cache_heals(package, suffix, damage):
 @pytest.mark.parametrize("room", [0, 4096], ids=["for nothing", "for the index alone"])
 def test_a_full_disk_fails_no_call_and_revives_no_old_code(package, room):
     edit(package / "constants.py", "1", "2")
-    assert run(package, FULL_DISK.format(room)) == [[10, 2, 16], COMPILED]
-    assert run(package) == [[10, 2, 16], COMPILED]
+    assert run(package, FULL_DISK.format(room)) == [[10, 2, N_LANES], COMPILED]
+    assert run(package) == [[10, 2, N_LANES], COMPILED]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="The features are those of x86.")
+@pytest.mark.parametrize(("features", "n_bytes"), [("+avx2,-avx512f", 128), ("+avx512f", 256)])
+def test_lanes_are_as_wide_as_the_processor_that_numba_compiles_for(package, features, n_bytes):
+    leave = "print(loops.lanes.LANE_BYTES); sys.exit()"
+    assert run(package, leave, NUMBA_CPU_FEATURES=features) == n_bytes
 
 
 def test_a_disabled_compiler_is_named(package):

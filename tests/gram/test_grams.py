@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
@@ -62,6 +62,8 @@ def test_entries_and_products_are_within_their_stated_rounding(name, is_subset):
         for chosen in (None, rows, rows[:50]):
             error = gram.product(columns, beta, chosen) - (expected[:, columns] @ beta)[chosen]
             assert np.all(abs(error) <= (bound[:, columns] @ abs(beta))[chosen])
+    beta = RNG.normal(size=301)
+    assert_array_equal(gram.start_product(columns, beta, rows)(), gram.product(columns, beta, rows))
 
 
 @pytest.mark.parametrize("kernel", [3 + 2 * Linear(), Gaussian(4) + 0.5 * Linear() + 7])
@@ -86,13 +88,13 @@ def levels(budget_rows):
 
 
 def test_rows_that_a_part_kept_are_completed_and_not_computed_again(monkeypatch):
-    (outer, part), n_entries, evaluate = levels(2000), [], FusedTiling._evaluate
+    (outer, part), n_entries, job = levels(2000), [], FusedTiling._job
 
     def counting(tiling, left, right, *output):
         n_entries.append(len(left) * len(right))
-        evaluate(tiling, left, right, *output)
+        return job(tiling, left, right, *output)
 
-    monkeypatch.setattr(FusedTiling, "_evaluate", counting)
+    monkeypatch.setattr(FusedTiling, "_job", counting)
     wanted = part.rows[:130][::-1].copy()
     outer.retain(wanted, part)
     assert_allclose(outer.block(wanted), np.exp(-cdist(WIDE[wanted], WIDE, "sqeuclidean")))

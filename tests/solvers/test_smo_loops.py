@@ -5,18 +5,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from skl_svm.problems import margin
+from skl_svm._runtime.arrays import MOST_LANE_BYTES
+from skl_svm.problems import GroupSums, Problem, margin
 from skl_svm.solvers import loops, precision
 from skl_svm.solvers.smo import pair_loops
+from skl_svm.solvers.smo.level import Survey
 
 
 def solved(matrix, places, problem):
-    beta, rows = np.zeros(len(places)), np.arange(len(places))
+    beta = np.zeros(len(places))
     state = beta, problem.targets.copy(), problem.lower, problem.upper, problem.equalities.ends
-    moved, changes, free, _ = pair_loops.solve_by_pairs(matrix, places, rows, *state, 1e-4, 10**6)
-    assert_array_equal(moved, np.flatnonzero(beta))
-    assert_array_equal(changes, beta[moved])
-    assert_array_equal(free, np.flatnonzero(problem.is_free(beta)))
+    pair_loops.solve_by_pairs(matrix, places, *state, 1e-4, 10**6)
     return beta
 
 
@@ -31,7 +30,7 @@ def test_a_block_is_solved_alike_in_place_and_scattered_in_a_larger_matrix(n_row
     problem = margin(np.resize([1.0, -1.0], n_rows), np.full(n_rows, 5 / scale))
 
     beta = solved(whole, places, problem)
-    padding = -n_rows % (128 // K.itemsize)
+    padding = -n_rows % (MOST_LANE_BYTES // K.itemsize)
     assert_array_equal(solved(np.pad(K, [(0, 0), (0, padding)]), np.arange(n_rows), problem), beta)
     assert_allclose(beta.sum() * scale, 0, atol=1e-11)
     assert np.all((problem.lower <= beta) & (beta <= problem.upper))
@@ -59,6 +58,42 @@ def test_a_working_set_has_the_worst_violators_of_each_end_of_each_group():
     # In each group, the first three can only rise and the last three can only fall.
     beta, kept = np.tile([0.0, 0, 0, 1, 1, 1], 2), np.array([7])
     gradient = np.array([1.0, 3, 2, 5, -1, 0, 2, 9, 1, 0, 4, -2])
-    box = np.zeros(12), np.ones(12), np.array([6, 12])
+    box = np.zeros(12), np.ones(12), np.array([6, 12]), np.arange(12)
     assert_array_equal(loops.choose(beta, gradient, *box, kept, 4), [1, 4, 6, 11, 7])
     assert_array_equal(np.sort(loops.choose(beta, gradient, *box, kept, 40)), np.arange(12))
+
+
+def random_state(rng, n):
+    """Two groups, with ties, a far value, and variables on each bound."""
+    beta, gradient = rng.choice([0, 0.5, 1], n), rng.normal(size=n).round(rng.choice([0, 1, 9]))
+    gradient[rng.integers(n)] *= 1e9
+    return beta, gradient, np.zeros(n), np.ones(n), np.array([n // 3, n])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_new_variables_are_those_that_sorting_finds(seed):
+    rng = np.random.default_rng(seed)
+    beta, gradient, *box = random_state(rng, 300)
+    among, kept = np.flatnonzero(rng.random(300) < 0.6), np.flatnonzero(beta == 0.5)
+    n_each = rng.integers(1, 40)
+    new = np.setdiff1d(loops.choose(beta, gradient, *box, among, kept, 4 * n_each), kept)
+    assert np.isin(new, among).all()
+    for group in (np.arange(300) < 100, np.arange(300) >= 100):
+        for bound, sign in [(0, 1), (1, -1)]:
+            is_wanted = group & (beta == bound)
+            found, offered = (sign * gradient[each[is_wanted[each]]] for each in (new, among))
+            assert_array_equal(np.sort(found), np.sort(offered)[-n_each:])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_survey_has_what_the_problem_defines(seed):
+    beta, gradient, lower, upper, ends = random_state(np.random.default_rng(seed), 300)
+    problem = Problem(gradient, lower, upper, GroupSums(ends, np.zeros(2)))
+    survey = Survey(*loops.survey(beta, gradient, lower, upper, ends, upper / 2, 0.25, 0.4))
+    free = np.flatnonzero(beta == 0.5)
+    b = [gradient[free[free < 100]].mean(), gradient[free[free >= 100]].mean()]
+    excess = problem.violations(beta, gradient - np.repeat(b, [100, 200]))
+    assert_allclose(survey[:2], [problem.violation(beta, gradient), np.linalg.norm(beta) / 2])
+    assert_array_equal(survey.free, free)
+    assert_array_equal(survey.active, np.flatnonzero(excess >= -0.4))
+    assert_allclose(survey.excess, excess[survey.active], atol=1e-6)

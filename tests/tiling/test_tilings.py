@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from skl_svm._runtime.threads import team
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
-from skl_svm.tiling import Batch, fused, products, tiling_for
+from skl_svm.tiling import Batch, fused, tiling_for
 
 N_ROWS = 777
 
@@ -28,6 +28,12 @@ def one_hot():
     return np.hstack(np.eye(30)[np.random.default_rng(0).integers(30, size=(3, N_ROWS))])
 
 
+def half_zeros():
+    X = rows_with(400, 200).toarray()
+    X[:, :400] *= np.random.default_rng(0).random((N_ROWS, 400)) < 0.4
+    return sparse.csr_array(X)
+
+
 def hashed():
     columns = np.random.default_rng(0).choice(np.arange(0, 2**13, 4), size=N_ROWS)
     return sparse.csr_array((np.ones(N_ROWS), (np.arange(N_ROWS), columns)), (N_ROWS, 2**13))
@@ -37,12 +43,14 @@ def hashed():
 ROUTES = {
     "narrow": (rows_with(5, 0), False, False),
     "one-hot": (one_hot(), False, False),
-    "wide": (rows_with(120, 0), True, False),
+    "in slices": (rows_with(150, 0), False, False),
+    "half zeros and a few rare, in slices": (half_zeros(), False, False),
+    "wide": (rows_with(200, 0), True, False),
     "narrow and a few rare": (rows_with(3, 200), False, False),
-    "wide and a few rare": (rows_with(120, 200), True, False),
+    "wide and a few rare": (rows_with(200, 200), True, False),
     "only rare": (rows_with(0, 1500), False, True),
     "many more rare columns than values": (hashed(), False, True),
-    "wide and many rare": (rows_with(120, 1500), True, True),
+    "wide and many rare": (rows_with(200, 1500), True, True),
 }
 
 
@@ -67,6 +75,7 @@ def test_every_route_gives_the_kernel(name, dtype, tolerance):
     tiling, batch = prepared(Gaussian(2) + Linear() * Polynomial(2, 0.1) / 20, X, dtype)
     for routes in tiling._routes:
         assert (routes.n_wide > 0, routes.is_indexed) == (is_wide, is_indexed)
+    assert (batch.source.operands[0].table.n_slices > 1) or "slices" not in name
     Z, rng = (
         X[:, np.unique(X.indices)].toarray() if sparse.issparse(X) else X,
         np.random.default_rng(1),
@@ -82,14 +91,6 @@ def test_every_route_gives_the_kernel(name, dtype, tolerance):
             weights = rng.normal(size=(n_left, *columns)) / (n_left + 1)
             sums = tiling.product(batch[i], weights, batch[j])
             assert_allclose(sums, K[np.ix_(j, i)] @ weights, atol=tolerance, rtol=0)
-
-
-def test_a_processor_that_llvm_cannot_describe_counts_as_another_kind(monkeypatch):
-    def unknown():
-        raise RuntimeError("failed to get host cpu features.")
-
-    monkeypatch.setattr(products, "get_host_cpu_features", unknown)
-    assert products._widest_registers_are_avx2() is False
 
 
 def test_a_long_left_side_is_cut_without_a_seam(monkeypatch):

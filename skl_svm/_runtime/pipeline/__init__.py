@@ -70,8 +70,14 @@ class Pipeline(compiler.CompilerBase):
                 gc.enable()
 
 
-def register_helper(function: Callable[..., Any], **options: Any) -> None:
-    """Let compiled code call `function`, which is translated once for each list of types."""
+def processor_features() -> list[str]:
+    """Return the features that Numba compiles for, and files its cache under, as in "+avx2"."""
+    *_, features = cpu_target.target_context.codegen().magic_tuple()
+    return features.split(",")
+
+
+def register_helper(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Let compiled code call `function`. Return what translates it, once for each list of types."""
     flags: Any = compiler.Flags()
     cpu_target.options.parse_as_flags(flags, {"nopython": True, **options})
     flags.no_compile = flags.no_cpython_wrapper = True
@@ -89,3 +95,4 @@ def register_helper(function: Callable[..., Any], **options: Any) -> None:
         return context.call_internal(builder, helper.fndesc, signature, arguments)
 
     define(function, lambda *kinds: translated(*kinds).signature, emit)
+    return translated

@@ -122,7 +122,7 @@ class Paths:
                 estimator = self._estimator(job)
                 paths += [partial(self._follow, estimator, bound, job, fold) for fold in job.folds]
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
-        parallel_map(lambda follow: follow(share), paths)
+        parallel_map(lambda follow: follow(share), paths, in_turns=True)
 
     def _estimator(self, job: Job) -> KernelEstimator:
         """Return an estimator with the job's kernel, which knows the columns of X."""

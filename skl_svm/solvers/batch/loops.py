@@ -239,9 +239,9 @@ def solve_machines(
         places, sizes, noise = all_places[first:last], all_sizes[first:last], all_noise[first:last]
         beta, targets = all_beta[first:last], all_targets[first:last]
         gradient, error = all_gradient[first:last], all_error[first:last]
-        rows, lower, upper = np.empty(len(beta), np.intp), np.empty(len(beta)), np.empty(len(beta))
+        lower, upper = np.empty(len(beta)), np.empty(len(beta))
         for i in range(len(beta)):
-            rows[i], cap = i, _HARD_BOUND / (noise[i] * sizes[i])
+            cap = _HARD_BOUND / (noise[i] * sizes[i])
             lower[i] = -cap if all_lower[first + i] == -np.inf else all_lower[first + i]
             upper[i] = cap if all_upper[first + i] == np.inf else all_upper[first + i]
         for group in range(len(ends)):
@@ -262,8 +262,7 @@ def solve_machines(
             if is_exact[m]:
                 goals[m] = goal = min(goals[m], violation / _FALL) if number else _FIRST_GOAL
             allowed = min(_STEPS_PER_VARIABLE * len(beta), most_steps - n_steps[m])
-            found = solve_by_pairs(
-                matrix, places, rows, beta, gradient, lower, upper, ends, goal, allowed
+            n_steps[m] += solve_by_pairs(
+                matrix, places, beta, gradient, lower, upper, ends, goal, allowed
             )
-            n_steps[m] += found[-1]
     return has_ended

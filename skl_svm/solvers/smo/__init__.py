@@ -4,32 +4,38 @@ Each round takes a few hundred violating variables, solves their subproblem by p
 the gradient with one pass over kernel tiles (Wen and others, "ThunderSVM", 2018). Pairs are chosen
 by second-order gain (Fan, Chen and Lin, "Working set selection using second order information",
 2005). Shrinking is the same rounds on fewer variables, and so is the cold start.
+
+The steps are serial. So they run beside the last round's pass, which every other thread shares.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.arrays import Indices, Mask
+from skl_svm._runtime.threads import meanwhile, run
 from skl_svm.gram import Gram, Part, cached
+from skl_svm.gram.stored import READ_COST
 from skl_svm.problems import Problem
-from skl_svm.problems.overlap import proves_overlap, within_resolution
+from skl_svm.problems.overlap import proves_overlap
 from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers import costs
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.precision import is_too_coarse
-from skl_svm.solvers.smo.working_set import MOST_ROWS, WorkingSet, working_set
+from skl_svm.solvers.smo.block import Block
+from skl_svm.solvers.smo.level import Level, Survey
+from skl_svm.solvers.smo.working_set import (
+    MOST_ROWS,
+    WorkingSet,
+    next_working_set,
+    outlook,
+    working_set,
+)
 
-# A round ends after this many steps per variable, which keeps Ctrl-C prompt.
-_STEPS_PER_VARIABLE = 16
-# A round may end this far inside tol, so that the variables which it left out do not undo it.
-_ROUND_TOL = 0.85
 # From this size on, a cold start first solves one row in so many, loosely. That puts the boundary
 # near its place at a ninth of the cost, and lets shrinking begin at once.
 _SAMPLED_ROWS, _SAMPLE_STRIDE, _SAMPLE_TOL = 6000, 3, 0.2
-# A bounded variable is set aside once its g is on its bound's side of b by this share of the
-# violation, or by this much. Less sets aside more, and more of them come back.
-_FIRM_SHARE, _FIRM_DISTANCE = 0.25, 0.4
 # Shrinking starts a new cache, so it must halve a problem of at least this size.
 _SHRUNK_ROWS = 2048
 # Those set aside come back after the violation falls by this factor, in case they were wanted.
@@ -42,22 +48,10 @@ _CHEAP_ROW, _CHEAP_REVISIT, _NEAR = 2**17, 30.0, 10
 def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
     """Improve β until its violation is at most `budget.tol`, as far as Q's precision tells."""
     beta, gradient = start.beta.copy(), start.gradient.copy()
-    top = _Level(cached(Q, budget.cache_bytes), problem, beta, gradient, budget.cache_bytes)
+    top = Level(cached(Q, budget.cache_bytes), problem, beta, gradient, budget.cache_bytes)
     rounds = _Rounds(budget, start.n_iter, len(Q.distinct()))
     status = rounds.run(top, budget.tol)
     return Solution(beta, gradient, start.error, rounds.n_steps, status)
-
-
-@dataclass(frozen=True)
-class _Level:
-    """The variables in play, with the β and g that the rounds change in place."""
-
-    Q: Gram
-    problem: Problem
-    beta: Floats
-    gradient: Floats
-    cache_bytes: float
-    """For this level and those below it."""
 
 
 class _Rounds:
@@ -67,65 +61,74 @@ class _Rounds:
         self._budget, self.n_steps, self._work = budget, n_steps, 0.0
         self._kernel_work, self._outgrows_cache = 0.0, 8 * n_rows**2 > budget.cache_bytes
 
-    def run(self, level: _Level, tol: float) -> Status:
-        from skl_svm.solvers import loops
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
-        Q, problem, beta, gradient = level.Q, level.problem, level.beta, level.gradient
-        state = beta, gradient, problem.lower, problem.upper, problem.equalities.ends
-        status = Status.DONE if beta.any() else self._start(level)
-        last_free = np.empty(0, np.intp)
+    def run(self, level: Level, tol: float) -> Status:
+        status = Status.DONE if level.beta.any() else self._start(level)
         while status is Status.DONE:
-            if problem.is_hard and beta.any() and not _rescale(level):
+            if level.problem.is_hard and level.beta.any() and not _rescale(level):
                 return Status.COARSE
-            violation, noise, free, active = loops.survey(
-                *state, Q.scales.noise, _FIRM_SHARE, _FIRM_DISTANCE
-            )
-            if violation <= tol:
+            survey = level.survey()
+            if survey.violation <= tol:
                 break
-            if reason := self._reason_to_stop(Q, violation, noise, len(free)):
+            if reason := self._reason_to_stop(level.Q, survey):
                 return reason
-            active = Q.with_repeats(active)
-            if len(Q.distinct()) < _SHRUNK_ROWS or len(problem) < 2 * len(active):
-                chosen = working_set(Q, problem, beta, gradient, free, last_free)
+            if (active := _shrunk(level, survey)) is None:
+                status = self._take_rounds(level, working_set(level, survey), tol)
             elif len(active) <= MOST_ROWS and _revisits_soon(level):
-                is_near = violation / _CHEAP_REVISIT < _NEAR * tol
+                is_near = survey.violation / _CHEAP_REVISIT < _NEAR * tol
                 chosen = WorkingSet(active, 0.0 if is_near else 1 / _CHEAP_REVISIT)
+                status = self._take_round(level, chosen, tol)
             else:
-                goal, part = violation / _REVISIT, _part(level, active)
+                goal, part = survey.violation / _REVISIT, _part(level, active)
                 status = self._run_on(level, active, part, goal if goal > 3 * tol else tol)
-                continue
-            goal = max(_ROUND_TOL * tol, chosen.share * violation)
-            moved, changes, last_free = self._solve_block(level, chosen.rows, goal)
-            Q.retain(last_free)
-            gradient -= Q.product(moved, changes)
-            if len(moved) == 0:
-                return Status.COARSE
         return status
 
-    def _solve_block(
-        self, level: _Level, rows: Indices, tol: float
-    ) -> tuple[Indices, Floats, Indices]:
-        from skl_svm.solvers.smo.pair_loops import solve_by_pairs
+    def _take_round(self, level: Level, chosen: WorkingSet, tol: float) -> Status:
+        block = Block(level, chosen)
+        run(block.steps(tol, self._budget.max_iter - self.n_steps))
+        return self._apply(level, block)
 
-        problem, lower, upper = level.problem, level.problem.lower, level.problem.upper
-        if problem.is_hard:  # Where rounding hides a pair's curvature, its steps need some bound.
-            boxed = within_resolution(level.Q, problem)
-            lower, upper = (
-                np.minimum(boxed.lower, 2 * level.beta),
-                np.maximum(boxed.upper, 2 * level.beta),
-            )
-        state = level.beta, level.gradient, lower, upper, problem.equalities.ends
-        most_steps = int(min(_STEPS_PER_VARIABLE * len(rows), self._budget.max_iter - self.n_steps))
-        moved, changes, free, n_steps = solve_by_pairs(
-            *level.Q.held(rows), rows, *state, tol, most_steps
-        )
-        self.n_steps += n_steps
-        self._work += costs.PAIR_STEP * n_steps * len(rows) + costs.CALL
+    def _take_rounds(self, level: Level, chosen: WorkingSet, tol: float) -> Status:
+        """Take rounds that overlap, until it is time to look at all variables afresh.
+
+        A move reaches the next round's candidates at once, and the others during that round.
+        """
+        if not _looks_ahead(level, chosen):
+            return self._take_round(level, chosen, tol)
+        block = Block(level, chosen)
+        with level.lagging():
+            while True:
+                with meanwhile(block.steps(tol, self._budget.max_iter - self.n_steps)):
+                    level.catch_up()
+                    survey, ahead = level.survey(), None
+                    if _shrunk(level, survey) is None:
+                        ahead = outlook(level, survey, block.variables, self._rng)
+                status = self._apply(level, block, ahead.candidates if ahead else None)
+                if ahead is None or status is not Status.DONE:
+                    return status
+                block = Block(level, next_working_set(level, ahead))
+                if block.violation <= tol:
+                    return Status.DONE
+                survey = survey._replace(violation=block.violation)
+                if reason := self._reason_to_stop(level.Q, survey):
+                    return reason
+
+    def _apply(self, level: Level, block: Block, first: Mask | None = None) -> Status:
+        """Count a round's work and make its move, unless rounding has left it none."""
+        move, size = block.move(), len(block.variables)
+        self.n_steps += block.n_steps
+        self._work += costs.PAIR_STEP * block.n_steps * size + costs.CALL
         if level.Q.dtype == np.float64 and self._outgrows_cache:
-            self._kernel_work += costs.EXACT_ENTRY * (len(rows) ** 2 + len(moved) * len(level.Q))
-        return moved, changes, free
+            self._kernel_work += costs.EXACT_ENTRY * (size**2 + len(move.beta) * len(level.Q))
+        if len(move.beta) == 0:
+            return Status.COARSE
+        level.apply(move, first)
+        return Status.DONE
 
-    def _start(self, level: _Level) -> Status:
+    def _start(self, level: Level) -> Status:
         """Move from zeros to a feasible β, through the solution on a sample if there are many."""
         problem, status = level.problem, Status.DONE
         has_totals = problem.equalities.totals.any()
@@ -142,11 +145,11 @@ class _Rounds:
             level.beta[:] = feasible
         return status
 
-    def _run_on(self, level: _Level, rows: Indices, part: Problem, tol: float) -> Status:
+    def _run_on(self, level: Level, rows: Indices, part: Problem, tol: float) -> Status:
         """Solve for these variables alone, then bring the others' gradient up to date."""
         Q, beta, gradient = level.Q, level.beta, level.gradient
         room = level.cache_bytes - Q.shrink_to(level.cache_bytes / 2)
-        below = _Level(cached(Q.subset(rows), room), part, beta[rows], gradient[rows], room)
+        below = Level(cached(Q.subset(rows), room), part, beta[rows], gradient[rows], room)
         status = self.run(below, tol)
 
         change = np.zeros(len(beta))
@@ -158,18 +161,36 @@ class _Rounds:
             gradient[others] -= Q.times(change, others)
         return status
 
-    def _reason_to_stop(
-        self, Q: Gram, violation: float, noise: float, n_free: int
-    ) -> Status | None:
-        if status := self._budget.spent(self.n_steps, violation):
+    def _reason_to_stop(self, Q: Gram, survey: Survey) -> Status | None:
+        if status := self._budget.spent(self.n_steps, survey.violation):
             return status
         self._budget.check_work(self._work + self._kernel_work)
-        if is_too_coarse(Q, noise, violation):
+        if is_too_coarse(Q, survey.noise, survey.violation):
             return Status.COARSE
-        return Status.SLOW if self._work > self._budget.next_cost(n_free, self._work) else None
+        is_slow = self._work > self._budget.next_cost(len(survey.free), self._work)
+        return Status.SLOW if is_slow else None
 
 
-def _part(level: _Level, rows: Indices) -> Problem:
+def _looks_ahead(level: Level, chosen: WorkingSet) -> bool:
+    """Tell whether rounds are long enough to overlap. A hard margin rescales β between them."""
+    is_whole, is_stored = (
+        len(chosen.variables) == len(level.problem),
+        level.Q.entry_cost <= READ_COST,
+    )
+    return not (is_whole or is_stored or level.problem.is_hard)
+
+
+def _shrunk(level: Level, survey: Survey) -> Indices | None:
+    """Return the variables to go on with, if it pays to set the others aside."""
+    if len(level.Q.distinct()) < _SHRUNK_ROWS or len(level.problem) < 2 * len(survey.active):
+        return None
+    is_active = np.zeros(len(level.problem), dtype=bool)
+    is_active[survey.active] = True
+    active = level.Q.with_repeats(is_active).nonzero()[0]
+    return None if len(level.problem) < 2 * len(active) else active
+
+
+def _part(level: Level, rows: Indices) -> Problem:
     """The rounds read the targets only for the hard margin, where the other variables are 0."""
     problem = level.problem
     return replace(problem.on(rows, level.beta, problem.targets[rows]), is_hard=problem.is_hard)
@@ -183,13 +204,13 @@ def _standing_for(problem: Problem, sample: Problem) -> Problem:
     return Problem(sample.targets, factors * sample.lower, factors * sample.upper, equalities)
 
 
-def _revisits_soon(level: _Level) -> bool:
+def _revisits_soon(level: Level) -> bool:
     """Tell whether rows are cheap. On an ill-conditioned problem, revisits would free ever more."""
     is_benign = level.Q.dtype == np.float32 and not level.problem.is_hard
     return is_benign and len(level.Q.distinct()) * level.Q.entry_cost <= _CHEAP_ROW
 
 
-def _rescale(level: _Level) -> bool:
+def _rescale(level: Level) -> bool:
     """Move a hard-margin β to the best point on its own ray, or return False if rounding hides it.
 
     Where the classes overlap, β then grows geometrically and not by a step at a time.

@@ -1,10 +1,12 @@
 """SMO on one block: step after step on the best pair of its rows."""
 
+from typing import Any
+
 import numpy as np
 
 from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled, inlined
+from skl_svm._runtime.jit import Part, compiled, in_parts, inlined
 
 # Each step goes this far past the best point on its line, which saves about a tenth of them.
 _OVERSHOOT = 1.3
@@ -40,7 +42,7 @@ def _set_barriers(
 def _best_partner(state: Floats, K: Floats, slot: int, i: int, group: int, flat: float) -> int:
     """Return the row j that gains most by falling as i rises: (gᵢ − gⱼ)² / curvature. Or −1."""
     best, g_i, half_K_ii = lanes.zeros_like(K), state[_G, i], state[_HALF_DIAGONAL, i]
-    for t in range(0, K.shape[1], lanes.count(K)):
+    for t in range(0, state.shape[1], lanes.count(K)):
         slope = g_i - lanes.load(state, _G, t) - lanes.load(state, _NO_FALL + 2 * group, t)
         curvature = half_K_ii + lanes.load(state, _HALF_DIAGONAL, t) - lanes.load(K, slot, t)
         root_of_gain = lanes.roughly_over_root(slope, lanes.maximum(curvature, flat))
@@ -63,7 +65,7 @@ def _move(
 ) -> int:
     """Update g for a step, and return the group's highest riser above `floor`, or −1."""
     best = lanes.zeros_like(K)
-    for t in range(0, K.shape[1], lanes.count(K)):
+    for t in range(0, state.shape[1], lanes.count(K)):
         g = lanes.load(state, _G, t) - step * (lanes.load(K, slot_i, t) - lanes.load(K, slot_j, t))
         lanes.store(state, _G, t, g)
         best = lanes.keep_largest(best, g - lanes.load(state, _NO_RISE + 2 * group, t) - floor, t)
@@ -74,25 +76,23 @@ def _move(
 def solve_by_pairs(
     matrix: Floats,
     places: Indices,
-    rows: Indices,
-    all_beta: Floats,
-    all_gradient: Floats,
-    all_lower: Floats,
-    all_upper: Floats,
-    all_ends: Indices,
+    beta: Floats,
+    gradient: Floats,
+    lower: Floats,
+    upper: Floats,
+    ends: Indices,
     tol: float,
     most_steps: int,
-) -> tuple[Indices, Floats, Indices, int]:
-    """Run SMO on `rows`, whose block is matrix[places, places], and write β into `all_beta`.
+) -> int:
+    """Run SMO where Q is matrix[places, places]. Change β in place, and return the steps taken.
 
-    The rows come group by group, and the groups take turns. A block that is the whole matrix,
-    padded to lanes, is read in place. Any other has its rows copied as the steps need them.
-    Return the rows that moved, their changes, those of them that are free, and the steps taken.
+    The groups take turns. A block in the matrix's corner, with room for whole lanes, is read in
+    place. Any other has its rows copied as the steps need them.
     """
-    n, width, n_groups = len(rows), lanes.count(matrix), len(all_ends)
-    beta, lower, upper, slot_of = np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.intp)
+    n, width, n_groups = len(beta), lanes.count(matrix), len(ends)
+    slot_of = np.empty(n, np.intp)
     state = np.empty((2 + 2 * n_groups, -(-n // width) * width), matrix.dtype)
-    is_in_place = matrix.shape[1] == state.shape[1]
+    is_in_place = matrix.shape[1] >= state.shape[1]
     for t in range(n):
         is_in_place &= places[t] == t
     copies, n_held = np.empty((0 if is_in_place else n, state.shape[1]), matrix.dtype), 0
@@ -105,23 +105,19 @@ def solve_by_pairs(
     anchors, depths = np.empty(n_groups, np.intp), np.empty(n_groups)
     largest, last = 0.0, 0
     for group in range(n_groups):
-        highest, lowest, first, anchors[group] = -np.inf, np.inf, last, 0
-        while last < n and rows[last] < all_ends[group]:
-            t, row, last = last, rows[last], last + 1
-            beta[t], lower[t], upper[t] = all_beta[row], all_lower[row], all_upper[row]
+        highest, lowest, first, last, anchors[group] = -np.inf, np.inf, last, ends[group], 0
+        for t in range(first, last):
             _set_barriers(state, group, t, beta[t], lower[t], upper[t])
-            if beta[t] < upper[t] and all_gradient[row] > highest:
-                highest, anchors[group] = all_gradient[row], t
-            lowest = min(lowest, all_gradient[row] if beta[t] > lower[t] else np.inf)
-            slot_of[t], state[_HALF_DIAGONAL, t] = (
-                t if is_in_place else -1,
-                matrix[places[t], places[t]] / 2,
-            )
+            if beta[t] < upper[t] and gradient[t] > highest:
+                highest, anchors[group] = gradient[t], t
+            lowest = min(lowest, gradient[t] if beta[t] > lower[t] else np.inf)
+            slot_of[t] = t if is_in_place else -1
+            state[_HALF_DIAGONAL, t] = matrix[places[t], places[t]] / 2
             largest = max(largest, abs(state[_HALF_DIAGONAL, t]))
         is_stuck = np.isinf(highest - lowest)
         depths[group] = tol if is_stuck else max(highest - lowest, tol)
         for t in range(first, last):  # g is held in K's precision, and measured from about b.
-            state[_G, t] = 0.0 if is_stuck else all_gradient[rows[t]] - (highest + lowest) / 2
+            state[_G, t] = 0.0 if is_stuck else gradient[t] - (highest + lowest) / 2
     # Equal rows have no curvature, and an indefinite kernel's may be negative.
     flat = 1e-12 * largest if largest > 0 else 1e-12
 
@@ -151,14 +147,10 @@ def solve_by_pairs(
         anchor, slot_i, slot_j = anchors[group], slot_of[i], slot_of[j]
         floor = state[_G, anchor] - step * (K[slot_i, anchor] - K[slot_j, anchor]) - depths[group]
         i = _move(state, K, slot_i, slot_j, step, group, floor)
+    return n_steps
 
-    moved, changes, free = np.empty(n, np.intp), np.empty(n), np.empty(n, np.intp)
-    n_moved = n_free = 0
-    for t in range(n):
-        if beta[t] != all_beta[rows[t]]:
-            moved[n_moved], changes[n_moved] = rows[t], beta[t] - all_beta[rows[t]]
-            free[n_free] = rows[t]
-            all_beta[rows[t]] = beta[t]
-            n_moved += 1
-            n_free += lower[t] < beta[t] < upper[t]
-    return moved[:n_moved], changes[:n_moved], free[:n_free], n_steps
+
+@in_parts
+def solve_block(_: Part, arguments: Any, n_steps: Indices) -> None:
+    """`solve_by_pairs` as a job, which another thread can take."""
+    n_steps[0] = solve_by_pairs(*arguments)

@@ -240,7 +240,7 @@ def test_a_search_stays_within_the_cache():
 
     def peak_megabytes(cache_size):
         tracemalloc.start()
-        SoftMarginSVCCV([1, 2], sigmas=[60, 90], cv=2, cache_size=cache_size).fit(rows, y)
+        SoftMarginSVCCV([1, 2, 4], sigmas=[60, 90], cv=2, cache_size=cache_size).fit(rows, y)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak / 2**20

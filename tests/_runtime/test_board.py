@@ -1,0 +1,134 @@
+"""Compiled jobs, shared out by the board."""
+
+import gc
+import threading
+import time
+import weakref
+from concurrent.futures import CancelledError
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from skl_svm._runtime import signals, threads
+from skl_svm._runtime.board import ROW_WORDS, Job
+from skl_svm._runtime.board_loops import share_of
+from skl_svm._runtime.compiler import posting_dispatcher
+from skl_svm._runtime.threads import meanwhile, parallel_map, run, start, team
+
+GO, ARRIVED = 0, 1
+
+
+@posting_dispatcher
+def add(part, totals, term, unit):
+    first, last = share_of(part, len(totals), unit)
+    for i in range(first, last):
+        totals[i] += term[0][0]
+
+
+@posting_dispatcher
+def wait_for_go(part, flags):
+    signals.add(flags, 0, ARRIVED, 1)
+    while signals.read(flags, 0, GO) == 0:
+        signals.give_way()
+
+
+@posting_dispatcher
+def allocate(part, sizes):
+    sizes[part[0]] = np.zeros(sizes[part[0]], np.int64)[-1]
+
+
+def adding(totals, n_parts, unit=1):
+    return Job(add, n_parts, (totals, (np.ones(1),), unit))
+
+
+def arrivals(flags, wanted):
+    """Wait for so many parts to have begun, and let them go. Return how many had."""
+    deadline = time.monotonic() + 60
+    while flags[0, ARRIVED] < wanted and time.monotonic() < deadline:
+        time.sleep(1e-3)
+    count, flags[0, GO] = flags[0, ARRIVED], 1
+    return count
+
+
+@pytest.mark.parametrize("size", [1, 2, 9])
+def test_each_place_is_done_once_however_it_is_cut(size):
+    rng = np.random.default_rng(size)
+    with team(size=size):
+        for length, n_parts, unit in rng.integers(1, [3000, 300, 40], size=(300, 3)).tolist():
+            totals = np.zeros(length)
+            run(adding(totals, n_parts, unit))
+            assert_array_equal(totals, 1)
+
+
+@pytest.mark.parametrize("in_turns", [False, True])
+def test_every_thread_can_have_three_jobs_at_once(in_turns):
+    def three_jobs(_):
+        totals = np.zeros((3, 500))
+        for _ in range(50):
+            finish = start(adding(totals[0], 100))
+            with meanwhile(adding(totals[1], 1)):
+                run(adding(totals[2], 50))
+            finish()
+        return totals
+
+    with team(size=5):
+        assert_array_equal(parallel_map(three_jobs, range(7), in_turns=in_turns), 50)
+
+
+def test_other_threads_work_while_the_caller_is_in_python():
+    flags = np.zeros((2, 1, ROW_WORDS), np.int64)
+    with team(size=4), meanwhile(Job(wait_for_go, 1, (flags[0],))):
+        finish = start(Job(wait_for_go, 100, (flags[1],)))
+        counts = arrivals(flags[1], 2), arrivals(flags[0], 1)
+        finish()
+    assert counts == (2, 1)
+
+
+def test_a_turn_is_taken_from_a_thread_that_keeps_it():
+    both = threading.Barrier(2, timeout=60)
+
+    def job_and_long_call(_):
+        run(adding(np.zeros(5), 1))
+        return both.wait()
+
+    with team(size=2):
+        assert sorted(parallel_map(job_and_long_call, range(2), in_turns=True)) == [0, 1]
+
+
+def test_a_job_keeps_its_arrays_until_it_is_finished():
+    totals = np.zeros(100)
+    job = adding(totals, 10)
+    term = weakref.ref(job.arguments[1][0])
+    finish = start(job)
+    del job
+    gc.collect()
+    assert term() is not None
+    finish()
+    assert term() is None
+    assert_array_equal(totals, 1)
+
+
+def test_a_part_that_finds_no_memory_fails_its_job_alone():
+    totals = np.zeros(100)
+    with team(size=3):
+        with pytest.raises(MemoryError):
+            run(Job(allocate, 30, (np.array([1] * 29 + [2**57]),)))
+        run(adding(totals, 30))
+    assert_array_equal(totals, 1)
+
+
+def test_a_long_job_stops_when_the_team_has_failed():
+    totals = np.zeros(1000)
+    with team(size=1):
+        threads._current.get().failure = KeyboardInterrupt()
+        with pytest.raises(CancelledError):
+            run(adding(totals, 1000))
+    assert 0 < totals.sum() < 100
+
+
+def test_no_thread_outlives_a_team_that_leaves_a_job_unfinished():
+    before = threading.enumerate()
+    with team(size=3):
+        start(adding(np.zeros(10**6), 10**4))
+    assert threading.enumerate() == before
