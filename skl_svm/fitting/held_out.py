@@ -11,8 +11,6 @@ from skl_svm.gram.wide import WideGram
 class GramExpansion(Expansion):
     """An expansion whose support vectors and new rows are both positions in one Gram."""
 
-    _fewest_block_rows = 8192  # The threads are busy with fits, so short blocks only add calls.
-
     def __init__(
         self, gram: Gram, support: Indices, coefficients: Floats, intercepts: Floats
     ) -> None:

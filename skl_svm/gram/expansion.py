@@ -36,8 +36,6 @@ _ENTRIES_BEFORE_LOADING = 2**25
 BLOCK_SCORES = 2**21
 # A block's rows and scores hold about this many values, unless the rows would be too few.
 _BLOCK_VALUES = 2**18
-# Long blocks save Python calls, but a short job must still spread over the threads.
-_FEWEST_BLOCKS = 4
 # With fewer support vectors in a class than this, one sparse product beats a call for each class.
 _SHORT_RUN = 16
 # Up to this Σ|wⱼmⱼ|, w·x − w·m keeps 13 digits of a score, and spares the pass that takes x − m.
@@ -54,7 +52,6 @@ class Expansion(ABC):
 
     intercepts: Floats
     _block_rows = 8192
-    _fewest_block_rows = TILE_SIDE
 
     @abstractmethod
     def _scores(self, X: Rows, *, float32: bool, n_rows: int) -> tuple[Floats, Floats | float]:
@@ -79,8 +76,7 @@ class Expansion(ABC):
                 raise ValueError(OVERFLOW)
             return decoder(scores, error)
 
-        shared_evenly = max(self._fewest_block_rows, -(-X.shape[0] // _FEWEST_BLOCKS))
-        longest = min(self._block_rows, shared_evenly, BLOCK_SCORES // len(self.intercepts))
+        longest = min(self._block_rows, BLOCK_SCORES // len(self.intercepts))
         return np.concatenate(parallel_map(decode_block, spans(X.shape[0], longest)))
 
 

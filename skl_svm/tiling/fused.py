@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from skl_svm._runtime.arrays import MOST_LANES, Floats, Indices, padded, spans
+from skl_svm._runtime.arrays import Floats, Indices, padded, spans
 from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.lanes import LANE_BYTES
 from skl_svm._runtime.threads import run, start
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Points
@@ -19,7 +20,7 @@ from skl_svm.tiling.products import Routes
 from skl_svm.tiling.sums import TermSums
 
 # A streamed tile never exists whole. Its left side's non-zeros stay in the processor's cache.
-_LEFT_NONZEROS = 2**18
+_LEFT_NONZEROS = 2**20
 # The rare columns of this many rows are indexed together, so that a look-up finds several.
 _INDEXED_ROWS = 2048
 # With more columns of weights than this, BLAS multiplies a finished tile sooner than the loop.
@@ -136,7 +137,7 @@ class FusedTiling(Tiling):
         right_side = theirs.operands[number].table, theirs.row_values, right.rows
         formula = steps, EXP2_CONSTANTS[ours.dtype], self._divides
         work = len(left) * len(right) * self.entry_cost if self._is_streamed(left, right) else 0
-        n_parts = parts_for(work, most=len(right) // MOST_LANES)
+        n_parts = parts_for(work, most=len(right) * ours.dtype.itemsize // LANE_BYTES)
         return Job(loops.evaluate, n_parts, (*formula, pairs, *right_side, *rest))
 
 
