@@ -125,20 +125,21 @@ def add_to(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
     return types.void(types.float64[:, ::1], types.intp, types.intp, lanes), emit
 
 
-@intrinsic
-def prefetch(_: Any, matrix: Any, i: Any, j: Any) -> Any:
-    """Ask for the lanes at matrix[i, j] to be brought into the cache. They need not exist."""
+@intrinsic(prefer_literal=True)
+def prefetch(_: Any, array: Any, place: Any, n_bytes: Any) -> Any:
+    """Ask for so many bytes from array.flat[place] on to be cached. They need not exist."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
         function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        start = builder.bitcast(_address(context, builder, signature, arguments, 1), pointer)
+        data = field(context, builder, signature.args[0], arguments[0], "data")
+        start = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
         to_read_as_near_data = [number(0), number(3), number(1)]
-        for offset in range(0, LANE_BYTES, CACHE_LINE):
+        for offset in range(0, n_bytes.literal_value, CACHE_LINE):
             builder.call(function, [builder.gep(start, [number(offset)]), *to_read_as_near_data])
 
-    return types.void(matrix.copy(layout="C"), types.intp, types.intp), emit
+    return types.void(array, types.intp, n_bytes), emit
 
 
 @intrinsic

@@ -80,9 +80,11 @@ def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     labels: Any = y if sparse.issparse(y) else _typed_array(y)
     # Whole numbers that recur are labels, and need none of the slower checks.
-    is_plain = labels.dtype.kind in "biu" and labels.shape == (n_rows,)
-    if is_plain and 2 * len(np.unique(labels)) <= n_rows:
-        return labels
+    if labels.dtype.kind in "biuf" and labels.shape == (n_rows,):
+        classes = np.unique(labels).astype(np.float64)
+        is_whole = (np.abs(classes) < 2**53) & (classes == classes.round())
+        if 2 * len(classes) <= n_rows and is_whole.all():
+            return labels
     try:
         labels = check_array(labels, ensure_2d=False, dtype=None, input_name="y")
         labels = column_or_1d(labels, warn=True)
@@ -151,7 +153,8 @@ def checked_targets(
     """Encode the labels and weights of a fit, which needs two classes that carry weight."""
     labels = checked_labels(y, n_rows)
     weights = _weights_of_a_fit(sample_weight, n_rows)
-    classes, codes = np.unique(labels, return_inverse=True)
+    classes = np.unique(labels)
+    codes = classes.searchsorted(labels)  # Asking `unique` for them would sort all rows.
     if len(classes) < 2:
         raise ValueError("y holds only one class, and a classifier needs at least two.")
     targets = Labels(classes, codes, weights, _class_weights(class_weight, classes, codes, weights))

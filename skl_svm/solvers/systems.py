@@ -7,7 +7,7 @@ unknown, the intercept: a column of ones that takes no part in I.
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
 from skl_svm._runtime.arrays import Floats, Indices, spans
@@ -26,8 +26,7 @@ _LEAST_PIVOT = 1e-11
 # Woodbury's identity loses as many digits as H's diagonal has. Beyond this, a column is outsized.
 _OUTSIZED = 1e9
 _QR_ROWS = 2048
-# Sparse rows up to this many entries are multiplied as an array, which spares SciPy's overhead.
-_FEW_ENTRIES = 2**16
+_ENTRIES_AT_ONCE = 2**20
 # Conjugate gradients on the rows feed Woodbury's identity, which needs nearly all digits.
 _CG_TOL_ON_COLUMNS, _CG_TOL_ON_ROWS, _MOST_CG_STEPS = 1e-4, 1e-11, 600
 # On the columns, their steps grow with σ‖z‖². Beyond this, the rows are the cheaper side.
@@ -65,8 +64,14 @@ def inverse_on_columns(
     """Factor H itself, with diag(penalty) for I, at a cost that is linear in the rows."""
     roots, side = np.sqrt(S), Z.width + intercept
     products = np.zeros((Z.width + 1, Z.width + 1))
-    for span, block in Z.blocks(rows):
-        _add_products(products, explicit(block), roots[span])
+    for span in spans(len(rows), int(_ENTRIES_AT_ONCE / (Z.row_entries + 1))):
+        check_cancelled()
+        if isinstance(Z, Features):
+            _add_products(products, Z, rows[span], roots[span])
+        else:
+            _add_products(
+                products, Z[rows[span]].explicit(), np.arange(len(rows[span])), roots[span]
+            )
 
     def tall_matrix() -> Iterator[Floats]:
         for span in spans(len(rows), _QR_ROWS):
@@ -76,20 +81,16 @@ def inverse_on_columns(
     return _inverse(products[:side, :side], penalty, tall_matrix())
 
 
-def _add_products(products: Floats, block: Features, roots: Floats) -> None:
-    """Add the upper triangle of AᵀA, where A is [Z 1] with its rows scaled by `roots`."""
-    products[:-1, -1] += block.combination(roots**2)
-    products[-1, -1] += roots @ roots
-    if len(block) * block.width <= _FEW_ENTRIES:
-        block = Features(block.toarray(), None)
-    dense, cut = roots[:, np.newaxis] * block.dense, block.dense.shape[1]
+def _add_products(products: Floats, Z: Features, rows: Indices, roots: Floats) -> None:
+    """Add the upper triangle of AᵀA, where A has these rows of [Z 1], scaled by `roots`."""
+    dense, cut = roots[:, np.newaxis] * Z.dense.take(rows, axis=0), Z.dense.shape[1]
     products[:cut, :cut] += dense.T @ dense
-    if (rare := block.sparse) is not None:
-        values = rare.data * roots.repeat(np.diff(rare.indptr))
-        rare = sparse.csr_array((values, rare.indices, rare.indptr), rare.shape)
-        by_column = rare.T.tocsr()
-        products[:cut, cut:-1] += (by_column @ dense).T
-        products[cut:-1, cut:-1] += (by_column @ rare).toarray()
+    products[:cut, -1] += roots @ dense
+    products[-1, -1] += roots @ roots
+    if (rare := Z.sparse) is not None:
+        from skl_svm.solvers.system_loops import add_sparse_products
+
+        add_sparse_products(products, Z.dense, rare.indptr, rare.indices, rare.data, rows, roots**2)
 
 
 def _inverse(products: Floats, penalty: Floats, blocks: Iterable[Floats]) -> LinearMap:

@@ -23,6 +23,11 @@ DEPTH = 16
 
 
 @inlined
+def _prefetch(matrix: Floats, i: int, j: int) -> None:
+    lanes.prefetch(matrix, i * matrix.shape[1] + j, lanes.LANE_BYTES)
+
+
+@inlined
 def _clear(matrix: Floats) -> None:
     for i in range(len(matrix)):
         lanes.store(matrix, i, 0, lanes.zeros_like(matrix))
@@ -251,13 +256,13 @@ def evaluate(
         for top in range(0, n_left, DEPTH):
             depth = min(DEPTH, n_left - top)
             for r in range(0 if len(weights) else depth):
-                lanes.prefetch(target, slots[np.uintp(top + r)], column)
+                _prefetch(target, slots[np.uintp(top + r)], column)
             for lane in range(len(rows) if is_mirrored else 0):
-                lanes.prefetch(target, column + lane, slots[np.uintp(top)])
+                _prefetch(target, column + lane, slots[np.uintp(top)])
             _multiply(pairs, top, depth, panel, blocks)
             for q in range(n_given):
                 for r in range(depth):
-                    lanes.prefetch(given, q * n_rows + top + r + DEPTH, strip)
+                    _prefetch(given, q * n_rows + top + r + DEPTH, strip)
                     value = lanes.load(given, q * n_rows + top + r, strip)
                     value = value if q else value + lanes.load(blocks, r, 0)
                     lanes.store(blocks, q * DEPTH + r, 0, value)

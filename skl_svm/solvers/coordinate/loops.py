@@ -5,14 +5,17 @@ Unsigned indices spare Numba its wraparound.
 
 import numpy as np
 
+from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import compiled
+from skl_svm._runtime.jit import compiled, inlined
 
 # The columns of the table that keeps a row's numbers side by side.
 BETA, TARGET, LOWER, UPPER, SQUARED_NORM, GROUP = range(6)
 # A row leaves when its bound holds by this many times the mean violation. Less makes sweeps
 # shorter, and sends away more rows that must come back.
 _FIRMNESS = 1.5
+# A row is asked for so many visits before its own.
+_AHEAD = 6
 _ONE = np.uint64(1)
 
 
@@ -23,6 +26,25 @@ def _shuffle(order: Indices, count: int, seed: int) -> None:
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         other = ((state >> np.uint64(32)) * np.uint64(place + 1)) >> np.uint64(32)
         order[place], order[other] = order[other], order[place]
+
+
+@inlined
+def _prefetch(
+    dense: Floats,
+    starts: Indices,
+    columns: Indices,
+    values: Floats,
+    table: Floats,
+    order: Indices,
+    place: int,
+) -> None:
+    """Ask for the start of a row. The processor cannot foresee a random order."""
+    i = order[np.uintp(place)]
+    lanes.prefetch(table, i * table.shape[1], 128)
+    lanes.prefetch(dense, i * dense.shape[1], 256)
+    lanes.prefetch(starts, order[np.uintp(min(place + _AHEAD, len(order) - 1))], 1)
+    lanes.prefetch(columns, starts[np.uintp(i)], 128)
+    lanes.prefetch(values, starts[np.uintp(i)], 256)
 
 
 @compiled
@@ -59,6 +81,9 @@ def sweep(
         highest = lowest = total = 0.0
         n_kept = n_moved = 0
         for place in range(n_active):
+            _prefetch(
+                dense, starts, columns, values, table, order, min(place + _AHEAD, len(order) - 1)
+            )
             i = np.uint64(order[place])
             start, stop = np.uint64(starts[i]), np.uint64(starts[i + _ONE])
             group = np.uint64(table[i, GROUP])
