@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
-from skl_svm._runtime.threads import check_cancelled
+from skl_svm._runtime.threads import check_cancelled, parallel_map
 from skl_svm.gram.columns import on_columns, used_columns
 from skl_svm.gram.computed import ComputedGram
 from skl_svm.gram.origin import Origin
@@ -21,9 +21,11 @@ from skl_svm.kernels.reduction import CentredLinear, linear_map
 
 # From this share of non-zeros on, an array is about as small as CSR, and much faster.
 _DENSE_SHARE = 1 / 3
+# An origin whose ‖m‖² is under this share of the other columns' ‖x‖² does not repay a split of X.
+_SLIGHT_ORIGIN = 0.01
 # Up to this size, a matrix of coefficients is built sooner dense than sparse.
 _DENSE_COEFFICIENTS = 2**16
-# Copies of rows are made this many entries at a time, which bounds the memory in transit.
+# A thread takes rows of this many entries at a time, which also bounds the memory in transit.
 _BLOCK_ENTRIES = 2**20
 
 
@@ -49,7 +51,10 @@ class Features:
 
     def __getitem__(self, rows: Indices) -> "Features":
         rare = None if self.sparse is None else self.sparse[rows]
-        return Features(self.dense.take(rows, axis=0), rare)
+        dense = np.empty((len(rows), self.dense.shape[1]))
+        # The default mode would go through a buffer.
+        _by_blocks(dense, lambda at: self.dense.take(rows[at], 0, dense[at], mode="wrap"))
+        return Features(dense, rare)
 
     def blocks(self, rows: Indices) -> Iterator[tuple[slice, "Features"]]:
         """Yield copies of these rows, a few at a time, with their places in `rows`."""
@@ -83,17 +88,23 @@ class Features:
 
     def times(self, w: Floats) -> Floats:
         """Return Zw."""
-        if self.sparse is None:
-            return self.dense @ w
-        n_dense = self.dense.shape[1]
-        scores = self.sparse @ w[n_dense:]
-        return scores + self.dense @ w[:n_dense] if n_dense else scores
+        dense, cut = self.dense, self.dense.shape[1]
+        if cut == 0 and self.sparse is not None:
+            return self.sparse @ w
+        scores = np.concatenate(_by_blocks(dense, lambda rows: dense[rows] @ w[:cut]))
+        return scores if self.sparse is None else scores + self.sparse @ w[cut:]
 
     def combination(self, beta: Floats) -> Floats:
         """Return Zᵀβ."""
-        if self.sparse is None:
-            return self.dense.T @ beta
-        return np.concatenate([self.dense.T @ beta, self._sparse_transposed @ beta])
+        w = reduce(np.add, _by_blocks(self.dense, lambda rows: self.dense[rows].T @ beta[rows]))
+        return w if self.sparse is None else np.concatenate([w, self._sparse_transposed @ beta])
+
+
+def _by_blocks(matrix: Floats, function: Callable[[slice], Floats]) -> list[Floats]:
+    """Apply a function to each block of a matrix's rows, on the idle threads."""
+    if matrix.size <= _BLOCK_ENTRIES:
+        return [function(slice(None))]
+    return parallel_map(function, spans(len(matrix), _BLOCK_ENTRIES // matrix.shape[1]))
 
 
 class _FeatureProducts(CentredLinear):
@@ -116,14 +127,20 @@ def _lean_frame(X: Rows) -> Frame:
         return Frame.around(sample.toarray())
     is_dense = np.bincount(sample.indices, minlength=n_columns) > sample.shape[0] / 2
     columns = np.flatnonzero(is_dense)
-    origin = Frame.around(sample[:, columns].toarray()).origin
+    sample_of_dense = sample[:, columns].toarray()
+    origin = Frame.around(sample_of_dense).origin
+    rest = row_norms(sample, squared=True) - row_norms(sample_of_dense, squared=True)
+    if origin @ origin < _SLIGHT_ORIGIN * np.median(rest):
+        return Frame(origin[:0], columns[:0], np.arange(n_columns))
     return Frame(origin, columns, np.flatnonzero(~is_dense))
 
 
 def _centred(X: Rows, frame: Frame) -> Features:
     if frame.dense_columns is None:
         given = X.toarray() if sparse.issparse(X) else X
-        return Features(np.subtract(given, frame.origin, order="C"), None)
+        dense = np.empty(given.shape)
+        _by_blocks(dense, lambda rows: np.subtract(given[rows], frame.origin, out=dense[rows]))
+        return Features(dense, None)
     if len(frame.dense_columns) == 0:
         return Features(np.empty((X.shape[0], 0)), sparse.csr_array(X))
     dense = X[:, frame.dense_columns].toarray() - frame.origin

@@ -5,13 +5,15 @@ unknown, the intercept: a column of ones that takes no part in I.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
 from skl_svm._runtime.arrays import Floats, Indices, spans
-from skl_svm._runtime.threads import check_cancelled
+from skl_svm._runtime.threads import check_cancelled, parallel_map
 from skl_svm.gram.joint import AnyFeatures, explicit
 from skl_svm.gram.linear import Features
 from skl_svm.solvers.cholesky import cholesky
@@ -26,7 +28,8 @@ _LEAST_PIVOT = 1e-11
 # Woodbury's identity loses as many digits as H's diagonal has. Beyond this, a column is outsized.
 _OUTSIZED = 1e9
 _QR_ROWS = 2048
-_ENTRIES_AT_ONCE = 2**20
+# ZᵀSZ is added up from blocks of rows, in partial sums that the threads share. They take memory.
+_ENTRIES_AT_ONCE, _MOST_SUMS, _ENTRIES_OF_SUMS = 2**19, 32, 2**23
 # Conjugate gradients on the rows feed Woodbury's identity, which needs nearly all digits.
 _CG_TOL_ON_COLUMNS, _CG_TOL_ON_ROWS, _MOST_CG_STEPS = 1e-4, 1e-11, 600
 # On the columns, their steps grow with σ‖z‖². Beyond this, the rows are the cheaper side.
@@ -63,22 +66,28 @@ def inverse_on_columns(
 ) -> LinearMap:
     """Factor H itself, with diag(penalty) for I, at a cost that is linear in the rows."""
     roots, side = np.sqrt(S), Z.width + intercept
-    products = np.zeros((Z.width + 1, Z.width + 1))
-    for span in spans(len(rows), int(_ENTRIES_AT_ONCE / (Z.row_entries + 1))):
-        check_cancelled()
-        if isinstance(Z, Features):
-            _add_products(products, Z, rows[span], roots[span])
-        else:
-            _add_products(
-                products, Z[rows[span]].explicit(), np.arange(len(rows[span])), roots[span]
-            )
+    blocks = spans(len(rows), int(_ENTRIES_AT_ONCE / (Z.row_entries + 1)))
+    n_sums = max(1, min(len(blocks), _ENTRIES_OF_SUMS // (Z.width + 1) ** 2, _MOST_SUMS))
+
+    def partial_sum(first: int) -> Floats:
+        products = np.zeros((Z.width + 1, Z.width + 1))
+        for span in blocks[first::n_sums]:
+            check_cancelled()
+            _add_products(products, *_among_explicit(Z, rows[span]), roots[span])
+        return products
 
     def tall_matrix() -> Iterator[Floats]:
         for span in spans(len(rows), _QR_ROWS):
             block = np.column_stack([explicit(Z[rows[span]]).toarray(), np.ones(len(rows[span]))])
             yield roots[span, np.newaxis] * block[:, :side]
 
+    products = reduce(iadd, parallel_map(partial_sum, range(n_sums)))
     return _inverse(products[:side, :side], penalty, tall_matrix())
+
+
+def _among_explicit(Z: AnyFeatures, rows: Indices) -> tuple[Features, Indices]:
+    """Return features that are written out, and the places of these rows among them."""
+    return (Z, rows) if isinstance(Z, Features) else (Z[rows].explicit(), np.arange(len(rows)))
 
 
 def _add_products(products: Floats, Z: Features, rows: Indices, roots: Floats) -> None:
