@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from skl_svm._runtime.arrays import MOST_LANE_BYTES
@@ -125,7 +126,7 @@ def add_to(_: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
     return types.void(types.float64[:, ::1], types.intp, types.intp, lanes), emit
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def prefetch(_: Any, array: Any, place: Any, n_bytes: Any) -> Any:
     """Ask for so many bytes from array.flat[place] on to be cached. They need not exist."""
 
@@ -136,10 +137,11 @@ def prefetch(_: Any, array: Any, place: Any, n_bytes: Any) -> Any:
         data = field(context, builder, signature.args[0], arguments[0], "data")
         start = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
         to_read_as_near_data = [number(0), number(3), number(1)]
-        for offset in range(0, n_bytes.literal_value, CACHE_LINE):
-            builder.call(function, [builder.gep(start, [number(offset)]), *to_read_as_near_data])
+        stop = arguments[2]
+        with cgutils.for_range_slice(builder, stop.type(0), stop, stop.type(CACHE_LINE)) as (at, _):
+            builder.call(function, [builder.gep(start, [at]), *to_read_as_near_data])
 
-    return types.void(array, types.intp, n_bytes), emit
+    return types.void(array, types.intp, types.intp), emit
 
 
 @intrinsic
