@@ -12,7 +12,7 @@ _LONGEST_TURN = 4000
 # A job's own thread returns to Python after so many parts, which keeps Ctrl-C prompt.
 _PARTS_AT_ONCE = 64
 # The unclaimed parts are a range, whose start and stop share one word.
-_HALF_WORD = 2**32
+_HALF_WORD = 32
 
 
 @inlined
@@ -31,8 +31,8 @@ def _take_part(board: Indices, slot: int, is_own: bool) -> bool:
     Its own thread takes the last and the others the first, so that it keeps to its own memory.
     """
     unclaimed = signals.read(board, slot, UNCLAIMED)
-    first, stop = unclaimed // _HALF_WORD, unclaimed % _HALF_WORD
-    part, rest = (stop - 1, unclaimed - 1) if is_own else (first, unclaimed + _HALF_WORD)
+    first, stop = unclaimed >> _HALF_WORD, unclaimed & ((1 << _HALF_WORD) - 1)
+    part, rest = (stop - 1, unclaimed - 1) if is_own else (first, unclaimed + (1 << _HALF_WORD))
     # The job is read only after the claim, since its slot may change hands until then.
     if first < stop and signals.replace(board, slot, UNCLAIMED, unclaimed, rest):
         if signals.run_part(board, slot, part):

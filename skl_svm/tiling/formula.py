@@ -100,9 +100,8 @@ class Formula:
         return len(self.quantities) + len(self.steps)
 
     @property
-    def divides(self) -> bool:
-        """Whether any step takes a ratio or a root."""
-        return any(step[0] in (DIVIDE, ROOT) for step in self.steps)
+    def only_exponentiates(self) -> bool:
+        return all(step[0] == EXP2 for step in self.steps)
 
     def step(self, kind: int, first: int, second: int = 0, offset: float = 0.0) -> "_Values":
         self.steps.append((kind, first, second, 0, 0.0, 0.0, 0.0, offset))

@@ -38,12 +38,12 @@ class FusedTiling(Tiling):
         super().__init__(kernel, typical)
         self._plain, self._formula = Tiling(kernel, typical), Formula.of(kernel)
         self._steps = np.array(self._formula.steps, STEP)
-        self._divides = self._formula.divides or None
         self._routes: list[Routes | TermSums] = [
             Routes.of(typical.of(view)) if term is None else TermSums.of(term, typical.of(view))
             for view, term in self._formula.quantities
         ]
         self._copies_rows = len(self._routes) > 1 or self._routes[0].leave_the_loop
+        self._is_general = self._copies_rows or not self._formula.only_exponentiates or None
         if any(routes.is_indexed for routes in self._routes):
             self._strip_rows = _INDEXED_ROWS
         elif any(isinstance(r, Routes) and r.n_wide > TILE_SIDE for r in self._routes):
@@ -135,7 +135,7 @@ class FusedTiling(Tiling):
         ours, theirs = left.source, right.source
         pairs = left.keep(("pairs", number), lambda: _in_pairs(steps, left, number))
         right_side = theirs.operands[number].table, theirs.row_values, right.rows
-        formula = steps, EXP2_CONSTANTS[ours.dtype], self._divides
+        formula = steps, EXP2_CONSTANTS[ours.dtype], self._is_general
         work = len(left) * len(right) * self.entry_cost if self._is_streamed(left, right) else 0
         n_parts = parts_for(work, most=len(right) * ours.dtype.itemsize // LANE_BYTES)
         return Job(loops.evaluate, n_parts, (*formula, pairs, *right_side, *rest))
@@ -146,15 +146,13 @@ def _in_pairs(steps: Any, left: Batch, number: int) -> tuple[Any, ...]:
     table, dtype, rows = left.source.operands[number].table, left.source.dtype, left.rows
     ends = (table.starts[rows + 1] - table.starts[rows]).cumsum()
     n_blocks, n_entries = -(-len(rows) // loops.DEPTH), int(ends[-1])
-    pairs = (
-        np.empty((n_blocks, table.n_slices, loops.DEPTH // 2 + 1), np.uintp),
-        np.empty(n_entries, np.uint32),
-        np.empty((n_entries, 2), dtype),
-        np.empty((len(steps), len(rows)), dtype),
-    )
-    arguments = steps, table, left.source.row_values, rows, ends, pairs
+    starts = np.empty((n_blocks, table.n_slices, loops.DEPTH // 2 + 1), np.uintp)
+    columns, terms = np.empty(n_entries, np.uint32), np.empty((len(steps), len(rows)))
+    values = _NO_MATRIX | {dtype: np.empty((n_entries, 2), dtype)}
+    output = starts, columns, tuple(values.values()), terms
+    arguments = steps, table, left.source.row_values, rows, ends, output
     run(Job(loops.in_pairs, parts_for(_PAIRING_COST * n_entries, most=n_blocks), arguments))
-    return pairs
+    return starts, columns, values[dtype], terms.astype(dtype, copy=False)
 
 
 def _adding(left: Batch, weights: Floats, sums: Floats) -> tuple[object, ...]:

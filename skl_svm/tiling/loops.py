@@ -63,26 +63,31 @@ def in_pairs(
 
     An entry has a value for each row of its pair, so that one load from the panel serves both.
     They come block by block, in a block slice by slice of the columns, and there pair by pair.
+    The values go to the float32 matrix or, if that is empty, the float64 one: one loop for both.
     """
-    starts, columns, values, terms = pairs
+    starts, columns, (singles, doubles), terms = pairs
     end_of, next_of = np.zeros(table.width, np.intp), np.empty(DEPTH, np.intp)
     first, last = share_of(part, len(rows), DEPTH)
     _write_terms(steps, row_values, rows, (first, last), True, terms)
     count = ends[first - 1] if first else 0
     for top in range(first, last, DEPTH):
+        block = top // DEPTH
         for cut in range(table.n_slices):
-            limit, starts[top // DEPTH, cut, 0] = (cut + 1) * table.width // table.n_slices, count
+            limit, starts[block, cut, 0] = (cut + 1) * table.width // table.n_slices, count
             for r in range(min(DEPTH, last - top)):
-                row, opened = rows[top + r], np.intp(starts[top // DEPTH, cut, r // 2])
+                row, opened = rows[top + r], np.intp(starts[block, cut, r >> 1])
                 source, stop = next_of[r] if cut else table.starts[row], table.starts[row + 1]
                 while source < stop and table.columns[np.uintp(source)] < limit:
                     column, new = table.columns[np.uintp(source)], np.uintp(count)
-                    is_new, values[new, 0], values[new, 1] = end_of[column] <= opened, 0, 0
+                    is_new, value = end_of[column] <= opened, table.values[np.uintp(source)]
                     entry = np.uintp(count if is_new else end_of[column] - 1)
-                    columns[entry], values[entry, r % 2] = column, table.values[np.uintp(source)]
-                    end_of[column] = np.intp(entry) + 1
+                    if len(singles):
+                        singles[new, 0], singles[new, 1], singles[entry, r & 1] = 0, 0, value
+                    else:
+                        doubles[new, 0], doubles[new, 1], doubles[entry, r & 1] = 0, 0, value
+                    columns[entry], end_of[column] = column, np.intp(entry) + 1
                     count, source = count + is_new, source + 1
-                next_of[r], starts[top // DEPTH, cut, r // 2 + 1] = source, count
+                next_of[r], starts[block, cut, (r >> 1) + 1] = source, count
 
 
 @inlined
@@ -118,45 +123,65 @@ def _exp2(t: Any, constants: Any) -> Any:
 
 
 @inlined
+def _take_step(
+    steps: Any, s: int, terms: Any, top: int, depth: int, blocks: Floats, result: int
+) -> None:
+    """Take any step but EXP2. A branch inside a step's loop would spill."""
+    (left_terms, right_terms), kind, scale = terms, steps[s].kind, steps[s].scale
+    first, second = steps[s].first * DEPTH, steps[s].second * DEPTH
+    for r in range(depth if kind == AFFINE else 0):
+        t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
+        lanes.store(blocks, result + r, 0, t + scale * lanes.load(blocks, first + r, 0))
+    for r in range(depth if kind == ADD else 0):
+        value = lanes.load(blocks, first + r, 0) + lanes.load(blocks, second + r, 0)
+        lanes.store(blocks, result + r, 0, value)
+    for r in range(depth if kind == MULTIPLY else 0):
+        value = lanes.load(blocks, first + r, 0) * lanes.load(blocks, second + r, 0)
+        lanes.store(blocks, result + r, 0, value)
+    for r in range(depth if kind == ROOT else 0):
+        lanes.store(blocks, result + r, 0, lanes.sqrt(lanes.load(blocks, first + r, 0)))
+    for r in range(depth if kind == DIVIDE else 0):
+        bottom = lanes.load(blocks, second + r, 0)
+        value = lanes.where_positive(bottom, lanes.load(blocks, first + r, 0) / bottom)
+        otherwise = steps[s].offset - lanes.where_positive(bottom, steps[s].offset)
+        lanes.store(blocks, result + r, 0, value + otherwise)
+
+
+@inlined
+def _add_given(
+    given: Floats, n_rows: int, top: int, depth: int, strip: int, blocks: Floats
+) -> None:
+    """Add the first of the given quantities to block 0, and copy the others to the next blocks."""
+    for q in range(len(given) // n_rows):
+        for r in range(depth):
+            _prefetch(given, q * n_rows + top + r + DEPTH, strip)
+            value = lanes.load(given, q * n_rows + top + r, strip)
+            value = value if q else value + lanes.load(blocks, r, 0)
+            lanes.store(blocks, q * DEPTH + r, 0, value)
+
+
+@inlined
 def _follow(
     steps: Any,
     constants: Any,
-    divides: Literal[True] | None,
+    is_general: Literal[True] | None,
     terms: tuple[Floats, Floats],
     top: int,
     depth: int,
     blocks: Floats,
 ) -> None:
-    """Write the last blocks, one for each step. A branch inside a step's loop would spill."""
+    """Write the last blocks, one for each step."""
     left_terms, right_terms = terms
     for s in range(len(steps)):
         kind, scale, result = steps[s].kind, steps[s].scale, len(blocks) + (s - len(steps)) * DEPTH
-        first, second = steps[s].first * DEPTH, steps[s].second * DEPTH
+        first = steps[s].first * DEPTH
         if kind == EXP2:
             for r in range(depth):
                 t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
                 t += scale * lanes.load(blocks, first + r, 0)
                 lanes.store(blocks, result + r, 0, _exp2(t, constants))
-        elif kind == AFFINE:
-            for r in range(depth):
-                t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
-                lanes.store(blocks, result + r, 0, t + scale * lanes.load(blocks, first + r, 0))
-        elif kind == ADD:
-            for r in range(depth):
-                value = lanes.load(blocks, first + r, 0) + lanes.load(blocks, second + r, 0)
-                lanes.store(blocks, result + r, 0, value)
-        elif kind == MULTIPLY:
-            for r in range(depth):
-                value = lanes.load(blocks, first + r, 0) * lanes.load(blocks, second + r, 0)
-                lanes.store(blocks, result + r, 0, value)
-        elif divides is not None:  # Numba leaves this branch out where `divides` is None.
-            for r in range(depth if kind == ROOT else 0):
-                lanes.store(blocks, result + r, 0, lanes.sqrt(lanes.load(blocks, first + r, 0)))
-            for r in range(depth if kind == DIVIDE else 0):
-                bottom = lanes.load(blocks, second + r, 0)
-                value = lanes.where_positive(bottom, lanes.load(blocks, first + r, 0) / bottom)
-                otherwise = steps[s].offset - lanes.where_positive(bottom, steps[s].offset)
-                lanes.store(blocks, result + r, 0, value + otherwise)
+        elif is_general is not None:
+            _take_step(steps, s, terms, top, depth, blocks, result)
 
 
 @inlined
@@ -212,7 +237,7 @@ def evaluate(
     part: Part,
     steps: Any,
     constants: Any,
-    divides: Literal[True] | None,
+    is_general: Literal[True] | None,
     pairs: Any,
     right: Table,
     right_values: Floats,
@@ -232,6 +257,8 @@ def evaluate(
     With `weights`, add weights[m, i] · value to sums[j, m]. Without them, write the value to
     target[slots[i], first_column + j]. If `is_mirrored`, the slots are a run and both sides start
     at whole lanes: pairs below the target's diagonal are skipped, and copied from those above it.
+
+    Unless `is_general`, every step is EXP2 and nothing is given. Numba then leaves the rest out.
     """
     width, left_terms = lanes.count(target), pairs[3]
     n_rows = left_terms.shape[1]
@@ -260,13 +287,9 @@ def evaluate(
             for lane in range(len(rows) if is_mirrored else 0):
                 _prefetch(target, column + lane, slots[np.uintp(top)])
             _multiply(pairs, top, depth, panel, blocks)
-            for q in range(n_given):
-                for r in range(depth):
-                    _prefetch(given, q * n_rows + top + r + DEPTH, strip)
-                    value = lanes.load(given, q * n_rows + top + r, strip)
-                    value = value if q else value + lanes.load(blocks, r, 0)
-                    lanes.store(blocks, q * DEPTH + r, 0, value)
-            _follow(steps, constants, divides, (left_terms, right_terms), top, depth, blocks)
+            if is_general is not None:
+                _add_given(given, n_rows, top, depth, strip, blocks)
+            _follow(steps, constants, is_general, (left_terms, right_terms), top, depth, blocks)
 
             if len(weights):
                 _add_weighted(blocks, result, depth, weights, top, totals)
