@@ -61,12 +61,13 @@ class _ProcessLimit:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders: set[object] = set()
+        self._holders: dict[object, int] = {}
+        """Each one's thread."""
         self._original: Limits = []
 
     def hold(self, holder: object) -> Limits:
         with self._lock:
-            self._holders.add(holder)
+            self._holders[holder] = threading.get_ident()
             if not self._original:
                 self._original = _current(per_thread=False)
                 _apply([(library, 1) for library, _ in self._original])
@@ -74,10 +75,14 @@ class _ProcessLimit:
 
     def release(self, holder: object) -> None:
         with self._lock:
-            self._holders.discard(holder)
+            self._holders.pop(holder, None)
             if self._original and not self._holders:
                 _apply(self._original)
                 self._original = []
+
+    def n_threads(self) -> int:
+        with self._lock:
+            return len(set(self._holders.values()))
 
     def forget_holders(self) -> None:
         """Start afresh in a forked child, where the holders' threads do not exist."""
@@ -102,6 +107,11 @@ def single_threaded() -> Iterator[int]:
     finally:
         _apply(own)
         _process_limit.release(holder)
+
+
+def n_callers() -> int:
+    """Return how many of the process's threads are within `single_threaded`, and share its cores."""
+    return _process_limit.n_threads()
 
 
 def _threads_wanted(limits: Limits) -> int:

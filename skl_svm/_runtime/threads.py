@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # It takes so many parts to repay waking a thread. One that is awake takes any.
-_PARTS_TO_WAKE = 12
+_PARTS_TO_WAKE = 24
 # A thread may have left two jobs to others, and be running a third.
 _JOBS_PER_THREAD = 3
 
@@ -60,7 +60,7 @@ class _Team:
 
         self._end_turn()
         with self._lock:
-            n_helpers = max(0, min(len(items) - 1, self._idle_cores))
+            n_helpers = max(0, min(len(items) - 1, self._n_free()))
             self._free_cores(-n_helpers)
         helpers = [self._submit(work) for _ in range(n_helpers)]
         work()
@@ -75,7 +75,6 @@ class _Team:
         with self._lock:
             if self._board is None:
                 self._board = Board(_JOBS_PER_THREAD * (self._most_helpers + 1))
-                self._free_cores(0)
         board, slot = self._board, self._board.post(job, is_urgent=is_urgent)
         self._seat_watchers(board, n_woken)
 
@@ -104,11 +103,19 @@ class _Team:
         with self._lock:
             self._idle_cores += count
             if self._board is not None:
-                self._board.set_seats(self._idle_cores if self.failure is None else 0)
+                self._board.set_seats(self._n_free())
+
+    def _n_free(self) -> int:
+        """Return the idle cores, less the share of any other fits that the process is running."""
+        others_share = self.size - self.size // max(blas.n_callers(), 1)
+        return self._idle_cores - others_share if self.failure is None else 0
 
     def _seat_watchers(self, board: Board, wanted: int) -> None:
+        if wanted == 0 or self.size == 1:
+            return
         with self._lock:
-            for seat in range(min(wanted, self._idle_cores)):
+            board.set_seats(n_seats := self._n_free())
+            for seat in range(min(wanted, n_seats)):
                 if seat not in self._watchers or self._watchers[seat].done():
                     self._watchers[seat] = self._submit(partial(board.watch, seat))
 

@@ -4,7 +4,7 @@ import gc
 import threading
 import time
 import weakref
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -83,6 +83,22 @@ def test_other_threads_work_while_the_caller_is_in_python():
         counts = arrivals(flags[1], 2), arrivals(flags[0], 1)
         finish()
     assert counts == (2, 1)
+
+
+def test_teams_that_work_at_once_share_the_cores():
+    flags, both = np.zeros((2, 1, ROW_WORDS), np.int64), threading.Barrier(2, timeout=60)
+
+    def count_helpers(own):
+        with team(size=6):
+            both.wait()
+            finish = start(Job(wait_for_go, 1000, (own,)))
+            n_woken, n_arrived = len(threads._current.get()._watchers), arrivals(own, 2)
+            finish()
+            both.wait()
+        return n_woken, n_arrived
+
+    with ThreadPoolExecutor(2) as callers:
+        assert list(callers.map(count_helpers, flags)) == [(2, 2), (2, 2)]
 
 
 def test_a_turn_is_taken_from_a_thread_that_keeps_it():
