@@ -8,7 +8,7 @@ from skl_svm.solvers.smo.level import Level, Move
 from skl_svm.solvers.smo.working_set import WorkingSet
 
 # A round ends after this many steps per variable, which keeps Ctrl-C prompt.
-_STEPS_PER_VARIABLE = 16
+_STEPS_PER_VARIABLE = 8
 # A round may end this far inside tol, so that the variables which it left out do not undo it.
 _ROUND_TOL = 0.85
 

@@ -17,13 +17,12 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm.solvers.smo.level import Level, Survey
 
-# Up to this many variables, one block on all of them beats several rounds.
-_WHOLE_ROWS, MOST_ROWS = 1400, 2048
 # Up to this many free variables all stay in the set. Past it, a neighbourhood has as many, or else
 # some of the last round's stay.
 _ALL_FREE, _SOME_FREE = 1536, 512
 # The violators that join: more take fewer rounds, but more of them are computed and never move.
 _FEWEST_NEW, _MOST_NEW, _NEW_PER_ROOT = 128, 768, 9
+MOST_ROWS = _ALL_FREE + _MOST_NEW
 # The share of its violation at which a round stops, with all free variables and with some.
 # Tighter wastes steps on variables that the next rounds move again.
 _SHARE_WITH_ALL, _SHARE_WITH_SOME = 0.03, 0.1
@@ -53,7 +52,9 @@ class Outlook:
 def working_set(level: Level, survey: Survey) -> WorkingSet:
     """Choose from the free variables, those that the last round left free, and the violators."""
     everyone, free = np.arange(len(level.problem)), survey.free
-    if len(everyone) <= max(_WHOLE_ROWS, min(len(free) + _n_new(level, free), MOST_ROWS)):
+    is_first = len(level.last_free) == 0  # One block on all variables ends most small problems.
+    most = MOST_ROWS if is_first else min(len(free) + _n_new(level, free), MOST_ROWS)
+    if len(everyone) <= most:
         return WorkingSet(everyone, 0.0)
     return _chosen(level, everyone, free, _neighbourhood(level, survey, survey.excess))
 
