@@ -110,7 +110,7 @@ def single_threaded() -> Iterator[int]:
 
 
 def n_callers() -> int:
-    """Return how many of the process's threads are within `single_threaded`, and share its cores."""
+    """Return how many threads are within `single_threaded`, and share the process's cores."""
     return _process_limit.n_threads()
 
 

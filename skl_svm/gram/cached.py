@@ -12,8 +12,6 @@ from skl_svm.gram.stored import READ_COST, StoredGram, copy_block, place_block, 
 
 # Entries that cost no more than this are computed again, since fresh memory is slow to write.
 _CHEAP = 4 * READ_COST
-# Up to this much work, one pass over the whole matrix beats fetching rows in many small calls.
-_WHOLE_COST = 2**28
 
 
 class RowCache:
@@ -146,15 +144,15 @@ class CachedGram(Gram):
         return CachedGram(self._gram.subset(rows), self._cache, self._positions(rows))
 
 
-def cached(gram: Gram, budget_bytes: float) -> Gram:
-    """Return the Gram with a cache, or stored whole where that is soon done."""
+def cached(gram: Gram, budget_bytes: float, few_rows: int) -> Gram:
+    """Return the Gram with a cache where entries are dear, or stored whole if its rows are few."""
     if isinstance(gram, RepeatedGram):
-        return RepeatedGram(cached(gram.gram, budget_bytes), gram.rows)
+        return RepeatedGram(cached(gram.gram, budget_bytes, few_rows), gram.rows)
     row_bytes = len(gram) * gram.dtype.itemsize
     # A linear Gram's products are cheaper than its rows.
     if budget_bytes < row_bytes or gram.is_remote or isinstance(gram, LinearGram | StoredGram):
         return gram
     fits_twice = 2 * len(gram) * row_bytes <= budget_bytes
-    if fits_twice and len(gram) ** 2 * gram.entry_cost <= _WHOLE_COST:
+    if fits_twice and len(gram) <= few_rows:
         return stored(gram)
     return gram if gram.entry_cost <= _CHEAP else CachedGram(gram, RowCache(gram, budget_bytes))

@@ -15,7 +15,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Indices, Mask
 from skl_svm._runtime.threads import meanwhile, run
-from skl_svm.gram import Gram, Part, cached
+from skl_svm.gram import Gram, Part
 from skl_svm.gram.stored import READ_COST
 from skl_svm.problems import Problem
 from skl_svm.problems.overlap import proves_overlap
@@ -24,9 +24,8 @@ from skl_svm.solvers import costs
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.precision import is_too_coarse
 from skl_svm.solvers.smo.block import Block
-from skl_svm.solvers.smo.level import Level, Survey
+from skl_svm.solvers.smo.level import MOST_ROWS, Level, Survey
 from skl_svm.solvers.smo.working_set import (
-    MOST_ROWS,
     WorkingSet,
     next_working_set,
     outlook,
@@ -36,8 +35,6 @@ from skl_svm.solvers.smo.working_set import (
 # From this size on, a cold start first solves one row in so many, loosely. That puts the boundary
 # near its place at a ninth of the cost, and lets shrinking begin at once.
 _SAMPLED_ROWS, _SAMPLE_STRIDE, _SAMPLE_TOL = 6000, 3, 0.2
-# Shrinking starts a new cache, so it must halve a problem of at least this size.
-_SHRUNK_ROWS = 2048
 # Those set aside come back after the violation falls by this factor, in case they were wanted.
 _REVISIT = 1000.0
 # Where a whole row of K costs less than this, they come back sooner, and after a single round.
@@ -48,7 +45,7 @@ _CHEAP_ROW, _CHEAP_REVISIT, _NEAR = 2**17, 30.0, 10
 def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
     """Improve β until its violation is at most `budget.tol`, as far as Q's precision tells."""
     beta, gradient = start.beta.copy(), start.gradient.copy()
-    top = Level(cached(Q, budget.cache_bytes), problem, beta, gradient, budget.cache_bytes)
+    top = Level(Q, problem, beta, gradient, budget.cache_bytes)
     rounds = _Rounds(budget, start.n_iter, len(Q.distinct()))
     status = rounds.run(top, budget.tol)
     return Solution(beta, gradient, start.error, rounds.n_steps, status)
@@ -149,7 +146,7 @@ class _Rounds:
         """Solve for these variables alone, then bring the others' gradient up to date."""
         Q, beta, gradient = level.Q, level.beta, level.gradient
         room = level.cache_bytes - Q.shrink_to(level.cache_bytes / 2)
-        below = Level(cached(Q.subset(rows), room), part, beta[rows], gradient[rows], room)
+        below = Level(Q.subset(rows), part, beta[rows], gradient[rows], room)
         status = self.run(below, tol)
 
         change = np.zeros(len(beta))
@@ -181,8 +178,8 @@ def _looks_ahead(level: Level, chosen: WorkingSet) -> bool:
 
 
 def _shrunk(level: Level, survey: Survey) -> Indices | None:
-    """Return the variables to go on with, if it pays to set the others aside."""
-    if len(level.Q.distinct()) < _SHRUNK_ROWS or len(level.problem) < 2 * len(survey.active):
+    """Return the variables to go on with, if they are few enough to repay a new cache."""
+    if len(level.Q.distinct()) <= MOST_ROWS or len(level.problem) < 2 * len(survey.active):
         return None
     is_active = np.zeros(len(level.problem), dtype=bool)
     is_active[survey.active] = True

@@ -7,8 +7,9 @@ from skl_svm.problems.overlap import within_resolution
 from skl_svm.solvers.smo.level import Level, Move
 from skl_svm.solvers.smo.working_set import WorkingSet
 
-# A round ends after this many steps per variable, which keeps Ctrl-C prompt.
-_STEPS_PER_VARIABLE = 8
+# A round ends after this many steps per variable, so that a hard problem's set is soon chosen anew.
+# A small block goes on until its steps × variables repay the round's Python.
+_STEPS_PER_VARIABLE, _LEAST_WORK = 8, 2**22
 # A round may end this far inside tol, so that the variables which it left out do not undo it.
 _ROUND_TOL = 0.85
 
@@ -34,7 +35,8 @@ class Block:
         from skl_svm.solvers.smo.pair_loops import solve_block
 
         goal = max(_ROUND_TOL * tol, self._share * self.violation)
-        most_steps = int(min(_STEPS_PER_VARIABLE * len(self.variables), most_steps))
+        size = len(self.variables)
+        most_steps = int(min(max(_STEPS_PER_VARIABLE * size, _LEAST_WORK / size), most_steps))
         arguments = *self._level.Q.held(self.variables), *self._state, goal, most_steps
         return Job(solve_block, 1, (arguments, self._n_steps))
 

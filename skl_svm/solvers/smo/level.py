@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm.gram import Gram
+from skl_svm.gram import Gram, cached
 from skl_svm.problems import Problem
 
+MOST_ROWS = 2304
+"""The largest block: 20 MB in float32. A level of no more rows stores its whole Gram."""
 # A bounded variable is set aside once its g is on its bound's side of b by this share of the
 # violation, or by this much. Less sets aside more, and more of them come back.
 _FIRM_SHARE, _FIRM_DISTANCE = 0.25, 0.4
@@ -39,7 +41,8 @@ class Level:
     def __init__(
         self, Q: Gram, problem: Problem, beta: Floats, gradient: Floats, cache_bytes: float
     ) -> None:
-        self.Q, self.problem, self.cache_bytes = Q, problem, cache_bytes
+        self.Q = cached(Q, cache_bytes, MOST_ROWS)
+        self.problem, self.cache_bytes = problem, cache_bytes
         self.beta, self.gradient = beta, gradient
         self.state = beta, gradient, problem.lower, problem.upper, problem.equalities.ends
         self.last_free: Indices = np.empty(0, np.intp)

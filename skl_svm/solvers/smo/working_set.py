@@ -15,14 +15,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm.solvers.smo.level import Level, Survey
+from skl_svm.solvers.smo.level import MOST_ROWS, Level, Survey
 
 # Up to this many free variables all stay in the set. Past it, a neighbourhood has as many, or else
 # some of the last round's stay.
 _ALL_FREE, _SOME_FREE = 1536, 512
 # The violators that join: more take fewer rounds, but more of them are computed and never move.
-_FEWEST_NEW, _MOST_NEW, _NEW_PER_ROOT = 128, 768, 9
-MOST_ROWS = _ALL_FREE + _MOST_NEW
+_FEWEST_NEW, _MOST_NEW, _NEW_PER_ROOT = 128, MOST_ROWS - _ALL_FREE, 9
 # The share of its violation at which a round stops, with all free variables and with some.
 # Tighter wastes steps on variables that the next rounds move again.
 _SHARE_WITH_ALL, _SHARE_WITH_SOME = 0.03, 0.1
