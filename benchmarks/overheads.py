@@ -1,4 +1,4 @@
-"""Measure what surrounds a large fit: small data, one row, containers, threads and imports."""
+"""Measure what surrounds a large fit: small data, one row, containers and imports."""
 
 import compileall
 import subprocess
@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 
 import skl_svm
 from benchmarks.datasets import libsvm
@@ -60,18 +59,6 @@ def composite(folder: Path) -> None:
         compare("Entries on letter: Gaussian + Linear * Polynomial, Gaussian", *products, 10)
 
 
-def threads(folder: Path) -> None:
-    def fit_on(n_threads: int) -> None:
-        with threadpool_limits(n_threads):
-            model.fit(data.X, data.y)
-
-    for name in ("a9a", "letter"):
-        problem = SPEED_SUITE[name]
-        data = problem.load(folder)
-        model = SoftMarginSVC(problem.C, gamma=problem.gamma, cache_size=2000)
-        compare(f"Fit {name}: one thread, two", partial(fit_on, 1), partial(fit_on, 2), 2)
-
-
 def imports(folder: Path) -> None:
     compileall.compile_dir(Path(skl_svm.__file__).parent, quiet=1)  # As pip does on install.
     commands = ([sys.executable, "-c", f"import {name}"] for name in ("skl_svm", "sklearn.svm"))
@@ -79,7 +66,7 @@ def imports(folder: Path) -> None:
     compare("Import: skl_svm, sklearn.svm", *runs, 5)
 
 
-PARTS = {part.__name__: part for part in (small, containers, composite, threads, imports)}
+PARTS = {part.__name__: part for part in (small, containers, composite, imports)}
 
 if __name__ == "__main__":
     options = command_line(__doc__, PARTS).parse_args()
