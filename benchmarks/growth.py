@@ -40,17 +40,17 @@ def measure(folder: Path, name: str, n_rows: int | None) -> tuple[Any, ...]:
     data = problem.load(folder).first(n_rows)
     model = SoftMarginSVC(problem.C, gamma=problem.gamma, cache_size=CACHE_MB)
     model.fit(data.X[::10], data.y[::10])  # Warms up.
-    tiles, evaluate = [], FusedTiling._evaluate
+    tiles, job = [], FusedTiling._job
 
-    def counting(tiling: FusedTiling, left: Any, right: Any, *output: Any) -> None:
+    def counting(tiling: FusedTiling, left: Any, right: Any, *output: Any) -> Any:
         *_, slots, first_column, is_mirrored = output
         count = len(left) * len(right)
         if is_mirrored:  # Only the pairs on and above the diagonal are computed.
             count = int((first_column + len(right) - slots).clip(0, len(right)).sum())
         tiles.append((left.source.dtype, count))
-        evaluate(tiling, left, right, *output)
+        return job(tiling, left, right, *output)
 
-    with patch.object(FusedTiling, "_evaluate", counting):
+    with patch.object(FusedTiling, "_job", counting):
         start = time.perf_counter()
         model.fit(data.X, data.y)
         seconds = time.perf_counter() - start

@@ -73,6 +73,8 @@ def _jobs() -> Iterator[tuple[Any, Rows, Indices]]:
             yield SoftMarginSVC(kernel=kernel), rows, y % 2
         for name in ("linear", "rbf"):
             yield SoftMarginSVC(kernel=name, multiclass="joint"), rows, y
+    for index_type in (np.int32, np.int64):  # Newton's method takes these over.
+        yield SoftMarginSVC(1e4, kernel=Linear()), _sparse(X, index_type, n_rare=100), y % 2
     gram = Gaussian(2)(X)
     for matrix in (gram, _read_only(gram)):
         for scheme in ("ovo", "ovr", "joint"):
@@ -94,9 +96,9 @@ def _read_only(X: Floats) -> Floats:
     return view
 
 
-def _sparse(X: Floats, index_type: type) -> Rows:
-    """Return the rows with thousands of rare columns added, which have loops of their own."""
-    rare = sparse.random_array((len(X), 3000), density=0.001, rng=0)
+def _sparse(X: Floats, index_type: type, n_rare: int = 3000) -> Rows:
+    """Return the rows with rare columns added, which have loops of their own."""
+    rare = sparse.random_array((len(X), n_rare), density=3 / n_rare, rng=0)
     rows = sparse.hstack([sparse.csr_array(X), rare], format="csr")
     rows.indices, rows.indptr = rows.indices.astype(index_type), rows.indptr.astype(index_type)
     return rows

@@ -70,7 +70,7 @@ def test_other_estimators_on_other_rows_need_no_more_signatures(printed):
 
 def test_it_says_where_the_cache_is(printed):
     folder = Path(printed[-3].removeprefix("The cache is ready, under "))
-    assert any(folder.rglob("*solve_by_pairs*.nbi"))
+    assert any(folder.rglob("*solve_block*.nbi"))
 
 
 def test_it_fails_at_once_where_the_cache_cannot_be_kept(tmp_path):

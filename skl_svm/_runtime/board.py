@@ -56,7 +56,11 @@ class Board:
         with self._lock:
             slot = self._vacant.pop(0 if is_urgent else -1)
         self._jobs[slot] = job
-        job.loop(self._rows, slot, job.n_parts, job.arguments)
+        try:
+            job.loop(self._rows, slot, job.n_parts, job.arguments)
+        except Exception:
+            self._vacate(slot)
+            raise
         return slot
 
     def watch(self, seat: int) -> None:
@@ -75,9 +79,12 @@ class Board:
         if not work(self._rows, slot, 0, ticket):
             return False
         has_failed = self._rows[slot, FAILED]
+        self._vacate(slot)
+        if has_failed:  # Our loops raise nothing else.
+            raise MemoryError("A compiled loop found no memory for its buffers.")
+        return True
+
+    def _vacate(self, slot: int) -> None:
         del self._jobs[slot]
         with self._lock:
             insort(self._vacant, slot)
-        if has_failed:
-            raise MemoryError("A compiled loop found no memory for its buffers.")
-        return True

@@ -1,14 +1,17 @@
-"""Taking parts from the board, and waiting at it. Time is counted in looks, of about 0.3 µs."""
+"""Taking parts from the board, and waiting at it."""
 
 from skl_svm._runtime import signals
 from skl_svm._runtime.arrays import Indices
 from skl_svm._runtime.board import ANY_SLOT, FAILED, NO_TICKET, SEATS, TURN, UNCLAIMED, UNFINISHED
 from skl_svm._runtime.jit import Part, compiled, inlined
 
-# A watcher leaves after so many looks in vain.
+# A watcher gives way after each look in vain, and leaves after so many: 3 ms on an idle core.
 _PATIENCE = 10_000
-# A thread that keeps its turn for longer is taken to be in some long call, without the GIL.
-_LONGEST_TURN = 4000
+# On a busy core, giving way costs a whole slice of time. A thread that waits to go on with its own
+# work does so only once in this many looks, which take about a nanosecond each.
+_LOOKS_IN_A_ROW = 2**15
+# A thread that keeps its turn for so many is taken to be in some long call, without the GIL.
+_LONGEST_TURN = 2**20
 # A job's own thread returns to Python after so many parts, which keeps Ctrl-C prompt.
 _PARTS_AT_ONCE = 64
 # The unclaimed parts are a range, whose start and stop share one word.
@@ -63,7 +66,8 @@ def _await_turn(board: Indices, ticket: int) -> None:
         is_due = seen == NO_TICKET or n_looks > _LONGEST_TURN
         if is_due and signals.replace(board, 0, TURN, seen, ticket):
             return
-        signals.give_way()
+        if (n_looks + 1) % _LOOKS_IN_A_ROW == 0:
+            signals.give_way()
 
 
 @compiled
@@ -76,8 +80,11 @@ def work(board: Indices, slot: int, seat: int, ticket: int) -> bool:
         signals.replace(board, 0, TURN, ticket, NO_TICKET)
     for _ in range(_PARTS_AT_ONCE):
         if not _take_part(board, slot, True):
+            n_looks = 0
             while signals.read(board, slot, UNFINISHED) > 0:
-                signals.give_way()
+                n_looks += 1
+                if n_looks % _LOOKS_IN_A_ROW == 0:
+                    signals.give_way()
             if ticket != NO_TICKET:
                 _await_turn(board, ticket)
             return True

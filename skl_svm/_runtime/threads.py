@@ -87,8 +87,9 @@ class _Team:
 
     def disband(self) -> None:
         self.failure = CancelledError()
+        if self._board is not None:
+            self._board.set_seats(0)
         if self._pool is not None:
-            self._free_cores(0)
             self._pool.shutdown()
 
     def _submit(self, work: Callable[[], None]) -> Future[None]:

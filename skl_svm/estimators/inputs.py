@@ -80,7 +80,7 @@ def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     labels: Any = y if sparse.issparse(y) else _typed_array(y)
     # Whole numbers that recur are labels, and need none of the slower checks.
-    if labels.dtype.kind in "biuf" and labels.shape == (n_rows,):
+    if not sparse.issparse(y) and labels.dtype.kind in "biuf" and labels.shape == (n_rows,):
         classes = np.unique(labels).astype(np.float64)
         is_whole = (np.abs(classes) < 2**53) & (classes == classes.round())
         if 2 * len(classes) <= n_rows and is_whole.all():

@@ -27,6 +27,8 @@ _SLIGHT_ORIGIN = 0.01
 _DENSE_COEFFICIENTS = 2**16
 # A thread takes rows of this many entries at a time, which also bounds the memory in transit.
 _BLOCK_ENTRIES = 2**20
+# Each block of a product has its own Zᵀβ. With fewer rows, those could outgrow Z.
+_BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Features:
     def __getitem__(self, rows: Indices) -> "Features":
         rare = None if self.sparse is None else self.sparse[rows]
         dense = np.empty((len(rows), self.dense.shape[1]))
-        # The default mode would go through a buffer.
+        # The mode that checks the bounds would go through a buffer.
         _by_blocks(dense, lambda at: self.dense.take(rows[at], 0, dense[at], mode="wrap"))
         return Features(dense, rare)
 
@@ -104,7 +106,9 @@ def _by_blocks(matrix: Floats, function: Callable[[slice], Floats]) -> list[Floa
     """Apply a function to each block of a matrix's rows, on the idle threads."""
     if matrix.size <= _BLOCK_ENTRIES:
         return [function(slice(None))]
-    return parallel_map(function, spans(len(matrix), _BLOCK_ENTRIES // matrix.shape[1]))
+    return parallel_map(
+        function, spans(len(matrix), max(_BLOCK_ENTRIES // matrix.shape[1], _BLOCK_ROWS))
+    )
 
 
 class _FeatureProducts(CentredLinear):

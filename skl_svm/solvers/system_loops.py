@@ -10,7 +10,7 @@ from skl_svm._runtime.jit import compiled
 
 
 @compiled
-def add_sparse_products(
+def add_outer_products(
     products: Floats,
     dense: Floats,
     starts: Indices,
@@ -28,9 +28,10 @@ def add_sparse_products(
         i, stop = np.uintp(rows[place]), np.uintp(starts[rows[place] + 1])
         for entry in range(np.uintp(starts[i]), stop):
             column, term = cut + np.uintp(columns[entry]), S[place] * values[entry]
-            for other in range(cut):
-                products[other, column] += term * dense[i, other]
+            for j in range(cut):
+                products[j, column] += term * dense[i, j]
             for later in range(entry, stop):
                 other = cut + np.uintp(columns[later])
-                products[min(column, other), max(column, other)] += term * values[later]
+                above, below = (column, other) if column < other else (other, column)
+                products[above, below] += term * values[later]
             products[column, last] += term

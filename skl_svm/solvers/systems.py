@@ -97,9 +97,9 @@ def _add_products(products: Floats, Z: Features, rows: Indices, roots: Floats) -
     products[:cut, -1] += roots @ dense
     products[-1, -1] += roots @ roots
     if (rare := Z.sparse) is not None:
-        from skl_svm.solvers.system_loops import add_sparse_products
+        from skl_svm.solvers.system_loops import add_outer_products
 
-        add_sparse_products(products, Z.dense, rare.indptr, rare.indices, rare.data, rows, roots**2)
+        add_outer_products(products, Z.dense, rare.indptr, rare.indices, rare.data, rows, roots**2)
 
 
 def _inverse(products: Floats, penalty: Floats, blocks: Iterable[Floats]) -> LinearMap:

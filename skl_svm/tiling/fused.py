@@ -43,6 +43,7 @@ class FusedTiling(Tiling):
             for view, term in self._formula.quantities
         ]
         self._copies_rows = len(self._routes) > 1 or self._routes[0].leave_the_loop
+        # Numba can leave a branch out for None, but not for False.
         self._is_general = self._copies_rows or not self._formula.only_exponentiates or None
         if any(routes.is_indexed for routes in self._routes):
             self._strip_rows = _INDEXED_ROWS
@@ -149,7 +150,7 @@ def _in_pairs(steps: Any, left: Batch, number: int) -> tuple[Any, ...]:
     starts = np.empty((n_blocks, table.n_slices, loops.DEPTH // 2 + 1), np.uintp)
     columns, terms = np.empty(n_entries, np.uint32), np.empty((len(steps), len(rows)))
     values = _NO_MATRIX | {dtype: np.empty((n_entries, 2), dtype)}
-    output = starts, columns, tuple(values.values()), terms
+    output = starts, columns, (values[np.dtype(np.float32)], values[np.dtype(np.float64)]), terms
     arguments = steps, table, left.source.row_values, rows, ends, output
     run(Job(loops.in_pairs, parts_for(_PAIRING_COST * n_entries, most=n_blocks), arguments))
     return starts, columns, values[dtype], terms.astype(dtype, copy=False)

@@ -30,8 +30,8 @@ def nonzeros(part: Part, dense: Floats, rare: Any, table: Table) -> None:
     for i in range(*share_of(part, len(dense), 1)):
         if len(values) == 0:
             count = rare_starts[i + 1] - rare_starts[i]
-            for column in range(dense.shape[1]):
-                count += dense[i, column] != 0
+            for j in range(dense.shape[1]):
+                count += dense[i, j] != 0
             starts[i + 1] = count
             continue
         entry, column = np.uintp(starts[i]), np.uintp(0)

@@ -134,6 +134,16 @@ def test_a_part_that_finds_no_memory_fails_its_job_alone():
     assert_array_equal(totals, 1)
 
 
+def test_a_job_that_cannot_be_posted_keeps_no_slot():
+    totals = np.zeros(5)
+    with team(size=1):
+        for _ in range(20):
+            with pytest.raises(ZeroDivisionError):
+                run(Job(lambda *_: 1 / 0, 1, ()))
+        run(adding(totals, 1))
+    assert_array_equal(totals, 1)
+
+
 def test_a_long_job_stops_when_the_team_has_failed():
     totals = np.zeros(1000)
     with team(size=1):

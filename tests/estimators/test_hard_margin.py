@@ -122,4 +122,4 @@ def test_narrowing_ends_in_an_error_when_every_try_is_given_up(monkeypatch, mult
     monkeypatch.setattr(hard_margin, "_LEAST_PATIENCE", 0.0)
     monkeypatch.setattr(hard_margin, "_PATIENCE_PER_ENTRY", 0.0)
     with pytest.raises(ValueError, match=r"No width from sigma=.*Use SoftMarginSVC"):
-        HardMarginSVC(multiclass=multiclass).fit(noisy(3300, 2)[0], np.arange(3300) % 3)
+        HardMarginSVC(multiclass=multiclass).fit(noisy(3600, 2)[0], np.arange(3600) % 3)

@@ -1,13 +1,17 @@
 """Every kind of Gram, against the kernel's matrix from NumPy."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from skl_svm._runtime.threads import team
 from skl_svm.gram import Part, gram_of, precomputed, shared, stored
 from skl_svm.gram.cached import CachedGram, RowCache
+from skl_svm.gram.linear import Features
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
 from skl_svm.tiling.fused import FusedTiling
 
@@ -136,3 +140,18 @@ def test_the_dropped_terms_make_up_the_kernel(kernel, form):
     gram = gram_of(kernel, form(rows)).subset(np.arange(50) // 2)
     u = gram.dropped_terms() + gram.dropped_at_origin()
     assert_allclose(gram.square(np.arange(50)) + u + u[:, None], kernel(rows[np.arange(50) // 2]))
+
+
+@pytest.mark.parametrize("shape", [(100, 30_000), (30_000, 100)])
+def test_features_in_blocks_give_their_products_in_little_memory(shape):
+    Z, beta, w = RNG.normal(size=shape), RNG.normal(size=(shape[0], 9)), RNG.normal(size=shape[1])
+    rows, features = RNG.permutation(shape[0])[::-2], Features(Z, None)
+    with team(size=3):
+        tracemalloc.start()
+        combination = features.combination(beta)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert_allclose(features.times(w), Z @ w, atol=1e-10)
+        assert_array_equal(features[rows].dense, Z[rows])
+    assert_allclose(combination, Z.T @ beta, atol=1e-10)
+    assert peak < 1.5 * combination.nbytes + 2**18

@@ -109,7 +109,7 @@ class _Rounds:
                 block = Block(level, next_working_set(level, ahead))
                 if block.violation <= tol:
                     return Status.DONE
-                survey = survey._replace(violation=block.violation)
+                survey = survey._replace(violation=block.violation)  # The latest that is known.
                 if reason := self._reason_to_stop(level.Q, survey):
                     return reason
 

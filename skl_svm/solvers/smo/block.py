@@ -4,7 +4,7 @@ import numpy as np
 
 from skl_svm._runtime.board import Job
 from skl_svm.problems.overlap import within_resolution
-from skl_svm.solvers.smo.level import Level, Move
+from skl_svm.solvers.smo.level import Level, Move, Survey
 from skl_svm.solvers.smo.working_set import WorkingSet
 
 # A round ends after this many steps per variable, so that a hard problem's set is soon chosen anew.
@@ -25,9 +25,10 @@ class Block:
             boxed = within_resolution(level.Q, problem)
             lower = np.minimum(boxed.lower, 2 * level.beta)
             upper = np.maximum(boxed.upper, 2 * level.beta)
-        box = lower[variables], upper[variables], variables.searchsorted(problem.equalities.ends)
-        self._state = self._beta, level.gradient[variables], *box
-        self.violation: float = loops.survey(*self._state, self._beta, 0.0, 0.0)[0]
+        ends = variables.searchsorted(problem.equalities.ends)  # Being grouped is order enough.
+        gradient, noise = level.gradient[variables], level.Q.scales.noise[variables]
+        self._state = self._beta, gradient, lower[variables], upper[variables], ends
+        self.violation = Survey(*loops.survey(*self._state, noise, 0.0, 0.0)).violation
         self._n_steps = np.zeros(1, np.intp)
 
     def steps(self, tol: float, most_steps: float) -> Job:

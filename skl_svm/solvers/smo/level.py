@@ -70,11 +70,13 @@ class Level:
 
     @contextmanager
     def lagging(self) -> Iterator[None]:
-        """However the block ends, all of g is up to date after it."""
+        """All of g is up to date after the block, unless Ctrl-C ends it."""
         try:
             yield
-        finally:
+        except Exception:
             self.catch_up()
+            raise
+        self.catch_up()
 
     def catch_up(self) -> None:
         if self._overdue is not None:

@@ -51,8 +51,10 @@ class Outlook:
 def working_set(level: Level, survey: Survey) -> WorkingSet:
     """Choose from the free variables, those that the last round left free, and the violators."""
     everyone, free = np.arange(len(level.problem)), survey.free
-    is_first = len(level.last_free) == 0  # One block on all variables ends most small problems.
-    most = MOST_ROWS if is_first else min(len(free) + _n_new(level, free), MOST_ROWS)
+    # One block on all variables ends most small problems, so it is tried until some are left free.
+    most = (
+        MOST_ROWS if len(level.last_free) == 0 else min(len(free) + _n_new(level, free), MOST_ROWS)
+    )
     if len(everyone) <= most:
         return WorkingSet(everyone, 0.0)
     return _chosen(level, everyone, free, _neighbourhood(level, survey, survey.excess))
