@@ -63,12 +63,15 @@ def test_one_module_imports_cvxopt():
 
 
 @pytest.mark.parametrize("parameters", ["", "kernel='linear'"])
-def test_a_small_fit_loads_no_compiler(parameters):
+@pytest.mark.parametrize("rows", ["X", "sparse.hstack([X, sparse.eye_array(150, 30)], 'csr')"])
+def test_a_small_fit_loads_no_compiler(parameters, rows):
     program = f"""
 import sys, skl_svm
 assert not {{"numba", "cvxopt", "dask", "matplotlib", "onnx"}} & set(sys.modules)
 from sklearn.datasets import load_iris
+from scipy import sparse
 X, y = load_iris(return_X_y=True)
+X = {rows}
 model = skl_svm.SoftMarginSVC({parameters}).fit(X, y)
 assert model.solver_ == "cvxopt" and model.score(X, y) > 0.95
 assert "numba" not in sys.modules

@@ -30,6 +30,8 @@ _OUTSIZED = 1e9
 _QR_ROWS = 2048
 # ZᵀSZ is added up from blocks of rows, in partial sums that the threads share. They take memory.
 _ENTRIES_AT_ONCE, _MOST_SUMS, _ENTRIES_OF_SUMS = 2**19, 32, 2**23
+# Sparse rows up to this many entries are multiplied as an array, so a small fit needs no Numba.
+_FEW_ENTRIES = 2**17
 # Conjugate gradients on the rows feed Woodbury's identity, which needs nearly all digits.
 _CG_TOL_ON_COLUMNS, _CG_TOL_ON_ROWS, _MOST_CG_STEPS = 1e-4, 1e-11, 600
 # On the columns, their steps grow with σ‖z‖². Beyond this, the rows are the cheaper side.
@@ -87,7 +89,12 @@ def inverse_on_columns(
 
 def _among_explicit(Z: AnyFeatures, rows: Indices) -> tuple[Features, Indices]:
     """Return features that are written out, and the places of these rows among them."""
-    return (Z, rows) if isinstance(Z, Features) else (Z[rows].explicit(), np.arange(len(rows)))
+    if isinstance(Z, Features) and (Z.sparse is None or len(Z) * Z.width > _FEW_ENTRIES):
+        return Z, rows
+    part = explicit(Z[rows])
+    if len(Z) * Z.width <= _FEW_ENTRIES:
+        part = Features(part.toarray(), None)
+    return part, np.arange(len(rows))
 
 
 def _add_products(products: Floats, Z: Features, rows: Indices, roots: Floats) -> None:

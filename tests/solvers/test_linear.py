@@ -188,7 +188,10 @@ def test_hard_verdict_matches_a_linear_programme(solver, seed):
     [(50, 8, 1, 99), (30, 200, 1, 99), (60, 200, 1e3, 40), (60, 200, 1, 40), (90, 50, 1, 40)],
 )
 @pytest.mark.parametrize("outsize", [1, 1e7])
-def test_newton_systems(monkeypatch, n_rows, width, stiffness, largest_side, outsize):
+@pytest.mark.parametrize("few_entries", [0, 2**17], ids=["compiled", "as an array"])
+def test_newton_systems(monkeypatch, n_rows, width, stiffness, largest_side, outsize, few_entries):
+    monkeypatch.setattr(systems, "_FEW_ENTRIES", few_entries)
+    monkeypatch.setattr(systems, "_ENTRIES_AT_ONCE", 60)
     monkeypatch.setattr(systems, "LARGEST_SIDE", largest_side)
     monkeypatch.setattr(systems, "_CG_TOL_ON_COLUMNS", 1e-12)
     X, rng = noisy(n_rows, width, density=0.3)[0], np.random.default_rng(1)
