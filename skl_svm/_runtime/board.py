@@ -20,20 +20,22 @@ FUNCTION, N_PARTS, UNCLAIMED, UNFINISHED, FAILED, ARGUMENTS = *range(5), 16
 ROW_WORDS = 248
 ANY_SLOT = NO_TICKET = 0
 # A thread takes about this much work at a time: some tens of microseconds.
-_PART_WORK = 2**20
+PART_WORK = 2**20
 
 
 class Job(NamedTuple):
     """A call of a loop that is compiled `in_parts`."""
 
     loop: Any
-    n_parts: int
     arguments: tuple[Any, ...]
+    work: float = 0.0
+    """In multiply-adds of a matrix product."""
+    most_parts: int = 1
 
-
-def parts_for(work: float, most: int) -> int:
-    """Return how many parts to cut so many multiply-adds into. The threads have no say in it."""
-    return max(1, min(int(work / _PART_WORK), most))
+    @property
+    def n_parts(self) -> int:
+        """The threads have no say in it, and so none in the result."""
+        return max(1, min(int(self.work / PART_WORK), self.most_parts))
 
 
 class Board:

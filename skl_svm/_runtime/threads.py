@@ -15,13 +15,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 from skl_svm._runtime import blas
-from skl_svm._runtime.board import NO_TICKET, Board, Job
+from skl_svm._runtime.board import NO_TICKET, PART_WORK, Board, Job
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# It takes so many parts to repay waking a thread. One that is awake takes any.
-_PARTS_TO_WAKE = 24
+# It takes this much work to repay waking a thread. One that is awake takes any.
+_WAKING_WORK = 24 * PART_WORK
 # A thread may have left two jobs to others, and be running a third.
 _JOBS_PER_THREAD = 3
 
@@ -173,22 +173,26 @@ def parallel_map(
 
 def run(job: Job) -> None:
     """Run a job's parts, here and on any idle threads."""
-    (_current.get() or _Team(1)).post(job, job.n_parts // _PARTS_TO_WAKE, is_urgent=True)()
+    (_current.get() or _Team(1)).post(job, _worth_waking(job), is_urgent=True)()
 
 
 def start(job: Job) -> Callable[[], None]:
     """Leave a job to threads that have nothing else to do. Return the function that finishes it."""
-    return (_current.get() or _Team(1)).post(job, job.n_parts // _PARTS_TO_WAKE, is_urgent=False)
+    return (_current.get() or _Team(1)).post(job, _worth_waking(job), is_urgent=False)
 
 
 @contextmanager
 def meanwhile(job: Job) -> Iterator[None]:
     """Have an idle thread run a job during the block. If there is none, it runs at the end."""
-    finish = (_current.get() or _Team(1)).post(job, job.n_parts, is_urgent=True)
+    finish = (_current.get() or _Team(1)).post(job, 1, is_urgent=True)
     try:
         yield
     finally:
         finish()
+
+
+def _worth_waking(job: Job) -> int:
+    return min(int(job.work / _WAKING_WORK), job.n_parts - 1)
 
 
 def check_cancelled() -> None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, spans
-from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.arrays import MOST_LANES, Floats, Indices, spans
+from skl_svm._runtime.board import Job
 from skl_svm._runtime.threads import run
 from skl_svm.gram.base import ENTRIES_IN_TRANSIT, Gram, Part
 from skl_svm.gram.linear import LinearGram
@@ -124,8 +124,8 @@ class CachedGram(Gram):
             return
         copy_block(self._cache.slots, slots[held], positions, target, held)
         rest = self._gram.square(rows[missing])
-        n_parts = parts_for(READ_COST * len(missing) * len(rows), most=len(missing) // 64)
-        run(Job(loops.complete_square, n_parts, (held, missing, rest, target)))
+        work, n_runs = READ_COST * len(missing) * len(rows), len(missing) // MOST_LANES
+        run(Job(loops.complete_square, (held, missing, rest, target), work, n_runs))
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None

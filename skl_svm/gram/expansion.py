@@ -35,7 +35,8 @@ _ENTRIES_BEFORE_LOADING = 2**25
 # The scores of one block of rows, for all machines, stay under this many numbers.
 BLOCK_SCORES = 2**21
 # A block's rows and scores hold about this many values, unless the rows would be too few.
-_BLOCK_VALUES = 2**18
+# Tiles take a call for each class, and so longer blocks.
+_BLOCK_VALUES, _TILED_BLOCK_VALUES = 2**18, 2**20
 # With fewer support vectors in a class than this, one sparse product beats a call for each class.
 _SHORT_RUN = 16
 # Up to this Σ|wⱼmⱼ|, w·x − w·m keeps 13 digits of a score, and spares the pass that takes x − m.
@@ -136,7 +137,7 @@ class KernelExpansion(Expansion):
         self._single_machines: dict[int, Expansion] = {}
         self._framed, self._n_entries = FramedKernel(kernel, vectors, origin), 0
         row_values = self._framed.points.dense.shape[1] + 2 * len(intercepts) + 32
-        self._block_rows = max(2 * TILE_SIDE, _BLOCK_VALUES // row_values)
+        self._block_rows = max(2 * TILE_SIDE, _TILED_BLOCK_VALUES // row_values)
 
     def intercept_shifts(self) -> Floats:
         shifts = self._framed.summed_dropped_terms(self._coefficients)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
-from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.board import Job
 from skl_svm._runtime.threads import run
 from skl_svm.gram.base import SMALL_ROWS, Gram, Scales
 from skl_svm.gram.origin import Origin
@@ -27,16 +27,15 @@ def copy_block(
     """Set target[slots] = matrix[rows, columns]."""
     from skl_svm.gram import loops
 
-    n_parts = parts_for(READ_COST * len(rows) * len(columns), most=len(rows))
-    run(Job(loops.gather, n_parts, (matrix, rows, columns, target, slots)))
+    work = READ_COST * len(rows) * len(columns)
+    run(Job(loops.gather, (matrix, rows, columns, target, slots), work, len(rows)))
 
 
 def place_block(block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
     """Set target[slots, columns] = block."""
     from skl_svm.gram import loops
 
-    n_parts = parts_for(READ_COST * block.size, most=len(slots))
-    run(Job(loops.scatter, n_parts, (block, target, slots, columns)))
+    run(Job(loops.scatter, (block, target, slots, columns), READ_COST * block.size, len(slots)))
 
 
 def read_block(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
@@ -52,8 +51,8 @@ def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indice
 
     result = np.zeros((len(columns), *weights.shape[1:]))
     if weights.ndim == 1:
-        n_parts = parts_for(READ_COST * len(rows) * len(columns), most=len(columns) // _RUN)
-        run(Job(loops.weighted_rows, n_parts, (matrix, rows, weights.copy(), columns, result)))
+        work, n_runs = READ_COST * len(rows) * len(columns), len(columns) // _RUN
+        run(Job(loops.weighted_rows, (matrix, rows, weights.copy(), columns, result), work, n_runs))
     else:
         for span in spans(len(rows), _ENTRIES_AT_ONCE // (len(columns) + 1)):
             result += read_block(matrix, rows[span], columns).T @ weights[span].astype(matrix.dtype)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, padded, spans
-from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.board import Job
 from skl_svm._runtime.lanes import LANE_BYTES
 from skl_svm._runtime.threads import run, start
 from skl_svm.kernels import Kernel
@@ -137,9 +137,10 @@ class FusedTiling(Tiling):
         pairs = left.keep(("pairs", number), lambda: _in_pairs(steps, left, number))
         right_side = theirs.operands[number].table, theirs.row_values, right.rows
         formula = steps, EXP2_CONSTANTS[ours.dtype], self._is_general
-        work = len(left) * len(right) * self.entry_cost if self._is_streamed(left, right) else 0
-        n_parts = parts_for(work, most=len(right) * ours.dtype.itemsize // LANE_BYTES)
-        return Job(loops.evaluate, n_parts, (*formula, pairs, *right_side, *rest))
+        # Tiles that are not streamed are spread over the threads whole.
+        n_strips = self._is_streamed(left, right) * len(right) * ours.dtype.itemsize // LANE_BYTES
+        work = len(left) * len(right) * self.entry_cost
+        return Job(loops.evaluate, (*formula, pairs, *right_side, *rest), work, n_strips)
 
 
 def _in_pairs(steps: Any, left: Batch, number: int) -> tuple[Any, ...]:
@@ -152,7 +153,7 @@ def _in_pairs(steps: Any, left: Batch, number: int) -> tuple[Any, ...]:
     values = _NO_MATRIX | {dtype: np.empty((n_entries, 2), dtype)}
     output = starts, columns, (values[np.dtype(np.float32)], values[np.dtype(np.float64)]), terms
     arguments = steps, table, left.source.row_values, rows, ends, output
-    run(Job(loops.in_pairs, parts_for(_PAIRING_COST * n_entries, most=n_blocks), arguments))
+    run(Job(loops.in_pairs, arguments, _PAIRING_COST * n_entries, n_blocks))
     return starts, columns, values[dtype], terms.astype(dtype, copy=False)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from skl_svm._runtime.arrays import Floats
-from skl_svm._runtime.board import Job, parts_for
+from skl_svm._runtime.board import Job
 from skl_svm._runtime.lanes import LANE_BYTES
 from skl_svm._runtime.threads import run
 from skl_svm.kernels.points import Points
@@ -99,8 +99,7 @@ def _nonzeros(dense: Floats, rare: Any) -> Table:
 
     def written(n_entries: int) -> Table:
         table = Table(starts, np.empty(n_entries, np.uint32), np.empty(n_entries), width)
-        n_parts = parts_for(_SCAN_COST * dense.size, most=len(dense))
-        run(Job(sparse_loops.nonzeros, n_parts, (dense, by_row, table)))
+        run(Job(sparse_loops.nonzeros, (dense, by_row, table), _SCAN_COST * dense.size, len(dense)))
         return table
 
     written(0)

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from skl_svm._runtime import signals, threads
-from skl_svm._runtime.board import ROW_WORDS, Job
+from skl_svm._runtime.board import PART_WORK, ROW_WORDS, Job
 from skl_svm._runtime.board_loops import share_of
 from skl_svm._runtime.compiler import posting_dispatcher
 from skl_svm._runtime.threads import meanwhile, parallel_map, run, start, team
@@ -38,8 +38,12 @@ def allocate(part, sizes):
     sizes[part[0]] = np.zeros(sizes[part[0]], np.int64)[-1]
 
 
+def job_of(loop, n_parts, arguments):
+    return Job(loop, arguments, n_parts * PART_WORK, n_parts)
+
+
 def adding(totals, n_parts, unit=1):
-    return Job(add, n_parts, (totals, (np.ones(1),), unit))
+    return job_of(add, n_parts, (totals, (np.ones(1),), unit))
 
 
 def arrivals(flags, wanted):
@@ -78,8 +82,8 @@ def test_every_thread_can_have_three_jobs_at_once(in_turns):
 
 def test_other_threads_work_while_the_caller_is_in_python():
     flags = np.zeros((2, 1, ROW_WORDS), np.int64)
-    with team(size=4), meanwhile(Job(wait_for_go, 1, (flags[0],))):
-        finish = start(Job(wait_for_go, 100, (flags[1],)))
+    with team(size=4), meanwhile(job_of(wait_for_go, 1, (flags[0],))):
+        finish = start(job_of(wait_for_go, 100, (flags[1],)))
         counts = arrivals(flags[1], 2), arrivals(flags[0], 1)
         finish()
     assert counts == (2, 1)
@@ -91,7 +95,7 @@ def test_teams_that_work_at_once_share_the_cores():
     def count_helpers(own):
         with team(size=6):
             both.wait()
-            finish = start(Job(wait_for_go, 1000, (own,)))
+            finish = start(job_of(wait_for_go, 1000, (own,)))
             n_woken, n_arrived = len(threads._current.get()._watchers), arrivals(own, 2)
             finish()
             both.wait()
@@ -129,7 +133,7 @@ def test_a_part_that_finds_no_memory_fails_its_job_alone():
     totals = np.zeros(100)
     with team(size=3):
         with pytest.raises(MemoryError):
-            run(Job(allocate, 30, (np.array([1] * 29 + [2**57]),)))
+            run(job_of(allocate, 30, (np.array([1] * 29 + [2**57]),)))
         run(adding(totals, 30))
     assert_array_equal(totals, 1)
 
@@ -139,7 +143,7 @@ def test_a_job_that_cannot_be_posted_keeps_no_slot():
     with team(size=1):
         for _ in range(20):
             with pytest.raises(ZeroDivisionError):
-                run(Job(lambda *_: 1 / 0, 1, ()))
+                run(job_of(lambda *_: 1 / 0, 1, ()))
         run(adding(totals, 1))
     assert_array_equal(totals, 1)
 

@@ -28,7 +28,7 @@ _PATHS_PER_HELPER = 32
 
 
 @dataclass(frozen=True)
-class Job:
+class SearchJob:
     """Fits that share a Gram: one kernel's candidates, in their path's order, on some folds."""
 
     setting: Setting
@@ -82,7 +82,7 @@ class Paths:
         self._table = X if is_frame(X) else self._rows
         self._cache_bytes = self._template._budget().cache_bytes
 
-    def run(self, jobs: Sequence[Job]) -> None:
+    def run(self, jobs: Sequence[SearchJob]) -> None:
         folds = {fold.number: fold for job in jobs for fold in job.folds}
         self._targets = {number: self._training_targets(fold) for number, fold in folds.items()}
         kernels = [self._kernel(job) for job in jobs]
@@ -103,13 +103,13 @@ class Paths:
         except ValueError as error:
             raise ValueError(f"In the training rows of split {fold.number}: {error}") from None
 
-    def _kernel(self, job: Job) -> Kernel | str:
+    def _kernel(self, job: SearchJob) -> Kernel | str:
         estimator = with_setting(self._template, job.setting)
         train = job.folds[0].train if scales_with_rows(estimator) else slice(None)
         weights, names = self._study.sample_weight[train], feature_names(self._template)
         return estimator._kernel_choice.resolve(self._rows[train], weights, names)
 
-    def _run_wave(self, wave: list[tuple[Job, Kernel | str]]) -> None:
+    def _run_wave(self, wave: list[tuple[SearchJob, Kernel | str]]) -> None:
         """Build some kernels' Grams, and follow all their paths in parallel."""
         paths, cache_bytes = [], self._cache_bytes
         n_classes = max(len(getattr(each, "classes", ())) for each in self._targets.values())
@@ -124,7 +124,7 @@ class Paths:
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
         parallel_map(lambda follow: follow(share), paths, in_turns=True)
 
-    def _estimator(self, job: Job) -> KernelEstimator:
+    def _estimator(self, job: SearchJob) -> KernelEstimator:
         """Return an estimator with the job's kernel, which knows the columns of X."""
         estimator = with_setting(self._template, job.setting)
         estimator.__dict__.update(
@@ -133,7 +133,12 @@ class Paths:
         return estimator
 
     def _follow(
-        self, estimator: KernelEstimator, whole: Bound, job: Job, fold: Fold, cache_bytes: float
+        self,
+        estimator: KernelEstimator,
+        whole: Bound,
+        job: SearchJob,
+        fold: Fold,
+        cache_bytes: float,
     ) -> None:
         """Fit a fold's candidates, each from the last. A user's scorer runs beside the next fit."""
         targets, settings = self._targets[fold.number], _warm(estimator._settings())

@@ -14,7 +14,7 @@ from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators.callbacks import Stage
 from skl_svm.estimators.kernel_estimator import KernelEstimator
 from skl_svm.estimators.search.grid import Candidate, Grid, first_grid, with_setting
-from skl_svm.estimators.search.paths import Job, Paths, Study, is_frame, scales_with_rows
+from skl_svm.estimators.search.paths import Paths, SearchJob, Study, is_frame, scales_with_rows
 from skl_svm.estimators.search.routing import Routed
 from skl_svm.estimators.search.scoreboard import Scoreboard
 from skl_svm.estimators.search.scoring import Fold, Validation
@@ -102,7 +102,7 @@ def _run_rounds(
 
 def _jobs(
     study: Study, grid: Grid, candidates: list[Candidate], folds: Sequence[Fold], n_workers: int
-) -> list[Job]:
+) -> list[SearchJob]:
     """Make a job of each kernel, and cut those up by folds if the workers would have too few."""
     settings = dict.fromkeys(each.setting for each in candidates)
     n_pieces = 1 if n_workers == 1 else -(-_JOBS_PER_WORKER * n_workers // len(settings))
@@ -112,6 +112,6 @@ def _jobs(
         is_per_fold = scales_with_rows(with_setting(study.template, setting))
         pieces = spans(len(folds), 1 if is_per_fold else -(-len(folds) // n_pieces))
         n_fits = len(path) * (1 if is_per_fold else len(folds))
-        jobs += [Job(setting, path, folds[piece], n_fits) for piece in pieces]
+        jobs += [SearchJob(setting, path, folds[piece], n_fits) for piece in pieces]
     # Narrow kernels take longest, and at the end they would leave threads idle.
     return sorted(jobs, key=lambda job: grid.sigma(job.candidates[0]))

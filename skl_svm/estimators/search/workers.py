@@ -8,7 +8,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skl_svm.estimators.search.backend import Backend
 from skl_svm.estimators.search.grid import Candidate
-from skl_svm.estimators.search.paths import Job, Outcome, Paths, Study
+from skl_svm.estimators.search.paths import Outcome, Paths, SearchJob, Study
 from skl_svm.estimators.search.scoreboard import Scoreboard
 
 # A cluster that loses its last copy of the rows more often than this, in one round, is given up.
@@ -29,7 +29,7 @@ class Workers:
         """joblib would send the rows to one Dask worker, which would then attract all the jobs."""
         return self._client.scatter([self._X], broadcast=True, hash=False)[0]
 
-    def run(self, jobs: list[Job]) -> None:
+    def run(self, jobs: list[SearchJob]) -> None:
         for _ in range(0 if self._client is None else _MOST_LOSSES):
             try:
                 return self._run_rest(jobs)
@@ -37,7 +37,7 @@ class Workers:
                 self._rows = self._broadcast()
         return self._run_rest(jobs)
 
-    def _run_rest(self, jobs: list[Job]) -> None:
+    def _run_rest(self, jobs: list[SearchJob]) -> None:
         board = self._board
         # Bound in a partial, a job's own arrays travel with its task and cannot be lost.
         calls = (
@@ -63,7 +63,7 @@ class _Collector:
         self.outcomes.append(outcome)
 
 
-def _work(study: Study, job: Job, X: Any) -> list[Outcome]:
+def _work(study: Study, job: SearchJob, X: Any) -> list[Outcome]:
     if not hasattr(X, "shape"):  # Once a cluster is down to one thread, joblib runs jobs here.
         X = X.result()
     collector = _Collector()

@@ -39,7 +39,7 @@ class Block:
         size = len(self.variables)
         most_steps = int(min(max(_STEPS_PER_VARIABLE * size, _LEAST_WORK / size), most_steps))
         arguments = *self._level.Q.held(self.variables), *self._state, goal, most_steps
-        return Job(solve_block, 1, (arguments, self._n_steps))
+        return Job(solve_block, (arguments, self._n_steps))
 
     @property
     def n_steps(self) -> int:
