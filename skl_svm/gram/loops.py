@@ -52,48 +52,47 @@ def complete_square(
 
 
 @inlined
-def _write_sums(
+def _add_rows(
     matrix: Floats, rows: Indices, weights: Floats, first: int, stop: int, sums: Floats
 ) -> None:
-    """Set the float64 sums[j] to Σ weights[i] · matrix[rows[i], j], for a range of j.
+    """Add weights[i] · matrix[rows[i], j] to the float64 sums[j], for each i and a range of j.
 
     Four terms at a time are summed in the matrix's precision: fast, and too few to lose digits.
     """
     real, last = matrix.dtype.type, len(rows) - 1
-    for j in range(np.uintp(first), np.uintp(stop)):
-        sums[j] = 0
     for i in range(0, len(rows), 4):
         a, b = rows[i], rows[min(i + 1, last)]
         c, d = rows[min(i + 2, last)], rows[min(i + 3, last)]
         p, q = real(weights[i]), real(weights[i + 1] if i + 1 <= last else 0)
         r = real(weights[i + 2] if i + 2 <= last else 0)
         s = real(weights[i + 3] if i + 3 <= last else 0)
-        for j in range(np.uintp(first), np.uintp(stop)):
+        for j in range(np.uintp(first), np.uintp(min(stop, len(sums)))):
             sums[j] += p * matrix[a, j] + q * matrix[b, j] + r * matrix[c, j] + s * matrix[d, j]
 
 
 @in_parts
 def weighted_rows(
-    part: Part, matrix: Floats, rows: Indices, weights: Floats, columns: Indices, result: Floats
+    part: Part, matrix: Floats, rows: Indices, weights: Floats, columns: Indices, results: Floats
 ) -> None:
-    """Set the zeros in `result` to Σ weights[i] · matrix[rows[i], columns], in float64."""
-    start, stop = share_of(part, len(columns), 1)
-    own, n_needed = range(np.uintp(start), np.uintp(stop)), 0
-    is_needed = np.zeros(matrix.shape[1] // _STRETCH + 2, np.bool_)
-    for j in own:
-        n_needed += not is_needed[np.uintp(columns[j]) // np.uintp(_STRETCH)]
-        is_needed[np.uintp(columns[j]) // np.uintp(_STRETCH)] = True
-    if stop - start <= _STREAMED_SHARE * _STRETCH * n_needed:
-        for i in range(len(rows)):
+    """Add Σ weights[i] · matrix[rows[i], columns] to the part's own float64 row of `results`."""
+    own, (start, stop) = np.uintp(part[0]), share_of(part, len(rows), 4)
+    is_needed, n_needed = np.zeros(matrix.shape[1] // _STRETCH + 2, np.bool_), 0
+    for column in columns:
+        n_needed += not is_needed[np.uintp(column) // np.uintp(_STRETCH)]
+        is_needed[np.uintp(column) // np.uintp(_STRETCH)] = True
+    if len(columns) <= _STREAMED_SHARE * _STRETCH * n_needed:
+        for i in range(start, stop):
             row, weight = np.uintp(rows[i]), weights[i]
-            for j in own:
-                result[j] += weight * matrix[row, np.uintp(columns[j])]
+            for j in range(len(columns)):
+                results[own, j] += weight * matrix[row, np.uintp(columns[j])]
         return
-    sums, first = np.empty(matrix.shape[1]), 0
+    sums, first = np.zeros(matrix.shape[1]), 0
     for stretch in range(len(is_needed)):
         if not is_needed[stretch]:
             if first < stretch * _STRETCH:
-                _write_sums(matrix, rows, weights, first, min(stretch * _STRETCH, len(sums)), sums)
+                _add_rows(
+                    matrix, rows[start:stop], weights[start:stop], first, stretch * _STRETCH, sums
+                )
             first = (stretch + 1) * _STRETCH
-    for j in own:
-        result[j] = sums[np.uintp(columns[j])]
+    for j in range(len(columns)):
+        results[own, j] += sums[np.uintp(columns[j])]

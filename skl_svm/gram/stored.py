@@ -13,8 +13,8 @@ from skl_svm.gram.origin import Origin
 
 READ_COST = 16
 """Reading an entry back from memory, in the units of `Gram.entry_cost`."""
-# A thread streams at least this many entries of a row. Shorter runs are slow to fetch.
-_RUN = 1024
+# A thread sums at least so many whole rows, into one of so many partial sums at most.
+_ROWS_OF_A_SUM, _MOST_SUMS = 192, 32
 # A matrix of weights meets this many entries at a time.
 _ENTRIES_AT_ONCE = 2**18
 # The float64 Gram of so many rows takes 50 MB.
@@ -49,13 +49,15 @@ def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indice
     """Return matrix[rows, columns]ᵀ @ weights, in float64."""
     from skl_svm.gram import loops
 
-    result = np.zeros((len(columns), *weights.shape[1:]))
     if weights.ndim == 1:
-        work, n_runs = READ_COST * len(rows) * len(columns), len(columns) // _RUN
-        run(Job(loops.weighted_rows, (matrix, rows, weights.copy(), columns, result), work, n_runs))
-    else:
-        for span in spans(len(rows), _ENTRIES_AT_ONCE // (len(columns) + 1)):
-            result += read_block(matrix, rows[span], columns).T @ weights[span].astype(matrix.dtype)
+        n_sums = min(len(rows) // _ROWS_OF_A_SUM, _MOST_SUMS)
+        sums = np.zeros((max(n_sums, 1), len(columns)))
+        arguments = matrix, rows, weights.copy(), columns, sums
+        run(Job(loops.weighted_rows, arguments, READ_COST * len(rows) * len(columns), n_sums))
+        return sums.sum(axis=0)
+    result = np.zeros((len(columns), weights.shape[1]))
+    for span in spans(len(rows), _ENTRIES_AT_ONCE // (len(columns) + 1)):
+        result += read_block(matrix, rows[span], columns).T @ weights[span].astype(matrix.dtype)
     return result
 
 

@@ -69,7 +69,7 @@ def test_no_block_and_no_result_has_a_gradient_that_lags(blocks, sigma, max_iter
     ("model", "width"),
     [
         (SoftMarginSVC(3, gamma=0.2), 6),
-        (SoftMarginSVC(3, gamma=0.02), 60),
+        (SoftMarginSVC(3, gamma=0.02), 60),  # Its rows are cached, and its rounds do not overlap.
         (NuSVC(nu=0.5, gamma=0.2), 6),
         (SVR(C=3, gamma=0.8), 6),
         (OneClassSVM(nu=0.5, gamma=2.0), 6),
@@ -82,7 +82,7 @@ def test_the_model_is_the_same_to_the_bit_on_any_number_of_threads(blocks, model
     for size in (1, 2, 7):
         with team(size=size):
             results.append(np.append(model.fit(rows, y).dual_coef_, model.intercept_))
-    assert len(blocks()) > 6
+    assert (len(blocks()) > 6) == (width == 6)
     assert model.certificate_.converged
     assert_array_equal(results[1:], [results[0]] * 2)
 

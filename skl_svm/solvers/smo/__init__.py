@@ -16,7 +16,6 @@ import numpy as np
 from skl_svm._runtime.arrays import Indices, Mask
 from skl_svm._runtime.threads import meanwhile, run
 from skl_svm.gram import Gram, Part
-from skl_svm.gram.stored import READ_COST
 from skl_svm.problems import Problem
 from skl_svm.problems.overlap import proves_overlap
 from skl_svm.problems.solution import Solution, Status
@@ -169,12 +168,9 @@ class _Rounds:
 
 
 def _looks_ahead(level: Level, chosen: WorkingSet) -> bool:
-    """Tell whether rounds are long enough to overlap. A hard margin rescales β between them."""
-    is_whole, is_stored = (
-        len(chosen.variables) == len(level.problem),
-        level.Q.entry_cost <= READ_COST,
-    )
-    return not (is_whole or is_stored or level.problem.is_hard)
+    """Tell whether each round computes its pass anew. A hard margin rescales β between rounds."""
+    is_computed = level.Q.is_streamed or level.Q.is_remote
+    return is_computed and len(chosen.variables) < len(level.problem) and not level.problem.is_hard
 
 
 def _shrunk(level: Level, survey: Survey) -> Indices | None:

@@ -61,7 +61,7 @@ class Level:
         is_free = (self.problem.lower[moved] < beta) & (beta < self.problem.upper[moved])
         self.last_free = moved[is_free]
         self.Q.retain(self.last_free)
-        if first is None or not self.Q.is_streamed:
+        if first is None or self.Q.is_remote:  # There, a second call would cost more than it hides.
             self.gradient -= self.Q.product(moved, changes)
         else:
             now, later = first.nonzero()[0], (~first).nonzero()[0]
