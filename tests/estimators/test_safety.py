@@ -39,7 +39,8 @@ def fitted_scores(X=X, y=Y):
 def test_ctrl_c_stops_the_work_and_leaves_nothing_behind(action, monkeypatch):
     model = SoftMarginSVC().fit(X, Y)
     scores, limits, threads = model.decision_function(X), blas_threads(), threading.enumerate()
-    rows, n_tiles, before_tile = np.tile(X, (20, 1)), [], plain.check_cancelled
+    rows = np.tile(X, (20 if action == "fit" else 1000, 1))
+    n_tiles, before_tile = [], plain.check_cancelled
 
     def interrupting():
         n_tiles.append(1)
@@ -52,7 +53,7 @@ def test_ctrl_c_stops_the_work_and_leaves_nothing_behind(action, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         getattr(model, action)(*arguments)
     monkeypatch.undo()
-    assert len(n_tiles) < 200  # The whole job takes many hundreds.
+    assert len(n_tiles) < 200  # The whole job takes hundreds.
     assert (blas_threads(), threading.enumerate()) == (limits, threads)
     assert_array_equal(model.decision_function(X), scores)
 
