@@ -5,12 +5,11 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measuring import print_header, print_row, timed
-from skl_svm.gram import gram_of
+from skl_svm._runtime.arrays import dense
 from skl_svm.kernels import Gaussian, Linear
-from skl_svm.problems import margin
+from skl_svm.problems.builders import margin
 from skl_svm.solvers import coordinate, costs, policy, smo
 from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.interior_point import dense
 
 RNG = np.random.default_rng(0)
 

@@ -14,7 +14,7 @@ from sklearn.svm import SVC, LinearSVC
 from benchmarks.datasets import libsvm
 from benchmarks.measuring import command_line, print_header, print_row, timed
 from skl_svm import SoftMarginSVC
-from skl_svm.multiclass import SCHEMES
+from skl_svm.model.schemes import SCHEMES
 
 SETS = {
     "dna": {"C": 8, "gamma": 2**-6},

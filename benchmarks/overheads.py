@@ -19,7 +19,6 @@ from benchmarks.kernel_suites import SPEED_SUITE
 from benchmarks.measuring import command_line, print_header, print_row
 from skl_svm import SoftMarginSVC
 from skl_svm._runtime.threads import team
-from skl_svm.gram import gram_of
 from skl_svm.kernels import Gaussian, Linear, Polynomial
 
 

@@ -17,8 +17,8 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.jit import on_compiling
+from skl_svm.estimators.classifiers import SoftMarginSVC
 from skl_svm.estimators.sgd import SGDHinge
-from skl_svm.estimators.soft_margin import SoftMarginSVC
 from skl_svm.kernels import ChiSquared, Gaussian, Intersection, Laplacian, Linear, Matern, Tanimoto
 
 # Enough rows for a fit to take compiled loops, and enough for it to take working sets and a cache.

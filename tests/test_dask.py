@@ -22,7 +22,6 @@ from sklearn.pipeline import make_pipeline
 
 from skl_svm import HardMarginSVC, KernelFeatures, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
 from skl_svm._runtime.threads import team, team_size
-from skl_svm.estimators.search.backend import Backend
 from skl_svm.kernels import Gaussian, Linear
 
 # joblib scatters arguments of over 1,000 bytes, and these rows make even a fold's indices such.

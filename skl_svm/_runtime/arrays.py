@@ -19,6 +19,11 @@ Rows: TypeAlias = Any
 EPSILON = float(np.finfo(np.float64).eps)
 EPSILON32 = float(np.finfo(np.float32).eps)
 
+CACHED_VALUES = 2**16
+"""An array of so many values stays in the processor's cache."""
+BLOCK_VALUES = 2**20
+"""A block of so many values repays a thread and its Python calls, and takes little memory."""
+
 MOST_LANE_BYTES = 256
 """The vectors of `lanes` are this wide or narrower, by the processor."""
 MOST_LANES = MOST_LANE_BYTES // np.dtype(np.float32).itemsize

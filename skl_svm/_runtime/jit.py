@@ -77,3 +77,11 @@ def on_compiling(listener: Callable[[str], None]) -> Iterator[None]:
 def _tell_listener(name: str) -> None:
     if (listener := _listener.get()) is not None:
         listener(name)
+
+
+_asked = [0.0]
+
+
+def repays_compiler(seconds: float) -> bool:
+    _asked[0] += seconds
+    return is_compiler_loaded() or _asked[0] > 1

@@ -3,8 +3,3 @@
 The solvers run on the client, and see only another `Gram`. This package imports Dask, so it is
 itself imported only once a Dask array has been passed.
 """
-
-from skl_svm.cluster.blocks import Blocks
-from skl_svm.cluster.rows import sharded
-
-__all__ = ["Blocks", "sharded"]

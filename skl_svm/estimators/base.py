@@ -2,24 +2,29 @@
 
 import copy
 import inspect
-from collections.abc import Collection, Iterator
+import warnings
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from skl_svm._runtime.caller import default_errstate
-from skl_svm.estimators.exportable import Exportable
+from skl_svm._runtime.caller import default_errstate, user_stack_level
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """The layout of a pickle. Raise it with a step in `_migrate` when the layout changes."""
 
 
-class Estimator(Exportable, BaseEstimator):
+class Estimator(BaseEstimator):
     """A scikit-learn estimator whose pickles carry a format version."""
+
+    alias = "SklSvm"
+    """The name under which skl2onnx looks up the options that the converter takes."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Shield each public method from a strict `np.errstate`."""
@@ -82,6 +87,26 @@ class Estimator(Exportable, BaseEstimator):
     def _migrate(self, version: int) -> None:
         """Bring attributes that were stored in format `version` up to today's."""
 
+    # skl2onnx looks for these on an estimator that nobody has registered. ONNX is optional.
+
+    def onnx_parser(self) -> Callable[..., Any]:
+        """Return the function by which skl2onnx names the outputs."""
+        from skl_svm.onnx import declare_outputs
+
+        return partial(declare_outputs, self)
+
+    def onnx_shape_calculator(self) -> Callable[..., None]:
+        """Return the function by which skl2onnx finds the outputs' types and shapes."""
+        from skl_svm.onnx import shape_outputs
+
+        return shape_outputs
+
+    def onnx_converter(self) -> Callable[..., None]:
+        """Return the function by which skl2onnx writes the graph."""
+        from skl_svm.onnx import convert
+
+        return convert
+
 
 def check_positive(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:
     """Refuse a parameter that is not a finite number above zero."""
@@ -110,3 +135,9 @@ def checked_random_state(value: Any) -> np.random.RandomState:
         return check_random_state(value)
     except ValueError as error:
         raise ValueError(f"random_state is not valid: {error}") from None
+
+
+def warn(*messages: str, kind: type[Warning] = ConvergenceWarning) -> None:
+    """Give one warning for all that these say, if they say anything."""
+    if message := " ".join(filter(None, messages)):
+        warnings.warn(message, kind, stacklevel=user_stack_level())

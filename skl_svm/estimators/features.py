@@ -1,7 +1,7 @@
 """`KernelFeatures`: any kernel as explicit features, for data too large for an exact fit."""
 
-import copy
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,15 +14,16 @@ from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
 from skl_svm.estimators.inputs import feature_names, object_rows, training_rows
 from skl_svm.estimators.kernel_choice import KernelChoice
-from skl_svm.gram.origin import Origin
-from skl_svm.kernels import Bilinear, Kernel, Product
-from skl_svm.kernels.composite import Composite
-from skl_svm.kernels.points import Frame
+from skl_svm.kernels import Bilinear, Kernel, Polynomial, Product
+from skl_svm.kernels.algebra import Composite
 from skl_svm.kernels.rows import canonical
+from skl_svm.lowrank import fit_feature_map
 from skl_svm.lowrank.explicit import ExplicitMap
 from skl_svm.lowrank.feature_map import FeatureMap
 from skl_svm.lowrank.nystroem import NystroemMap
-from skl_svm.lowrank.selection import fit_feature_map
+from skl_svm.model.storage import by_term, restored_choices
+from skl_svm.prepare import Choices, Space, cells_read
+from skl_svm.prepare.origin import Origin
 
 
 class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -163,26 +164,40 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _record(self, feature_map: FeatureMap) -> None:
         """Keep the map as plain arrays, which keeps private classes out of pickles."""
-        self.kernel_, self.landmarks_ = feature_map.kernel, copy.deepcopy(feature_map.landmarks)
+        self.kernel_, self.landmarks_ = (
+            feature_map.kernel,
+            cells_read(feature_map.kernel, feature_map.landmarks),
+        )
         self.n_components_, self._projection = len(feature_map), feature_map.projection
-        self._origin = asdict(feature_map.origin)
+        self._choices = asdict(feature_map.choices)
         self._offset = feature_map.offset if isinstance(feature_map, NystroemMap) else None
 
     def _feature_map(self) -> FeatureMap:
-        parts = self.kernel_, Origin(**self._origin), self.landmarks_, self._projection
+        parts = self.kernel_, restored_choices(self._choices), self.landmarks_, self._projection
         return ExplicitMap(*parts) if self._offset is None else NystroemMap(*parts, self._offset)
 
     def _migrate(self, version: int) -> None:
-        super()._migrate(version)
-        if version < 2 and "_frame" in vars(self):
-            frame = self.__dict__.pop("_frame")
-            self._origin = asdict(Origin.of(None if frame is None else Frame(**frame)))
-            if self._offset:
-                self.kernel_ = _with_bilinear_uncentred(self.kernel_)
+        if version == 3 or "kernel_" not in vars(self):
+            return
+        if version == 2:
+            origin = Origin(**self.__dict__.pop("_origin"))
+        else:
+            frame = self.__dict__.pop("_frame") or {"origin": np.empty(0), "dense_columns": None}
+            columns = frame["dense_columns"]
+            origin = Origin(
+                np.arange(len(frame["origin"])) if columns is None else columns, frame["origin"]
+            )
+        if self._offset:
+            self.kernel_ = _with_terms_uncentred(self.kernel_, version)
+        choices = by_term(origin, Space(self.kernel_, self.landmarks_, Choices()))
+        self._choices = asdict(Choices({"polynomial": origin}) if self._offset is None else choices)
 
 
-def _with_bilinear_uncentred(kernel: Kernel) -> Kernel:
-    """Format 1 did not centre a `Bilinear` term, and neither do we in a product of one factor."""
+def _with_terms_uncentred(kernel: Kernel, version: int) -> Kernel:
+    """Format 1 did not centre a `Bilinear` term, and format 2 said so by a product of one factor."""
+    is_marked = type(kernel) is Product and len(kernel.operands) == 1
+    if is_marked or (version == 1 and type(kernel) is Bilinear):
+        return kernel * Polynomial(degree=0)
     if isinstance(kernel, Composite):
-        return kernel._with_each_operand(_with_bilinear_uncentred)
-    return Product((kernel,)) if type(kernel) is Bilinear else kernel
+        return kernel._with_each_operand(partial(_with_terms_uncentred, version=version))
+    return kernel

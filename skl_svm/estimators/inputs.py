@@ -1,5 +1,6 @@
 """Rows, labels and weights as users hold them, turned into the one form that the rest takes."""
 
+import sys
 from numbers import Real
 from typing import Any
 
@@ -12,12 +13,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Indices, Rows
 from skl_svm.fitting import Labels, Responses
 from skl_svm.kernels.rows import RemoteRows, as_objects, as_rows, canonical
-
-# Past this size scikit-learn's check of X costs no more than ours, and makes no mask.
-_SMALL_ENTRIES = 2**17
 
 
 def training_rows(estimator: BaseEstimator, X: Any, *, needs_vectors: bool) -> Rows:
@@ -37,9 +35,19 @@ def check_width(estimator: BaseEstimator, n_columns: int, *, reset: bool) -> Non
     validate_data(estimator, np.empty((1, n_columns)), reset=reset, skip_check_array=True)
 
 
-def feature_names(estimator: BaseEstimator) -> Any:
-    """Return the names of the columns that the estimator has recorded, or None."""
-    return getattr(estimator, "feature_names_in_", None)
+def feature_names(estimator: BaseEstimator) -> list[str]:
+    """Return the names of the columns that the estimator has recorded, or none."""
+    return list(getattr(estimator, "feature_names_in_", ()))
+
+
+def blocks_on_a_cluster(estimator: Any, X: Any, *, finite: bool) -> Any:
+    """Return a Dask array's `Blocks`, or None if `X` is to be read into this process."""
+    arrays = sys.modules.get("dask.array")
+    if arrays is None or "distributed" not in sys.modules or not isinstance(X, arrays.Array):
+        return None
+    from skl_svm.cluster.blocks import Blocks
+
+    return Blocks.of(X, finite=finite, reader=type(estimator).__name__)
 
 
 def object_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
@@ -70,7 +78,8 @@ def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool 
 
 def _is_clean(X: Any) -> bool:
     is_table = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
-    is_small = is_table and 0 < X.size <= _SMALL_ENTRIES and X.flags.c_contiguous
+    # Past this size scikit-learn's check costs no more than ours, and makes no mask.
+    is_small = is_table and 0 < X.size <= 2 * CACHED_VALUES and X.flags.c_contiguous
     return is_small and bool(np.isfinite(X).all())
 
 
@@ -118,6 +127,8 @@ def checked_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Float
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if weights.min() < 0:
         raise ValueError(f"sample_weight cannot be negative, but row {weights.argmin()} is.")
+    if not weights.max() < 1e150:
+        raise ValueError("sample_weight must be below 1e150, or its sums would overflow.")
     return weights
 
 

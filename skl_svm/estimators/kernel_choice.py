@@ -25,11 +25,12 @@ from skl_svm.kernels import (
 from skl_svm.kernels.algebra import as_kernel
 from skl_svm.kernels.spread import spread, variance_of_entries
 from skl_svm.kernels.terms import Term
+from skl_svm.prepare import fitted_kernel
 
 PRECOMPUTED = "precomputed"
 _GAUSSIAN = ("rbf", "gaussian")
-_DECAYS = {"laplacian": Laplacian, "chi2": ChiSquared}
-_NAMES = ("linear", "poly", *_GAUSSIAN, *_DECAYS, "cosine", PRECOMPUTED)
+_DISTANCES = {"rbf": Gaussian, "gaussian": Gaussian, "laplacian": Laplacian, "chi2": ChiSquared}
+_NAMES = ("linear", "poly", *_DISTANCES, "cosine", PRECOMPUTED)
 _USE_A_CALLABLE = "To use it all the same, pass it as a callable: kernel=lambda X, Z: ..."
 
 
@@ -51,26 +52,29 @@ class KernelChoice:
     @property
     def takes_width(self) -> bool:
         """Whether `sigma` and `gamma` apply."""
-        return self.is_named("poly", "sigmoid", *_GAUSSIAN, *_DECAYS)
+        return self.is_named("poly", "sigmoid", *_DISTANCES)
 
     @property
     def has_default_width(self) -> bool:
         """Whether the kernel falls with distance, over a width that is left to us."""
-        return self.is_named(*_GAUSSIAN, *_DECAYS) and self.sigma is None and self.gamma is None
+        # A variance, which "scale" goes by, is in the wrong units for all but the Gaussian.
+        is_unsaid = self.gamma is None or (self.gamma == "scale" and not self.is_named(*_GAUSSIAN))
+        return self.is_named(*_DISTANCES) and self.sigma is None and is_unsaid
 
     @property
     def is_default_gaussian(self) -> bool:
-        return self.has_default_width and self.is_named(*_GAUSSIAN)
+        kernel = self.unfitted() if self.has_default_width else self.kernel
+        return type(kernel) is Gaussian and kernel.sigma is None
 
     @property
     def needs_vectors(self) -> bool:
-        return isinstance(self.kernel, str) or as_kernel(self.kernel)._needs_vectors
+        return isinstance(self.kernel, str) or getattr(self.kernel, "_needs_vectors", False)
 
     @property
     def is_built_in(self) -> bool:
         """Whether it resolves to a kernel that is all ours."""
         if not isinstance(self.kernel, str):
-            return as_kernel(self.kernel)._is_trusted
+            return getattr(self.kernel, "_is_trusted", False)
         is_indefinite = self.is_named("sigmoid") or (self.is_named("poly") and self.coef0 < 0)
         return not (is_indefinite or self.is_named(PRECOMPUTED))
 
@@ -123,40 +127,32 @@ class KernelChoice:
     def _has_width_per_column(self) -> bool:
         return self.is_named(*_GAUSSIAN) and np.ndim(self.sigma) == 1
 
-    def resolve(
-        self, X: Rows, sample_weight: Floats, names: Sequence[str] | None = None
-    ) -> Kernel | str:
-        """Return a new kernel object for these rows and column names, or "precomputed"."""
+    def unfitted(self) -> Kernel | str:
+        """Return the kernel of an object or a callable, or of a name whose width is left unsaid."""
         if not isinstance(self.kernel, str):
-            return as_kernel(self.kernel)._with_positions(None if names is None else list(names))
-        if self.kernel == PRECOMPUTED:
-            return PRECOMPUTED
-        if not self.takes_width:
-            return Linear() if self.kernel == "linear" else Normalized(Linear())
-        kernel = self._with_width(X, sample_weight)
-        kernel._check()
-        return kernel
+            return as_kernel(self.kernel)
+        return _DISTANCES[self.kernel]() if self.has_default_width else self.kernel
 
-    def default_sigma(self, X: Rows, sample_weight: Floats) -> float:
-        """Return the width that is a row's mean distance from the mean row, or 1 if that is 0."""
-        if self.kernel in _DECAYS:
-            return spread(_DECAYS[self.kernel]._term, X, sample_weight) or 1.0
-        return _total_variance(X, sample_weight) ** 0.5
+    def resolve(self, X: Rows, sample_weight: Floats, names: Sequence[str]) -> Kernel | str:
+        """Return a new kernel object for these rows and column names, or "precomputed"."""
+        if isinstance(kernel := self.unfitted(), Kernel):
+            return fitted_kernel(kernel, X, sample_weight, names)
+        if not self.takes_width:
+            return {"linear": Linear(), "cosine": Normalized(Linear())}.get(kernel, PRECOMPUTED)
+        named = self._with_width(X, sample_weight)
+        named._check()
+        return named
 
     def _with_width(self, X: Rows, sample_weight: Floats) -> Kernel:
-        if self.sigma is not None and self.kernel in _DECAYS:
-            return _DECAYS[self.kernel](self.sigma)
-        if self.sigma is not None and self.kernel in _GAUSSIAN:
-            return Gaussian(clone(self.sigma, safe=False))
+        if self.sigma is not None and self.kernel in _DISTANCES:
+            return _DISTANCES[self.kernel](clone(self.sigma, safe=False))
         gamma = self._gamma(X, sample_weight)
         if self.kernel == "sigmoid":
             return Function(partial(sigmoid_kernel, gamma=gamma, coef0=self.coef0))
         if gamma == 0 or (self.kernel == "poly" and self.degree == 0 > self.coef0):
             return Polynomial(degree=0)  # A constant, as in SVC.
-        if self.kernel in _DECAYS:
-            return _DECAYS[self.kernel](1 / gamma)
-        if self.kernel in _GAUSSIAN:
-            return Gaussian(gamma**-0.5)
+        if self.kernel in _DISTANCES:
+            return _DISTANCES[self.kernel](gamma**-0.5 if self.kernel in _GAUSSIAN else 1 / gamma)
         if self.coef0 < 0:
             arguments = {"degree": self.degree, "gamma": gamma, "coef0": self.coef0}
             return Function(partial(polynomial_kernel, **arguments))
@@ -170,13 +166,7 @@ class KernelChoice:
             return 1 / X.shape[1]
         if self.gamma not in (None, "scale"):
             return float(self.gamma)
-        if self.kernel in _DECAYS:  # A variance is in the wrong units for these.
-            return 1 / self.default_sigma(X, sample_weight)
         if self.gamma is None:
-            return 1 / _total_variance(X, sample_weight)
+            return 1 / (spread(Term.SQUARED_DIFFERENCE, X, sample_weight) or 1.0)
         weights = sample_weight if self.libsvm else np.ones(X.shape[0])
         return 1 / (X.shape[1] * variance_of_entries(X, weights) or 1.0)
-
-
-def _total_variance(X: Rows, sample_weight: Floats) -> float:
-    return spread(Term.SQUARED_DIFFERENCE, X, sample_weight) or 1.0

@@ -1,16 +1,20 @@
 """How far a kernel fit has come: as printed lines, and as stages for callbacks."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
-from skl_svm._runtime.threads import team
+from skl_svm._runtime.blas import limit_this_thread
+from skl_svm._runtime.threads import check_cancelled, team, team_size
 from skl_svm.estimators.callbacks import Stage, Steps
-from skl_svm.estimators.relay import Relay
 from skl_svm.solvers.budget import Budget, Watch
 
 Result = TypeVar("Result")
@@ -18,6 +22,9 @@ Result = TypeVar("Result")
 _SECONDS_BETWEEN_LINES = 1.0
 # Up to this many machines each report their rounds, and so get a progress bar of their own.
 _MOST_DETAILED_MACHINES = 10
+
+# A waiting thread looks up this often, for Ctrl-C or for another thread's failure.
+_SECONDS_ASLEEP = 0.05
 
 
 class Printer:
@@ -103,3 +110,58 @@ class Monitor:
     def _hear(self, end: Callable[[], bool]) -> None:
         if self._relay.call(end) and self._may_stop:
             self._is_stopped = True
+
+
+class Relay:
+    """Makes calls on the thread that created it, for the threads of the work that it runs.
+
+    So a user's scorers and callbacks run on the user's thread, while ours do the fitting.
+    """
+
+    def __init__(self) -> None:
+        self._home = threading.get_ident()
+        self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+
+    def run(self, work: Callable[[], Result], *, parallel: bool) -> Result:
+        """Do the work on a team of threads, and stand by for the calls that it submits."""
+        # On an error the team is left first, which cancels the work that the pool then waits for.
+        with (
+            ThreadPoolExecutor(1, "skl_svm", limit_this_thread) as pool,
+            team(parallel=parallel),
+        ):
+            if team_size() == 1:
+                return work()
+            outcome = pool.submit(copy_context().run, work)
+            outcome.add_done_callback(lambda _: self._calls.put(None))
+            with team(parallel=False):
+                self._serve()
+            return outcome.result()
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                call = self._calls.get(timeout=_SECONDS_ASLEEP)
+            except Empty:
+                continue
+            if call is None:
+                return
+            future, function = call
+            future.set_result(function())
+
+    def submit(self, function: Callable[[], Result]) -> Callable[[], Result]:
+        """Queue a call, and return a function that waits for its result."""
+        future: Future[Result] = Future()
+        if threading.get_ident() == self._home:
+            future.set_result(function())
+        else:
+            self._calls.put((future, function))
+
+        def result() -> Result:
+            while not wait([future], _SECONDS_ASLEEP).done:
+                check_cancelled()
+            return future.result()
+
+        return result
+
+    def call(self, function: Callable[[], Result]) -> Result:
+        return self.submit(function)()

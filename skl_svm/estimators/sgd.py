@@ -10,8 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.estimators import reports
-from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
+from skl_svm.estimators.base import Estimator, check_positive, checked_random_state, warn
 from skl_svm.estimators.callbacks import Observable, Stage, observed
 from skl_svm.estimators.epochs import Epochs
 from skl_svm.estimators.inputs import (
@@ -141,7 +140,7 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
                 report=partial(epochs.report, draft._attributes_of),
             )
             draft._adopt(snapshot, snapshot.objectives)
-            reports.warn(epochs.shortfall(snapshot))
+            warn(epochs.shortfall(snapshot))
         stage.end(dict)
         return self
 

@@ -1,30 +1,70 @@
-"""From data and settings to a fitted model, with nothing of scikit-learn's interface.
+"""From data and settings to a fitted model, with nothing of scikit-learn's interface."""
 
-`fit` does it all. To reuse a Gram for many subsets, objectives and starts, take its steps apart::
+from typing import cast
 
-    bound = Bound.of(kernel, X)
-    plan = planned(bound.subset(rows), targets, settings, budget)
-    model = plan.solve(objective, budget, start=earlier_model)
-"""
+import numpy as np
 
-from skl_svm.fitting.bound import Bound, may_use_threads
-from skl_svm.fitting.model import BallModel, ClassModel, Model, TubeModel
-from skl_svm.fitting.plan import Plan, Settings
-from skl_svm.fitting.steps import fit, planned
-from skl_svm.fitting.targets import Labels, Responses, Targets
+from skl_svm._runtime.arrays import Rows
+from skl_svm.fitting.calibration import calibrated
+from skl_svm.fitting.classification import Classification
+from skl_svm.fitting.refusals import refuse_equal_rows, refuse_large_nu
+from skl_svm.fitting.single import fit_detector, fit_regressor
+from skl_svm.fitting.task import Labels, Observer, Responses, Settings, Targets, unobserved
+from skl_svm.kernels import Kernel
+from skl_svm.model import Expansion, Model
+from skl_svm.prepare import Prepared, prepare
+from skl_svm.solvers.budget import Budget
 
-__all__ = [
-    "BallModel",
-    "Bound",
-    "ClassModel",
-    "Labels",
-    "Model",
-    "Plan",
-    "Responses",
-    "Settings",
-    "Targets",
-    "TubeModel",
-    "fit",
-    "may_use_threads",
-    "planned",
-]
+__all__ = ["Labels", "Responses", "Settings", "Targets", "fit", "fit_prepared"]
+
+
+def fit(
+    kernel: Kernel | str,
+    X: Rows,
+    targets: Targets,
+    settings: Settings,
+    budget: Budget,
+    start: Model | None = None,
+    observer: Observer = unobserved,
+) -> Model:
+    """Fit a model to checked input, on the threads of the current team.
+
+    `start` is any earlier model. From one of other rows or of another kind of kernel, a solver
+    would be right all the same, but slower than from none.
+    """
+    # Some problems can be seen to have no solution before any kernel value is computed.
+    if isinstance(targets, Labels) and settings.nu is not None:
+        refuse_large_nu(settings.nu, targets, settings.multiclass, settings.hierarchy)
+    if settings.is_hard_margin and isinstance(kernel, Kernel) and X.dtype != object:
+        refuse_equal_rows(X, cast(Labels, targets))
+    if start is not None and not _still_applies(start.expansion, kernel, X):
+        start = None
+    prepared = prepare(kernel, X, np.flatnonzero(targets.weights))
+    return fit_prepared(prepared, targets, settings, budget, start, observer)
+
+
+def fit_prepared(
+    prepared: Prepared,
+    targets: Targets,
+    settings: Settings,
+    budget: Budget,
+    start: Model | None = None,
+    observer: Observer = unobserved,
+) -> Model:
+    """Fit on a Gram that others may share. It has the rows of `targets` that carry weight."""
+    if not prepared.gram.has_rest:  # The choice of a solver depends on what is stored.
+        prepared = prepared.shared(0, budget.cache_bytes)[0]
+    if isinstance(targets, Responses):
+        single = fit_regressor if settings.machine == "regressor" else fit_detector
+        return single(prepared, targets, settings, budget, start, observer(1))
+    classification = Classification.of(prepared, targets, settings, budget)
+    if settings.probability:
+        return calibrated(classification, budget, start, observer)
+    return classification.solve(budget, start, observer(classification.n_problems))
+
+
+def _still_applies(earlier: Expansion, kernel: Kernel | str, X: Rows) -> bool:
+    is_alike = type(kernel) is type(earlier.kernel) and len(earlier.support) > 0
+    if X.dtype == object:  # The earlier kernel may not take these rows.
+        return is_alike and earlier.support.max() < X.shape[0]
+    return is_alike and earlier.finds_vectors_in(X)

@@ -1,135 +1,173 @@
-"""A classifier's fit, followed by the fits of its folds and a sigmoid for each machine."""
+"""Probabilities: a classifier's fit, those of its folds, and what their held-out scores teach.
+
+The folds depend on the rows alone.
+"""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import brentq
+from scipy.special import softmax
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
-from skl_svm.fitting.bound import Bound
-from skl_svm.fitting.classification import ClassPlan
-from skl_svm.fitting.folds import N_FOLDS, NEVER, dealt
-from skl_svm.fitting.model import ClassModel, Model
-from skl_svm.fitting.nu import NuTooSmall
-from skl_svm.fitting.objectives import Margin, NuMargin
-from skl_svm.fitting.plan import Observer, Plan, Settings, unobserved
+from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, spans
+from skl_svm.fitting.classification import Classification
+from skl_svm.fitting.gathering import MOST_DENSE_CLASSES
 from skl_svm.fitting.platt import HeldOut, fit_sigmoids
-from skl_svm.solvers.budget import Budget
+from skl_svm.fitting.refusals import NuTooSmall
+from skl_svm.fitting.task import Observer
+from skl_svm.gram import Gram
+from skl_svm.model import Model
+from skl_svm.prepare import Prepared
+from skl_svm.solvers.budget import Budget, Watch
 
-# A fold's Gram is this share of the whole.
-_FOLD_SHARE = (1 - 1 / N_FOLDS) ** 2
-# A block of held-out rows and their scores hold this many values. Longer ones save Python calls.
-_VALUES_AT_ONCE = 2**23
+N_FOLDS = 5
+NEVER = -1
+"""The fold of a row that cannot be held out, since its class would be left with none."""
+
+# The mean is that of at most so many rows. Up to there, the order of the rows has no effect.
+_ROWS_IN_MEAN = 512
 # The most that rounding may move a held-out score, in the worst case, where the margin is 1.
 _SCORE_ERROR = 0.01
 # A ν that suits all rows can be just too small for a fold. It then grows by this factor.
 _NU_GROWTH = 1.1
+# The temperature is fitted on as many rows as have about so many scores, within these bounds.
+_TEMPERED_SCORES, _FEWEST_TEMPERED, _MOST_TEMPERED = 2**23, 128, 4096
+# It lies between this and its reciprocal.
+_HOTTEST = 100.0
 
 
-@dataclass(frozen=True, eq=False)
-class CalibratedPlan(Plan):
-    """Its model is that of `whole`, with sigmoids."""
-
-    whole: ClassPlan
-
-    @classmethod
-    def of(cls, whole: ClassPlan) -> Self:
-        return cls(whole.bound, whole.rows, whole.solver, whole.is_definite, whole)
-
-    def solve(
-        self,
-        objective: Margin | NuMargin,
-        budget: Budget,
-        start: Model | None = None,
-        observer: Observer = unobserved,
-    ) -> ClassModel:
-        """Only the fit of all rows takes `start`, which has seen the rows that folds hold out."""
-        whole, folds = self.whole, self._folds
-        n_folds = max(folds.max(), 0) + 1
-        watch = observer((1 + n_folds) * whole.scheme.n_problems)
-        # The first fit gets the very Gram that it would store by itself, and so the same result.
-        uses = whole.scheme.gram_uses(self.bound.gram, whole.codes, self.solver)
-        bound, budget = _shared(self.bound, uses, budget, whole.codes)
-        model = replace(whole, bound=bound).solve(objective, budget, start, lambda _: watch)
-
-        bound, budget = _shared(bound, uses * n_folds * _FOLD_SHARE, budget, whole.codes)
-        if bound.repays_positions(len(whole.present)):
-            bound = bound.by_position()
-        entries, shortfall = [], model.report.shortfall
-        for fold in range(n_folds):
-            plan = self._without(bound, np.flatnonzero(folds == fold), objective, budget)
-            fitted = _solved(plan, objective, budget, lambda _: watch)
-            scored = np.flatnonzero((folds == fold) | ((folds == NEVER) & (fold == 0)))
-            entries += self._entries(fitted, bound, scored)
-            if fitted is not None and fitted.report.shortfall and not shortfall:
-                shortfall = f"A fold for the probabilities fell short. {fitted.report.shortfall}"
-        held_out = HeldOut(*map(np.concatenate, zip(*entries, strict=True)))
-        sigmoids = fit_sigmoids(held_out.clipped())
-        return replace(model, sigmoids=sigmoids, report=replace(model.report, shortfall=shortfall))
-
-    @cached_property
-    def _folds(self) -> Indices:
-        return dealt(self.bound.gram, self.whole.codes, self.whole.labels.sample_weight[self.rows])
-
-    @cached_property
-    def _counts(self) -> Floats:
-        """The sample weights. Where they average under 1 they are shares, and count no rows."""
-        weights = self.whole.labels.sample_weight[self.rows]
-        return weights / min(weights.mean(), 1)
-
-    def _without(
-        self, bound: Bound, held_out: Indices, objective: Margin | NuMargin, budget: Budget
-    ) -> ClassPlan:
-        """Lay out the same machines on the other rows of the Gram."""
-        whole, weights = self.whole, self.whole.labels.sample_weight.copy()
-        weights[self.rows[held_out]] = 0
-        settings = Settings(objective, self.solver, whole.multiclass, whole.hierarchy)
-        bound = bound.subset(np.flatnonzero(weights[self.rows]))
-        return ClassPlan.of(bound, replace(whole.labels, sample_weight=weights), settings, budget)
-
-    def _entries(
-        self, model: ClassModel | None, bound: Bound, rows: Indices
-    ) -> list[tuple[Any, ...]]:
-        """Score these rows of the Gram by their own machines, as the fields of `HeldOut`."""
-        by_class = self.whole.scheme.by_class
-        entries, width = [], 1 if sparse.issparse(bound.X) else math.prod(bound.X.shape[1:])
-        for span in spans(len(rows), _VALUES_AT_ONCE // (width + by_class.shape[1])):
-            block = rows[span]
-            sides = by_class[self.whole.codes[block]].tocoo()
-            X = bound.X[bound.rows[block]]
-            scores = np.zeros(sides.nnz) if model is None else _scores(model, X)[sides.coords]
-            entries.append((sides.col, scores, sides.data > 0, self._counts[block[sides.row]]))
-        return entries
+def calibrated(
+    whole: Classification, budget: Budget, start: Model | None, observer: Observer
+) -> Model:
+    """Only the fit of all rows takes `start`, which has seen the rows that folds hold out."""
+    weights = whole.labels.sample_weight[whole.labels.weights > 0]
+    folds, order = dealt(whole.prepared.gram, whole.codes, weights)
+    # Sample weights that average under 1 are shares, and count no rows.
+    counts, n_folds = weights / min(weights.mean(), 1), max(folds.max(), 0) + 1
+    watch = observer((1 + n_folds) * whole.n_problems)
+    # The first fit gets the very Gram that it would store by itself, and so the same result.
+    whole, budget = whole.shared(whole.uses, budget)
+    model = whole.solve(budget, start, watch)
+    whole, budget = whole.shared(whole.uses * n_folds * (1 - 1 / N_FOLDS) ** 2, budget)
+    if len(whole.classes.present) <= MOST_DENSE_CLASSES:
+        whole = replace(whole, prepared=whole.prepared.by_position())
+    by_class, warning = whole.classes.scheme.by_class, model.report.warning
+    n_tempered = np.clip(_TEMPERED_SCORES // by_class.shape[1], _FEWEST_TEMPERED, _MOST_TEMPERED)
+    is_tempered = np.zeros(len(folds), dtype=bool)
+    is_tempered[order[:: -(-len(order) // n_tempered)]] = by_class.shape[0] > 2
+    entries, tempered = [], []
+    for fold in range(n_folds):
+        fitted = _without(whole, np.flatnonzero(folds == fold), budget, watch)
+        if fitted is not None and fitted.report.warning and not warning:
+            warning = f"A fold for the probabilities fell short. {fitted.report.warning}"
+        held_out = np.flatnonzero((folds == fold) | ((folds == NEVER) & (fold == 0)))
+        for rows, scores in _scores(fitted, whole.prepared, held_out, by_class.shape[1]):
+            sides = by_class[whole.codes[rows]].tocoo()
+            entries.append(
+                (sides.col, scores[sides.coords], sides.data > 0, counts[rows[sides.row]])
+            )
+            tempered.append((rows[is_tempered[rows]], scores[is_tempered[rows]]))
+    sigmoids = fit_sigmoids(HeldOut(*map(np.concatenate, zip(*entries, strict=True))).clipped())
+    classes = replace(model.classes, sigmoids=sigmoids)
+    if is_tempered.any():
+        rows = np.concatenate([rows for rows, _ in tempered])
+        found = [classes.log_probabilities(scores.T) for _, scores in tempered if len(scores)]
+        classes = replace(
+            classes, temperature=temperature(np.vstack(found), whole.codes[rows], counts[rows])
+        )
+    return replace(model, classes=classes, report=replace(model.report, warning=warning))
 
 
-def _shared(bound: Bound, uses: float, budget: Budget, codes: Indices) -> tuple[Bound, Budget]:
-    bound, cache_bytes = bound.shared(uses, budget.cache_bytes, codes)
-    return bound, replace(budget, cache_bytes=cache_bytes)
+def temperature(log_probabilities: Floats, codes: Indices, counts: Floats) -> float:
+    """Return the power T that minimises the log-loss.
+
+    As in Platt's targets, one more row is taken to be wrong, in favour of its likeliest rivals.
+    Otherwise held-out rows that are all right would make T infinite.
+    """
+    is_own = codes[:, np.newaxis] == np.arange(log_probabilities.shape[1])
+    rivals, doubt = (
+        softmax(np.where(is_own, -np.inf, log_probabilities), axis=1),
+        1 / (counts.sum() + 2),
+    )
+    targets = np.where(is_own, 1 - doubt, doubt * rivals)
+
+    def slope(T: float) -> float:
+        excess = softmax(T * log_probabilities, axis=1) - targets
+        return float(counts @ (excess * log_probabilities).sum(axis=1))
+
+    if slope(1 / _HOTTEST) >= 0:
+        return 1 / _HOTTEST
+    return _HOTTEST if slope(_HOTTEST) <= 0 else brentq(slope, 1 / _HOTTEST, _HOTTEST)
 
 
-def _solved(
-    plan: ClassPlan, objective: Margin | NuMargin, budget: Budget, observer: Observer
-) -> ClassModel | None:
-    """Return a fold's model, or None if its optimum is w = 0 at every ν."""
-    try:
-        return plan.solve(objective, budget, None, observer)
-    except NuTooSmall:
-        assert isinstance(objective, NuMargin)
-        if objective.nu >= 1:
-            return None
-        return _solved(plan, NuMargin(_NU_GROWTH * objective.nu), budget, unobserved)
+def dealt(gram: Gram, codes: Indices, weights: Floats) -> tuple[Indices, Indices]:
+    """Return the fold that holds out each row, and the order in which the rows were dealt.
+
+    Each class deals its rows to the folds in turn, by their distance from the mean in feature
+    space, which is the same whatever the form of the input. Copies of a row stay together, as one
+    row of their weight would, or a fit would be judged on a row that it has seen.
+    """
+    sample, shares = gram.every(-(-len(gram) // _ROWS_IN_MEAN)), np.zeros(len(gram))
+    shares[sample] = weights[sample] / weights[sample].sum()
+    rounding = gram.scales.noise * gram.scales.sizes + 2 * gram.scales.product_error(shares)
+    groups = _refined(codes, gram.diagonal() - 2 * gram.times(shares), rounding)
+    # Rows at one distance need not be copies. Only those have the same product with any weights.
+    if len(tied := np.flatnonzero(np.bincount(groups)[groups] > 1)):
+        shares, products = np.zeros((2, len(gram)))
+        shares[tied] = np.random.default_rng(0).random(len(tied))
+        products[tied] = gram.times(shares, tied)
+        groups = _refined(groups, products, gram.scales.product_error(shares))
+    firsts = np.full(codes.max() + 1, len(groups))
+    np.minimum.at(firsts, codes, groups)
+    turns = groups - firsts[codes]
+    folds = np.where(np.bincount(codes, turns)[codes] > 0, turns % N_FOLDS, NEVER)
+    return folds, groups.argsort(kind="stable")
 
 
-def _scores(model: ClassModel, X: Rows) -> Floats:
-    """Return a column per machine, in float32 for the rows where that is close enough."""
+def _refined(groups: Indices, values: Floats, rounding: Floats) -> Indices:
+    """Cut groups where values differ by more than rounding, and number the parts in order."""
+    order, refined = np.lexsort((values, groups)), np.empty(len(groups), np.intp)
+    is_apart = np.diff(values[order]) > 4 * (rounding[order[1:]] + rounding[order[:-1]])
+    refined[order] = np.append(0, np.cumsum(is_apart | (np.diff(groups[order]) > 0)))
+    return refined
+
+
+def _without(
+    whole: Classification, held_out: Indices, budget: Budget, watch: Watch
+) -> Model | None:
+    """Fit the same machines on the other rows, or return None if the optimum is w = 0 at every ν."""
+    rows, weights = np.flatnonzero(whole.labels.weights), whole.labels.sample_weight.copy()
+    weights[rows[held_out]] = 0
+    prepared, settings = whole.prepared.subset(np.flatnonzero(weights[rows])), whole.settings
+    labels = replace(whole.labels, sample_weight=weights)
+    fold = replace(whole, prepared=prepared, labels=labels, codes=np.delete(whole.codes, held_out))
+    while True:
+        try:
+            return replace(fold, settings=settings).solve(budget, None, watch)
+        except NuTooSmall:
+            if (nu := cast(float, settings.nu)) >= 1:
+                return None
+            settings, watch = replace(settings, nu=_NU_GROWTH * nu), nullcontext
+
+
+def _scores(
+    model: Model | None, prepared: Prepared, rows: Indices, n_machines: int
+) -> Iterator[tuple[Indices, Floats]]:
+    """Yield blocks of these rows of the Gram, each with a column of scores per machine."""
 
     def if_close(scores: Floats, error: Floats | float) -> Floats:
         return np.where(error <= _SCORE_ERROR, scores, np.nan).T
 
-    scores = model.machines.expansion.decode(X, if_close, float32=True)
-    if len(coarse := np.flatnonzero(np.isnan(scores).any(axis=1))):
-        scores[coarse] = model.machines.decode(X[coarse], lambda exact, _: exact.T)
-    return scores
+    width = 1 if sparse.issparse(prepared.X) else math.prod(prepared.X.shape[1:])
+    for span in spans(len(rows), 8 * BLOCK_VALUES // (width + n_machines)):
+        X, scores = prepared.X[prepared.rows[rows[span]]], np.zeros((len(rows[span]), n_machines))
+        if model is not None:
+            scores = model.expansion.decode(X, if_close, float32=True)
+            if len(coarse := np.flatnonzero(np.isnan(scores).any(axis=1))):
+                scores[coarse] = model.machine_scores(X[coarse])
+        yield rows[span], scores

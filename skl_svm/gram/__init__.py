@@ -1,24 +1,19 @@
-"""A kernel bound to rows. Solvers see nothing else of the kernel or of the data."""
+"""A kernel's matrix on some rows. Solvers see nothing else of the kernel or of the data."""
 
-from skl_svm.gram.base import SMALL_ROWS, Gram, Part
-from skl_svm.gram.cached import cached
-from skl_svm.gram.choice import gram_of
-from skl_svm.gram.computed import ComputedGram
-from skl_svm.gram.linear import LinearGram
-from skl_svm.gram.repeated import repeated
-from skl_svm.gram.stored import StoredGram, precomputed, shared, stored
+from skl_svm.gram.base import SMALL_ROWS, Gram, Part, StoredGram
+from skl_svm.gram.cached import cached, shared
+from skl_svm.gram.computed import ComputedGram, Split
+from skl_svm.gram.hessian import Contrasts, Variables
 
 __all__ = [
     "SMALL_ROWS",
     "ComputedGram",
+    "Contrasts",
     "Gram",
-    "LinearGram",
     "Part",
+    "Split",
     "StoredGram",
+    "Variables",
     "cached",
-    "gram_of",
-    "precomputed",
-    "repeated",
     "shared",
-    "stored",
 ]

@@ -1,51 +1,24 @@
-"""The matrix interface between kernels and solvers."""
+"""The matrix interface between kernels and solvers, and the Gram that is plainly a matrix."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, Mask, empty_rows, spans
-from skl_svm.gram.origin import Origin
+from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, Mask, empty_rows, spans
+from skl_svm.gram.reading import READ_COST, copy_block, read_block, read_product
+from skl_svm.tiling import Scales
 
 SMALL_ROWS = 256
 """Up to this many rows, NumPy and CVXOPT are done sooner than Numba loads."""
 
-ENTRIES_IN_TRANSIT = 2**21
-
-
-@dataclass(frozen=True)
-class Scales:
-    """How large each row's entries are, and how far rounding can move them.
-
-    |Kᵢⱼ| is at most sizeᵢ sizeⱼ, and is off by at most ½(noiseᵢ sizeⱼ + sizeᵢ noiseⱼ).
-    """
-
-    sizes: Floats
-    noise: Floats
-
-    @classmethod
-    def of(cls, diagonal: Floats, relative_error: Floats | float) -> Self:
-        sizes = np.sqrt(np.abs(diagonal))
-        # A row at the origin still meets the rounding of the typical row.
-        typical = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2] or sizes.max() or 1.0
-        sizes = np.maximum(sizes, typical)
-        return cls(sizes, relative_error * sizes)
-
-    def __getitem__(self, rows: Indices) -> "Scales":
-        return Scales(self.sizes[rows], self.noise[rows])
-
-    def product_error(self, coefficients: Floats) -> Floats:
-        """Bound the rounding in each entry of Kβ."""
-        magnitudes = np.abs(coefficients)
-        return (self.noise * (self.sizes @ magnitudes) + self.sizes * (self.noise @ magnitudes)) / 2
-
 
 class Gram(ABC):
-    """The matrix K of a kernel on n rows, up to terms uᵢ + uⱼ that the intercept absorbs.
+    """The matrix K = ZZᵀ + R of a kernel on n rows, up to terms uᵢ + uⱼ that b absorbs.
+
+    Z are its explicit `features` and R is its `rest`. Either may be missing.
 
     It holds no labels, so machines, folds and values of C can share it. Every result is the same
     whatever the number of threads.
@@ -57,6 +30,11 @@ class Gram(ABC):
     """The work to produce one entry, in multiply-adds of a matrix product."""
     compiled: bool
     """Whether the whole fit is large enough to repay compiled loops."""
+    width, row_entries = 0, 0.0
+    """The number of features, and how many values of them the average row stores."""
+    has_rest = True
+    is_stored = False
+    """Whether every entry is in memory."""
     is_streamed = False
     """Whether a product computes its entries, so that it costs no more for being cut in two."""
     is_remote = False
@@ -65,6 +43,16 @@ class Gram(ABC):
 
     def __len__(self) -> int:
         return len(self.scales.sizes)
+
+    @property
+    def features(self) -> Any:
+        """Z, which answers as `Features` does. Only a Gram with some `width` has it."""
+        raise NotImplementedError
+
+    @property
+    def rest(self) -> "Gram":
+        """R. Only a Gram that `has_rest` has it."""
+        return self
 
     def rebuilt(self, distinct: "Gram") -> "Gram":
         """Return this matrix as it would be if that were the Gram of its distinct rows."""
@@ -80,7 +68,7 @@ class Gram(ABC):
 
     def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
         """Set target[slots] = K[rows]."""
-        for span in spans(len(rows), ENTRIES_IN_TRANSIT // len(self)):
+        for span in spans(len(rows), 2 * BLOCK_VALUES // len(self)):
             target[slots[span]] = self.block(rows[span])
 
     def write_square(self, rows: Indices, target: Floats) -> None:
@@ -126,30 +114,29 @@ class Gram(ABC):
     def subset(self, rows: Indices) -> "Gram":
         """Return the Gram of these rows."""
 
+    @abstractmethod
     def diagonal(self) -> Floats:
         """Return each Kᵢᵢ."""
-        rows = np.arange(len(self))
-        return np.concatenate([self.square(rows[span]).diagonal() for span in spans(len(rows), 64)])
 
     def stored(self) -> "Gram":
         """Compute every entry once, and keep them."""
-        from skl_svm.gram.stored import stored
+        if (distinct := self.distinct()) is not self:
+            return self.rebuilt(distinct.stored())
+        matrix = Gram.held(self, np.arange(len(self)))[0]
+        return StoredGram(matrix, self.scales, self.compiled, source=self)
 
-        return stored(self)
+    def centred(self) -> "Gram":
+        """Store the matrix with its curvature along Σβ = 0, and no negative curvature.
 
-    def centred(self, rows: Indices) -> "Gram":
-        """Store these rows' Gram with its curvature along Σβ = 0, and no negative curvature.
-
-        The origin of the feature space moves to the smallest row, and a constant feature is added.
+        The feature space is measured from the smallest row, and a constant feature is added.
         """
-        from skl_svm.gram.stored import StoredGram
-
-        K, scales = self.square(rows), self.scales[rows]
-        origin = scales.sizes.argmin()
-        shifts = K[origin] - (K[origin, origin] + scales.sizes[origin] ** 2) / 2
+        distinct = self.distinct()
+        K, sizes = distinct.square(np.arange(len(distinct))), distinct.scales.sizes
+        smallest = sizes.argmin()
+        shifts = K[smallest] - (K[smallest, smallest] + sizes[smallest] ** 2) / 2
         K -= shifts
         K -= shifts[:, np.newaxis]
-        return StoredGram(K, scales, compiled=self.compiled)
+        return self.rebuilt(StoredGram(K, distinct.scales, self.compiled))
 
     def every(self, stride: int) -> Indices:
         """Return one row in so many, each with its repeats."""
@@ -163,6 +150,10 @@ class Gram(ABC):
         """Return the same matrix in float32 where that is faster and safe, and else this one."""
         return self
 
+    def sharing(self, single: "Gram") -> "Gram":
+        """Return this Gram with `single`, which has its stored entries, as `in_float32`."""
+        return self
+
     def retain(self, rows: Indices, part: "Part | None" = None) -> None:  # noqa: B027
         """Take the hint that these rows of K will be needed again. `part` includes them."""
 
@@ -170,21 +161,91 @@ class Gram(ABC):
         """Forget the retained rows if they take more than this, and return the bytes in use."""
         return 0
 
-    def row_origin(self) -> Origin:
-        """Return the point m that the rows are measured from, and new rows must be too."""
-        return Origin()
-
-    def dropped_at_origin(self) -> float:
-        """Return u(m). Where Σβ is not 0, it is part of the objective."""
-        return 0.0
-
-    def dropped_terms(self, rows: Indices | None = None) -> Floats:
-        """Return u(x) − u(m) for these rows, where k(x, z) = K(x, z) + u(x) + u(z)."""
-        return np.zeros(len(self) if rows is None else len(rows))
-
 
 class Part(NamedTuple):
     """The Gram of some of another's rows, in rising order. It may have kept entries of theirs."""
 
     rows: Indices
     gram: Gram
+
+
+class StoredGram(Gram):
+    """Some rows of a matrix, and the same columns."""
+
+    entry_cost, is_stored = READ_COST, True
+
+    def __init__(
+        self,
+        matrix: Floats,
+        scales: Scales,
+        compiled: bool,
+        index: Indices | None = None,
+        source: Gram | None = None,
+    ) -> None:
+        """`source` is the Gram of the matrix's own rows, for any features."""
+        self.matrix, self.scales, self.compiled, self.dtype = matrix, scales, compiled, matrix.dtype
+        self._index = np.arange(len(scales.sizes)) if index is None else index
+        self._source = source if source is not None and source.width else None
+        if self._source is not None:
+            self.width, self.row_entries = self._source.width, self._source.row_entries
+            self.has_rest = self._source.has_rest
+
+    @classmethod
+    def of(cls, matrix: Floats) -> Self:
+        """Take a user's symmetric float64 matrix."""
+        # An indefinite matrix's diagonal need not bound its rows.
+        scales = Scales.of(np.maximum(np.abs(matrix.diagonal()), np.abs(matrix[0])), EPSILON)
+        return cls(matrix, scales, compiled=len(matrix) > SMALL_ROWS)
+
+    @cached_property
+    def _own_source(self) -> Gram:
+        assert self._source is not None
+        is_whole = np.array_equal(self._index, np.arange(len(self._source)))
+        return self._source if is_whole else self._source.subset(self._index)
+
+    @property
+    def features(self) -> Any:
+        return self._own_source.features
+
+    @property
+    def rest(self) -> Gram:
+        return self._own_source.rest if self.width else self
+
+    def _positions(self, rows: Indices | None) -> Indices:
+        return self._index if rows is None else self._index[rows]
+
+    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
+        rows, columns = self._positions(rows), self._positions(columns)
+        if self.compiled:
+            return read_block(self.matrix, rows, columns)
+        return self.matrix.take(rows, axis=0).take(columns, axis=1)
+
+    def write_square(self, rows: Indices, target: Floats) -> None:
+        if self.compiled:
+            places = self._positions(rows)
+            copy_block(self.matrix, places, places, target, np.arange(len(rows)))
+        else:
+            super().write_square(rows, target)
+
+    def diagonal(self) -> Floats:
+        return self.matrix[self._index, self._index]
+
+    def stored(self) -> Gram:
+        return self
+
+    def held(self, rows: Indices) -> tuple[Floats, Indices]:
+        return self.matrix, self._positions(rows)
+
+    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
+        copy_block(self.matrix, self._positions(rows), self._positions(None), target, slots)
+
+    def product(
+        self, columns: Indices, coefficients: Floats, rows: Indices | None = None
+    ) -> Floats:
+        if not self.compiled:
+            return self.block(columns, rows).T @ coefficients
+        return read_product(self.matrix, self._index[columns], coefficients, self._positions(rows))
+
+    def subset(self, rows: Indices) -> Gram:
+        index, scales = self._index[rows], self.scales[rows]
+        return StoredGram(self.matrix, scales, self.compiled, index, self._source)

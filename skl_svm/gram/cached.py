@@ -1,61 +1,59 @@
-"""A Gram that keeps the rows which one solver will need again."""
+"""Keeping a Gram's entries: the rows that one solver will need again, or all for many solvers."""
+
+from typing import Any
 
 import numpy as np
 
-from skl_svm._runtime.arrays import MOST_LANES, Floats, Indices, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, MOST_LANES, Floats, Indices, Mask, spans
 from skl_svm._runtime.board import Job
 from skl_svm._runtime.threads import run
-from skl_svm.gram.base import ENTRIES_IN_TRANSIT, Gram, Part
-from skl_svm.gram.linear import LinearGram
-from skl_svm.gram.repeated import RepeatedGram
-from skl_svm.gram.stored import READ_COST, StoredGram, copy_block, place_block, read_product, stored
+from skl_svm.gram.base import SMALL_ROWS, Gram, Part, StoredGram
+from skl_svm.gram.reading import READ_COST, copy_block, place_block, read_product
 
 # Entries that cost no more than this are computed again, since fresh memory is slow to write.
-_CHEAP = 4 * READ_COST
+CHEAP_ENTRY = 4 * READ_COST
+# Most rows of wide data are on the margin, so an exact solve on their entries is cubic in them.
+_MOST_WIDE_ROWS = 1280
+# Sweeps over the features, for fits that would compute the whole Gram once between them, cost about
+# this much for each of their values. To write an entry and read it costs the second.
+_SWEEPS_COST, _ENTRY_COST = 600, 200
+USES_OF_A_FIT = 0.4
+"""One fit computes about this share of its Gram: the rows that it ever moves."""
+SPARSE_PRODUCT = 40
+"""A multiply-add of a sparse matrix product, in the units of `Gram.entry_cost`."""
 
 
 class RowCache:
-    """Whole rows of a Gram, in a fixed number of slots. It belongs to one solver."""
+    """Rows of a matrix, in a fixed number of slots. It belongs to one solver."""
 
-    def __init__(self, gram: Gram, budget_bytes: float) -> None:
-        self._row_bytes, self._budget_bytes = len(gram) * gram.dtype.itemsize, budget_bytes
-        n_slots = min(len(gram), int(budget_bytes / self._row_bytes))
-        self.slots = np.empty((n_slots, len(gram)), gram.dtype)
-        self.slot_of = np.full(len(gram), -1)
-        self._gram = gram
-        self._row_in = np.full(n_slots, -1)
-        self._last_retained = np.zeros(n_slots, np.intp)
+    def __init__(self, shape: tuple[int, int], dtype: np.dtype, budget_bytes: float) -> None:
+        self.row_bytes, self.budget_bytes = shape[1] * dtype.itemsize, budget_bytes
+        n_slots = min(shape[0], int(budget_bytes / self.row_bytes))
+        self.slots, self.slot_of = np.empty((n_slots, shape[1]), dtype), np.full(shape[0], -1)
+        self._row_in, self._last_retained = np.full(n_slots, -1), np.zeros(n_slots, np.intp)
         self._clock = self._n_used = 0
 
     @property
     def n_bytes(self) -> int:
-        return min(self._n_used, len(self.slots)) * self._row_bytes
+        return min(self._n_used, len(self.slots)) * self.row_bytes
 
-    def retain(self, rows: Indices, part: Part | None) -> None:
-        due = rows[: len(self.slots)]
+    def admit(self, rows: Indices) -> tuple[Indices, Indices]:
+        """Make room for rows. Return the places in `rows` of the new ones, and slots to be filled."""
         self._clock += 1
-        held = self.slot_of[due]
+        held = self.slot_of[rows[: len(self.slots)]]
         self._last_retained[held[held >= 0]] = self._clock
-        missing = due[held < 0]
-        if part is not None:  # Its rows and ours share one budget.
-            part.gram.shrink_to(self._budget_bytes - self.n_bytes - len(missing) * self._row_bytes)
-        if len(missing):
-            slots = self._vacate(len(missing))
-            if part is None:
-                self._gram.write_rows(missing, self.slots, slots)
-            else:
-                self._complete(missing, slots, part)
-            self.slot_of[missing], self._row_in[slots] = slots, missing
-            self._last_retained[slots] = self._clock
+        new = np.flatnonzero(held < 0)
+        slots = self._vacate(len(new)) if len(new) else new
+        self.slot_of[rows[new]], self._row_in[slots] = slots, rows[new]
+        self._last_retained[slots] = self._clock
+        return new, slots
 
-    def _complete(self, rows: Indices, slots: Indices, part: Part) -> None:
-        """Fill slots with what a part has of these rows, and compute only their other columns."""
-        inner = part.rows.searchsorted(rows)
-        others = np.delete(np.arange(len(self._gram)), part.rows)
-        for span in spans(len(rows), ENTRIES_IN_TRANSIT // len(part.rows)):
-            place_block(part.gram.block(inner[span]), self.slots, slots[span], part.rows)
-        for span in spans(len(others), ENTRIES_IN_TRANSIT // len(rows)):
-            place_block(self._gram.block(rows, others[span]), self.slots, slots, others[span])
+    def product(self, rows: Indices, weights: Floats, columns: Indices) -> tuple[Any, Mask]:
+        """Return the part of weightsᵀ[rows, columns] that is here, and mark the rows that are not."""
+        slots = self.slot_of[rows]
+        if not (held := slots >= 0).any():
+            return 0.0, ~held
+        return read_product(self.slots, slots[held], weights[held], columns), ~held
 
     def shrink_to(self, most_bytes: float) -> int:
         """Forget every row if they take more than this, and return the bytes still in use."""
@@ -89,8 +87,27 @@ class CachedGram(Gram):
         return rows if self._index is None else self._index[rows]
 
     def retain(self, rows: Indices, part: Part | None = None) -> None:
-        if self._index is None:
-            self._cache.retain(rows, part)
+        if self._index is not None:
+            return
+        cache = self._cache
+        new, slots = cache.admit(rows)
+        if part is not None:  # Its rows and ours share one budget.
+            part.gram.shrink_to(cache.budget_bytes - cache.n_bytes)
+        if len(new) and part is not None:
+            self._complete(rows[new], slots, part)
+        elif len(new):
+            self._gram.write_rows(rows[new], cache.slots, slots)
+
+    def _complete(self, rows: Indices, slots: Indices, part: Part) -> None:
+        """Fill slots with what a part has of these rows, and compute only their other columns."""
+        inner = part.rows.searchsorted(rows)
+        others = np.delete(np.arange(len(self._gram)), part.rows)
+        for span in spans(len(rows), 2 * BLOCK_VALUES // len(part.rows)):
+            place_block(part.gram.block(inner[span]), self._cache.slots, slots[span], part.rows)
+        for span in spans(len(others), 2 * BLOCK_VALUES // len(rows)):
+            place_block(
+                self._gram.block(rows, others[span]), self._cache.slots, slots, others[span]
+            )
 
     def shrink_to(self, most_bytes: float) -> int:
         return self._cache.shrink_to(most_bytes) if self._index is None else 0
@@ -130,15 +147,14 @@ class CachedGram(Gram):
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
-        slots = self._cache.slot_of[self._positions(columns)]
-        held = slots >= 0
-        if not held.any():
-            return self._gram.product(columns, coefficients, rows)
         targets = self._positions(np.arange(len(self)) if rows is None else rows)
-        result = read_product(self._cache.slots, slots[held], coefficients[held], targets)
-        if not held.all():
-            result += self._gram.product(columns[~held], coefficients[~held], rows)
+        result, left = self._cache.product(self._positions(columns), coefficients, targets)
+        if left.any() or len(columns) == 0:
+            result += self._gram.product(columns[left], coefficients[left], rows)
         return result
+
+    def diagonal(self) -> Floats:
+        return self._gram.diagonal()
 
     def subset(self, rows: Indices) -> Gram:
         return CachedGram(self._gram.subset(rows), self._cache, self._positions(rows))
@@ -146,13 +162,49 @@ class CachedGram(Gram):
 
 def cached(gram: Gram, budget_bytes: float, few_rows: int) -> Gram:
     """Return the Gram with a cache where entries are dear, or stored whole if its rows are few."""
-    if isinstance(gram, RepeatedGram):
-        return RepeatedGram(cached(gram.gram, budget_bytes, few_rows), gram.rows)
+    if (distinct := gram.distinct()) is not gram:
+        return gram.rebuilt(cached(distinct, budget_bytes, few_rows))
     row_bytes = len(gram) * gram.dtype.itemsize
-    # A linear Gram's products are cheaper than its rows.
-    if budget_bytes < row_bytes or gram.is_remote or isinstance(gram, LinearGram | StoredGram):
+    # Products by features alone are cheaper than rows of K.
+    if budget_bytes < row_bytes or gram.is_remote or gram.is_stored or not gram.has_rest:
         return gram
-    fits_twice = 2 * len(gram) * row_bytes <= budget_bytes
-    if fits_twice and len(gram) <= few_rows:
-        return stored(gram)
-    return gram if gram.entry_cost <= _CHEAP else CachedGram(gram, RowCache(gram, budget_bytes))
+    if len(gram) <= few_rows and 2 * len(gram) * row_bytes <= budget_bytes:
+        return gram.stored()
+    if gram.entry_cost <= CHEAP_ENTRY:
+        return gram
+    return CachedGram(gram, RowCache((len(gram), len(gram)), gram.dtype, budget_bytes))
+
+
+def shared(
+    gram: Gram, uses: float, budget_bytes: float, groups: Indices | None = None
+) -> tuple[Gram, float]:
+    """Store a Gram's entries where it pays, if solvers would compute each about `uses` times.
+
+    Rows of one group, such as a class, are laid side by side, so that a subset reads few runs.
+    Return the Gram to solve on, and the bytes that are left of the budget.
+    """
+    single = gram.in_float32()
+    n_bytes = len(gram) ** 2 * single.dtype.itemsize
+    if gram.is_remote or single.is_stored or n_bytes > budget_bytes or not _repays(single, uses):
+        return gram, budget_bytes
+    if not gram.has_rest:
+        return gram.stored(), budget_bytes - n_bytes
+    order = np.arange(len(gram)) if groups is None else np.argsort(groups, kind="stable")
+    source = gram.subset(order) if gram.width else None
+    whole = StoredGram(single.square(order), single.scales, gram.compiled, order.argsort(), source)
+    return whole if single is gram else gram.sharing(whole), budget_bytes - n_bytes
+
+
+def _repays(gram: Gram, uses: float) -> bool:
+    if gram.has_rest:
+        # Symmetry halves the cost of computing, and first touching memory costs about two reads.
+        return gram.entry_cost / 2 + (2 + uses) * READ_COST < uses * gram.entry_cost
+    # A linear problem with far more columns than rows is a kernel problem on ZZᵀ.
+    if gram.width <= max(2 * len(gram), SMALL_ROWS) or len(gram) > _MOST_WIDE_ROWS:
+        return False
+    # Two rows meet in a sparse column as often as the square of its share of non-zeros.
+    Z = gram.features
+    shares = np.zeros(0) if Z.sparse is None else np.bincount(Z.sparse.indices) / len(Z)
+    entry_cost = _ENTRY_COST + Z.dense.shape[1] + SPARSE_PRODUCT * float(shares @ shares)
+    by_sweeps = max(uses, USES_OF_A_FIT) * _SWEEPS_COST * gram.row_entries
+    return len(gram) <= SMALL_ROWS or len(gram) * entry_cost / 2 <= by_sweeps

@@ -1,74 +1,127 @@
 """A Gram whose entries are computed when they are asked for."""
 
 import copy
+import operator
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial, reduce
 from typing import Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
-from skl_svm.gram.base import SMALL_ROWS, Gram, Scales
-from skl_svm.gram.framed import FramedKernel
-from skl_svm.gram.origin import Origin
-from skl_svm.kernels.base import OVERFLOW, Kernel
-from skl_svm.kernels.points import Points
-from skl_svm.tiling import TILE_ENTRIES, Batch
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices
+from skl_svm.gram.base import SMALL_ROWS, Gram
+from skl_svm.kernels.formula import Dot, Formula
+from skl_svm.kernels.rows import OVERFLOW
+from skl_svm.kernels.views import View
+from skl_svm.tiling import TILE_ENTRIES, Batch, Features, Points, Scales, tiling_for
+from skl_svm.tiling.rounding import diagonal, float32_scales
 
 # Sums of products of entries must stay finite.
 LARGEST_ENTRY = 1e140
-# So must a distance, which adds two squared norms.
-_LARGEST_NORM = np.finfo(float).max / 2
 # Between two rows that are many widths from the origin, float64 takes an entry again in NumPy.
 _FAR_COST = 800
 # Up to this many rows, a fit is short beside the compilation of its loops in float64.
 _BRIEF_ROWS = 6000
 
+# The float64 Gram of so many rows takes 50 MB.
+_FEW_ROWS = 2560
+
+
+@dataclass(frozen=True)
+class Split:
+    """K(x, z) = Σ weight · Dot(view) + r(x, z): explicit features, and a rest."""
+
+    weights: dict[View, float]
+    rest: Formula | None = None
+
+    @cached_property
+    def formula(self) -> Formula:
+        terms = [Dot(view) if w == 1 else Dot(view) * w for view, w in self.weights.items()]
+        return reduce(operator.add, terms if self.rest is None else [self.rest, *terms])
+
+    def features(self, points: Points) -> Features:
+        """Return Z."""
+        parts = [points.features[view] for view in self.weights]
+        for place, weight in enumerate(self.weights.values()):
+            if weight != 1:
+                parts[place] = parts[place].mapped(partial(np.multiply, weight**0.5))
+        return Features.side_by_side(parts)
+
 
 class ComputedGram(Gram):
-    """A kernel on rows. A subset shares its parent's points."""
+    """A kernel on points. A subset shares them with the whole."""
 
-    is_streamed = _is_tiled_often = True
-
-    def __init__(self, kernel: Kernel, X: Rows, around: Rows = None) -> None:
-        """Grams whose frames are made `around` the same rows are parts of one matrix."""
-        self._framed = framed = FramedKernel(kernel, X, around=around)
-        points, diagonal = framed.points, framed.diagonal(framed.points)
-        if not (np.abs(diagonal).max() < LARGEST_ENTRY and points.norms.max() < _LARGEST_NORM):
+    def __init__(self, split: Split, points: Points) -> None:
+        self._split, self.has_rest = split, split.rest is not None
+        found = diagonal(split.formula, points)
+        self._diagonal = sizes = found.values
+        if not np.abs(sizes).max() < LARGEST_ENTRY:
             raise ValueError(OVERFLOW)
-        self._diagonal = diagonal
-        self.compiled = len(points) > SMALL_ROWS
-        is_fused = self.compiled and self._is_tiled_often
-        self._tiling, self._batch = framed.tiled(compiled=is_fused)
-        self.dtype, self.entry_cost = np.dtype(np.float64), self._tiling.entry_cost
-        if not kernel._is_trusted:  # An indefinite kernel's diagonal need not bound its rows.
-            first_row = self._tiling.block(self._batch[0:1], self._batch)[0]
-            diagonal = np.maximum(np.abs(diagonal), np.abs(first_row))
-        self.scales = framed.scales(points, diagonal)
-        scales = framed.float32_scales(points, diagonal) if is_fused else None
-        self._single = None if scales is None else self._float32_twin(scales)
-        self.entry_cost += _FAR_COST * (len(self._batch.far) / len(points)) ** 2
+        self.dtype, self.compiled = np.dtype(np.float64), len(points) > SMALL_ROWS
+        is_fused = self.compiled and self.has_rest
+        self._tiling = tiling = tiling_for(split.formula, points, compiled=is_fused)
+        self._batch = batch = tiling.own()
+        if points.rows:  # An indefinite kernel's diagonal need not bound its rows.
+            sizes = np.maximum(np.abs(sizes), np.abs(tiling.block(batch[0:1], batch)[0]))
+        self.scales = Scales.of(sizes, EPSILON * found.relative_errors())
+        self.width = sum(points.features[view].width for view in split.weights)
+        self.row_entries = sum(points.features[view].row_entries for view in split.weights)
+        # Without a rest, products go through w.
+        self.entry_cost = tiling.entry_cost if self.has_rest else 1
+        self._single: Gram | None = None
+        self._stored: Callable[[], Gram] | None = None
+        self._rest = cache(partial(ComputedGram, Split({}, split.rest), points))
+        if is_fused and (scales := float32_scales(split.formula, points)):
+            self._single = single = self._on(tiling.own(float32=True), scales)
+            single.dtype = np.dtype(np.float32)
+        self.entry_cost += _FAR_COST * (len(batch.far) / len(points)) ** 2
 
-    def _float32_twin(self, scales: Scales) -> "ComputedGram":
-        single = copy.copy(self)
-        single._batch = self._framed.tiled(compiled=True, float32=True)[1]
-        single.dtype, single.scales, single._single = np.dtype(np.float32), scales, None
-        return single
+    @classmethod
+    def on_features(cls, Z: Features) -> Self:
+        """Return ZZᵀ."""
+        view = View(is_centred=True)
+        points = Points(np.arange(len(Z)), {view: Z}, {view: Z.squared_norms()})
+        return cls(Split({view: 1.0}), points)
 
-    def in_float32(self) -> "ComputedGram":
-        if self._single is None:
-            return self
-        return self._single if self._batch.is_whole else self._single.subset(self._batch.rows)
+    def _on(self, batch: Batch, scales: Scales) -> Self:
+        twin = copy.copy(self)
+        twin._batch, twin.scales = batch, scales
+        return twin
 
-    def subset(self, rows: Indices) -> Self:
-        subset = copy.copy(self)
-        subset._batch = Batch(self._batch.source, self._batch.rows[rows])
-        subset.scales = self.scales[rows]
-        return subset
+    def _own_part(self, whole: Gram) -> Gram:
+        """Return its rows of a Gram on all the points."""
+        return whole if self._batch.is_whole else whole.subset(self._batch.rows)
 
     @property
-    def points(self) -> Points:
-        """This Gram's points, side by side in memory."""
-        return self._batch.points
+    def is_streamed(self) -> bool:  # type: ignore[override]
+        return self._tiling.is_streamed(self._batch, self._batch)
+
+    @property
+    def features(self) -> Features:
+        return self._batch.keep("features", lambda: self._split.features(self._batch.points))
+
+    @property
+    def rest(self) -> Gram:
+        return self._own_part(self._rest()) if self.width else self
+
+    def in_float32(self) -> Gram:
+        return self if self._single is None else self._own_part(self._single)
+
+    def sharing(self, single: Gram) -> Gram:
+        """Where they are few, the float64 entries too are computed once for all subsets."""
+        twin, places = copy.copy(self), np.zeros(len(self._diagonal), np.intp)
+        places[self._batch.rows] = np.arange(len(self))
+        twin._single = single.subset(places)
+        if len(self) <= _FEW_ROWS:
+            twin._stored = cache(lambda: self.stored().subset(places))
+        return twin
+
+    def stored(self) -> Gram:
+        return super().stored() if self._stored is None else self._own_part(self._stored())
+
+    def subset(self, rows: Indices) -> Self:
+        return self._on(Batch(self._batch.source, self._batch.rows[rows]), self.scales[rows])
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         return self._tiling.block(self._batch[rows], self._batch[columns])
@@ -85,10 +138,13 @@ class ComputedGram(Gram):
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
+        if not self.has_rest:
+            Z = self.features
+            return (Z if rows is None else Z[rows]).times(Z[columns].combination(coefficients))
         is_few = rows is not None and len(rows) * len(columns) <= TILE_ENTRIES
         is_brief = is_few and self._single is not None and len(self._diagonal) < _BRIEF_ROWS
         # NumPy checks a few rows soon enough, so most fits compile their loops in float32 alone.
-        tiling = self._framed.tiled(compiled=False)[0] if is_brief else self._tiling
+        tiling = self._tiling.in_numpy if is_brief else self._tiling
         return tiling.product(self._batch[columns], coefficients, self._batch[rows])
 
     def start_product(
@@ -96,24 +152,13 @@ class ComputedGram(Gram):
     ) -> Callable[[], Floats]:
         return self._tiling.start_product(self._batch[columns], coefficients, self._batch[rows])
 
-    def product_with(self, X: Rows, coefficients: Floats) -> Floats:
-        """Return K(own rows, X) @ coefficients, for other data `X`."""
-        return self._tiling.product(self._batch_of(X), coefficients, self._batch)
+    def product_with(self, others: Points, coefficients: Floats) -> Floats:
+        """Return K(own rows, others) @ coefficients."""
+        return self._tiling.product(self._batch_of(others), coefficients, self._batch)
 
-    def block_with(self, X: Rows, columns: Indices | None = None) -> Floats:
-        """Return the kernel between other data and its own rows, with a row for each of `X`."""
-        return self._tiling.block(self._batch_of(X), self._batch[columns])
+    def block_with(self, others: Points) -> Floats:
+        """Return K(others, own rows)."""
+        return self._tiling.block(self._batch_of(others), self._batch)
 
-    def _batch_of(self, X: Rows) -> Batch:
-        source = self._tiling.source(self._framed.place(X))
-        return Batch(source.in_single_precision() if self.dtype == np.float32 else source)
-
-    def row_origin(self) -> Origin:
-        return self._framed.origin
-
-    def dropped_terms(self, rows: Indices | None = None) -> Floats:
-        terms = self._batch.rows_of(self._framed.own_dropped_terms)
-        return terms.copy() if rows is None else terms[rows]
-
-    def dropped_at_origin(self) -> float:
-        return self._framed.dropped_at_origin()
+    def _batch_of(self, others: Points) -> Batch:
+        return self._tiling.batch(others, float32=self.dtype == np.float32)

@@ -1,18 +1,23 @@
 """Where each row stands against a fitted model's margin, tube or region."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
+from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.caller import default_errstate
-from skl_svm.estimators.classifier import BaseSVC
-from skl_svm.estimators.kernel_estimator import KernelEstimator
-from skl_svm.estimators.libsvm.regressor import BaseSVR
-from skl_svm.estimators.unwrapped import Unwrapped
-from skl_svm.inspection.classes import class_margins
-from skl_svm.inspection.edges import region_margins, tube_margins
+from skl_svm.estimators.classifiers import BaseSVC
+from skl_svm.estimators.detectors import BaseDetector
+from skl_svm.estimators.inputs import checked_responses
+from skl_svm.estimators.machine import KernelMachine
+from skl_svm.estimators.regressors import BaseSVR
 from skl_svm.inspection.table import EdgeRole, Margins, Role, TubeMargins
+from skl_svm.inspection.unwrapped import Unwrapped, checked_rows_and_codes
+from skl_svm.losses import hinge
+from skl_svm.problems.builders import spread_of
 
 __all__ = ["EdgeRole", "Margins", "Role", "TubeMargins", "margins"]
 
@@ -51,14 +56,137 @@ def margins(
     >>> found.role[2:].tolist()
     ['on the margin', 'not a support vector', 'misclassified']
     """
-    found = Unwrapped.of(model, KernelEstimator)
+    found = Unwrapped.of(model, KernelMachine)
     model, X = found.model, found.rows(X)
-    machines = range(len(model._model.machines.intercepts))
+    machines = range(len(model._model.expansion.intercepts))
     if machine is not None and machine not in machines:
         raise ValueError(f"machine must be between 0 and {machines[-1]}, not {machine!r}.")
     with np.errstate(invalid="ignore"):  # Where w = 0 there is no boundary to measure from.
         if isinstance(model, BaseSVC):
-            return class_margins(model, X, y, machine)
+            return _class_margins(model, X, y, machine)
         if isinstance(model, BaseSVR):
-            return tube_margins(model, X, y)
-        return region_margins(model, X)
+            return _tube_margins(model, X, y)
+        return _region_margins(model, X)
+
+
+def _class_margins(model: BaseSVC, X: Any, y: Any, machine: int | None) -> Margins:
+    """Judge each row in this `machine`, or else in the one where its margin is least."""
+    X, codes = checked_rows_and_codes(model, X, y)
+    functional, machine_of = np.full(len(codes), np.nan), np.full(len(codes), machine or 0)
+    geometric = functional.copy()
+    for code in np.unique(codes):
+        rows, contests = np.flatnonzero(codes == code), _Contests.of(model, code, machine)
+        if len(contests.machines):
+            found = contests.margins(model, X[rows])
+            closest = found.argmin(axis=1)
+            functional[rows], machine_of[rows] = found.min(axis=1), contests.machines[closest]
+            geometric[rows] = functional[rows] * contests.widths[closest]
+
+    if model._model.expansion.finds_vectors_in(X):
+        alpha = np.where(np.isnan(functional), np.nan, _alphas(model, machine_of))
+        in_any = np.isin(np.arange(len(codes)), model.support_) & ~np.isnan(functional)
+        is_support = in_any if machine is None else alpha > 0
+    else:
+        alpha, is_support = np.full(len(codes), np.nan), functional <= 1 + model.tol
+    role = np.select(
+        [~is_support, functional >= 1 - model.tol, functional > 0],
+        [Role.NOT_SUPPORT.value, Role.ON_MARGIN.value, Role.INSIDE.value],
+        Role.MISCLASSIFIED.value,
+    )
+    return Margins(functional, geometric, hinge(functional), role, machine_of, alpha)
+
+
+@dataclass(frozen=True)
+class _Contests:
+    """The machines in which the rows of one class have a margin."""
+
+    machines: Indices
+    signs: Floats
+    widths: Floats
+    """1/‖w‖"""
+    own: int | None = None
+    """In a joint model, the machine whose score each margin adds."""
+
+    @classmethod
+    def of(cls, model: BaseSVC, code: int, only: int | None) -> "_Contests":
+        sides, widths, own = (
+            model._model.classes.coding[:, code],
+            np.atleast_1d(model.margin_),
+            None,
+        )
+        if model.multiclass_ == "joint":
+            own = int(sides.argmax())
+            sides, widths = sides.clip(max=0), widths[own]
+        machines = np.flatnonzero(sides)
+        machines = machines if only is None else machines[machines == only]
+        return cls(machines, sides[machines], widths[machines], own)
+
+    def margins(self, model: BaseSVC, X: Rows) -> Floats:
+        """Return a column of functional margins for each machine."""
+
+        def signed(scores: Floats, error: Floats | float) -> Floats:
+            found = self.signs * scores[self.machines].T
+            return found if self.own is None else found + scores[self.own, :, np.newaxis]
+
+        return model._model.expansion.decode(X, signed)
+
+
+def _tube_margins(model: BaseSVR, X: Any, y: Any) -> TubeMargins:
+    """A row's margin is the room that it leaves in the tube."""
+    X, tube = model._new_rows(X), model._model
+    y = checked_responses(y, None, X.shape[0]).y
+    residual = y - tube.scores(X)
+    epsilon = cast(float, tube.epsilon)
+    room = epsilon - np.abs(residual)
+    tol = model.tol * spread_of(y, np.ones(len(y))) if np.ptp(y) else model.tol * epsilon
+    found = _against_edge(model, X, room, room * tube.report.margins[0], (-tol, tol))
+    return TubeMargins(**vars(found), residual=residual)
+
+
+def _region_margins(model: BaseDetector, X: Any) -> Margins:
+    """A row's margin is its score. The edge lies wholly inside, as it does for `predict`."""
+    X, region = model._new_rows(X), model._model
+    total = region.expansion.coefficients.sum()
+    tol = model.tol * model._model.expansion.unit
+    if region.ball is None:
+        scores = region.scores(X)
+        return _against_edge(model, X, scores, scores * _plane_width(model), (0, tol))
+    is_gram = isinstance(model.kernel_, str) and model._model.expansion.finds_vectors_in(X)
+    scores = region.scores(X, X.diagonal() if is_gram and region.ball.diagonal is None else None)
+    distances = np.sqrt(np.maximum(region.ball.radius**2 - scores, 0))
+    return _against_edge(model, X, scores, region.ball.radius - distances, (0, 2 * tol / total))
+
+
+def _plane_width(model: Any) -> float:
+    """Return 1/‖w‖. The dual objective of the one-class machine is −½‖w‖²."""
+    squared_norm = -2 * float(model._model.report.proofs["dual"][0])
+    return squared_norm**-0.5 if squared_norm > 0 else np.inf
+
+
+def _against_edge(
+    model: KernelMachine, X: Rows, room: Floats, distance: Floats, edge: tuple[float, float]
+) -> Margins:
+    """Rows are on the `edge` if their `room` lies between its two numbers."""
+    machine, (outer, inner) = np.zeros(len(room), np.intp), edge
+    if not model._model.expansion.finds_vectors_in(X):
+        alpha, is_support = np.full(len(room), np.nan), room <= inner
+    else:
+        alpha = _alphas(model, machine)
+        # Without support vectors, nothing tells other rows from those of the fit.
+        is_support = alpha > 0 if len(model.support_) else room < outer
+    role = np.select(
+        [~is_support, room >= outer],
+        [EdgeRole.NOT_SUPPORT.value, EdgeRole.ON_EDGE.value],
+        EdgeRole.OUTSIDE.value,
+    )
+    return Margins(room, distance, np.maximum(0.0, -room), role, machine, alpha)
+
+
+def _alphas(model: KernelMachine, machine_of: Indices) -> Floats:
+    """Return the α of each training row in its own machine."""
+    machines, alpha = model._model.expansion, np.zeros(len(machine_of))
+    entries = sparse.coo_array(machines.coefficients)
+    rows = machines.support[entries.col]
+    is_own = entries.row == machine_of[rows]
+    alpha[rows[is_own]] = np.abs(entries.data[is_own])
+    return alpha

@@ -5,14 +5,23 @@
 2 * Gaussian(sigma=3) + exp(Linear()) * (1 + Linear()) ** 2
 """
 
-from skl_svm.kernels.algebra import Exp, Normalized, Power, Product, Scaled, Shifted, Sum, exp
-from skl_svm.kernels.base import Function, Kernel
-from skl_svm.kernels.columns import On
-from skl_svm.kernels.counts import Intersection, Spectrum, Tanimoto
+from skl_svm.kernels.algebra import (
+    Exp,
+    Function,
+    Kernel,
+    Normalized,
+    On,
+    Power,
+    Product,
+    Scaled,
+    Shifted,
+    Sum,
+    exp,
+)
 from skl_svm.kernels.distances import ChiSquared, Gaussian, Laplacian, Matern
 from skl_svm.kernels.given import AsGiven
 from skl_svm.kernels.mercer import MercerReport, check_mercer
-from skl_svm.kernels.standard import Bilinear, Linear, Polynomial
+from skl_svm.kernels.standard import Bilinear, Intersection, Linear, Polynomial, Spectrum, Tanimoto
 
 __all__ = [
     "AsGiven",

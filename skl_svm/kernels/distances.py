@@ -3,29 +3,54 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from skl_svm._runtime.arrays import Floats
-from skl_svm.kernels.base import BuiltInKernel, check_number, literal
-from skl_svm.kernels.operations import AnyTile, Values
-from skl_svm.kernels.rounding import PRODUCT_ROUNDINGS, sum_roundings
+from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm.kernels.algebra import BuiltInKernel, Composite, Kernel, check_number, literal
+from skl_svm.kernels.formula import Distance, Formula, Summed
+from skl_svm.kernels.rows import RemoteRows
+from skl_svm.kernels.spread import spread
 from skl_svm.kernels.terms import Term
-from skl_svm.kernels.tile import FAR_FROM_ORIGIN, DiagonalTile
+from skl_svm.kernels.views import View
 
 # Beyond these, σ² or its reciprocal leaves float64.
 _NARROWEST, _WIDEST = 1e-150, 1e150
 
 
-class Gaussian(BuiltInKernel):
+class DistanceKernel(BuiltInKernel):
+    """A function of Σ term(xⱼ, zⱼ), in units of a width."""
+
+    _term = Term.SQUARED_DIFFERENCE
+
+    def __init__(self, sigma: Any = None) -> None:
+        self.sigma = sigma
+
+    @property
+    def _sigma(self) -> Any:
+        return 1.0 if self.sigma is None else self.sigma
+
+    def _width_of(self, X: Rows, weights: Floats) -> float:
+        """Return the rows' mean distance from their mean, or 1 if that is 0."""
+        mean = spread(self._term, X, weights) or 1.0
+        return mean**0.5 if self._term is Term.SQUARED_DIFFERENCE else mean
+
+    def _formula(self, view: View) -> Formula:
+        return (Summed(view._replace(term=self._term), 1 / float(self._sigma)) * -1.0).map(np.exp)
+
+    def _check(self) -> None:
+        _check_width(self._sigma)
+
+
+class Gaussian(DistanceKernel):
     """k(x, z) = exp(−‖x − z‖² / σ²)
 
     There is no factor 2, so scikit-learn's `gamma` is 1/σ².
 
     Parameters
     ----------
-    sigma : float or array-like of shape (n_features,), default=1.0
+    sigma : float or array-like of shape (n_features,), default=None
         The width σ. A smaller one raises capacity. With one for each column, the kernel is
-        exp(−Σ (xⱼ − zⱼ)² / σⱼ²).
+        exp(−Σ (xⱼ − zⱼ)² / σⱼ²). By default a fit sets σ² to the sum of the variances of the
+        columns that this kernel reads, and outside a fit it is 1.
 
     Examples
     --------
@@ -36,59 +61,27 @@ class Gaussian(BuiltInKernel):
     array([[0.1353]])
     """
 
-    def __init__(self, sigma: float | ArrayLike = 1.0) -> None:
-        self.sigma = sigma
-
-    @property
-    def _sigma(self) -> float | Floats:
-        sigma = np.asarray(self.sigma, np.float64)
-        return sigma if sigma.ndim else float(sigma)
-
-    def _formula(self, tile: AnyTile) -> Values:
-        exponents = tile.squared_distances(self._sigma)
-        exponents *= -1.0
-        return tile.exp(exponents)
-
-    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
-        reach = tile.reach(self._sigma)
-        return 1 + 2 * PRODUCT_ROUNDINGS * (np.minimum(reach, FAR_FROM_ORIGIN) if exact else reach)
+    def _formula(self, view: View) -> Formula:
+        view, scale = view._replace(is_centred=True), np.asarray(self._sigma, np.float64) ** -2
+        distance = Distance(view.under(scale), 1.0) if scale.ndim else Distance(view, float(scale))
+        return (distance * -1.0).map(np.exp)
 
     def _check(self) -> None:
-        widths: Any = self.sigma
+        widths = self._sigma
         for sigma in widths if np.ndim(widths) == 1 and len(widths) else [widths]:
             _check_width(sigma)
 
 
-class _Decay(BuiltInKernel):
-    """exp(−Σ term(xⱼ, zⱼ) / σ)"""
-
-    _term: Term
-    _steepest_slope: float
-    """Of the term in x, which magnifies the rounding of x to float32."""
-
-    def __init__(self, sigma: float = 1.0) -> None:
-        self.sigma = sigma
-
-    def _formula(self, tile: AnyTile) -> Values:
-        return tile.exp(tile.summed(self._term) * (-1 / float(self.sigma)))
-
-    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
-        sizes = 0.0 if exact else tile.points.row_sums(np.abs)
-        return 1 + sum_roundings(tile.points) + self._steepest_slope * sizes / float(self.sigma)
-
-    def _check(self) -> None:
-        _check_width(self.sigma)
-
-
-class Laplacian(_Decay):
+class Laplacian(DistanceKernel):
     """k(x, z) = exp(−‖x − z‖₁ / σ)
 
     One column that differs much counts for less than under the Gaussian.
 
     Parameters
     ----------
-    sigma : float, default=1.0
-        The width σ. scikit-learn's `gamma` is 1/σ.
+    sigma : float, default=None
+        The width σ. scikit-learn's `gamma` is 1/σ. By default a fit sets it to the rows' mean
+        distance from their mean, and outside a fit it is 1.
 
     Examples
     --------
@@ -97,18 +90,19 @@ class Laplacian(_Decay):
     array([[1.    , 0.3679]])
     """
 
-    _term, _steepest_slope = Term.ABSOLUTE_DIFFERENCE, 1.0
+    _term = Term.ABSOLUTE_DIFFERENCE
 
 
-class ChiSquared(_Decay):
+class ChiSquared(DistanceKernel):
     """k(x, z) = exp(−Σ (xⱼ − zⱼ)² / (xⱼ + zⱼ) / σ), for histograms x, z ≥ 0
 
     A bin that is empty in both adds nothing.
 
     Parameters
     ----------
-    sigma : float, default=1.0
-        The width σ. scikit-learn's `gamma` is 1/σ.
+    sigma : float, default=None
+        The width σ. scikit-learn's `gamma` is 1/σ. By default a fit sets it to the rows' mean
+        distance from their mean, and outside a fit it is 1.
 
     Examples
     --------
@@ -117,18 +111,19 @@ class ChiSquared(_Decay):
     array([[0.3679]])
     """
 
-    _term, _steepest_slope = Term.CHI_SQUARED, 3.0
+    _term = Term.CHI_SQUARED
 
 
-class Matern(BuiltInKernel):
+class Matern(DistanceKernel):
     """k(x, z) = e⁻ᵗ, (1 + t) e⁻ᵗ or (1 + t + t²/3) e⁻ᵗ, with t = √(2ν) ‖x − z‖ / σ
 
     Its functions are rougher than the Gaussian's, and its tail is longer.
 
     Parameters
     ----------
-    sigma : float, default=1.0
-        The width σ. scikit-learn's Gaussian-process kernel calls it `length_scale`.
+    sigma : float, default=None
+        The width σ. scikit-learn's Gaussian-process kernel calls it `length_scale`. Its default
+        is the `Gaussian`'s.
     nu : {0.5, 1.5, 2.5}, default=1.5
         The smoothness ν, which chooses among the three formulas.
 
@@ -139,30 +134,42 @@ class Matern(BuiltInKernel):
     array([[1.    , 0.3679]])
     """
 
-    def __init__(self, sigma: float = 1.0, nu: float = 1.5) -> None:
+    def __init__(self, sigma: float | None = None, nu: float = 1.5) -> None:
         self.sigma = sigma
         self.nu = nu
 
-    @property
-    def _rate(self) -> float:
-        return (2 * float(self.nu)) ** 0.5 / float(self.sigma)
-
-    def _formula(self, tile: AnyTile) -> Values:
+    def _formula(self, view: View) -> Formula:
         # A root would magnify the rounding of distances that come from x·z.
-        t = tile.sqrt(tile.summed(Term.SQUARED_DIFFERENCE)) * self._rate
-        values = tile.exp(t * -1.0)
-        if self.nu > 1:
-            values *= t + 1.0 if self.nu < 2 else t * (t * (1 / 3) + 1.0) + 1.0
-        return values
-
-    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
-        sizes = 0.0 if exact else np.sqrt(tile.points.norms)
-        return 3 + sum_roundings(tile.points) + self._rate * sizes
+        scale = 2 * float(self.nu) / float(self._sigma) ** 2
+        t = Summed(view._replace(term=self._term), scale).map(np.sqrt)
+        decay = (t * -1.0).map(np.exp)
+        if self.nu < 1:
+            return decay
+        return decay * (t + 1.0 if self.nu < 2 else t * (t * (1 / 3) + 1.0) + 1.0)
 
     def _check(self) -> None:
-        _check_width(self.sigma)
+        super()._check()
         if self.nu not in (0.5, 1.5, 2.5):
             raise ValueError(f"nu must be 0.5, 1.5 or 2.5, not {literal(self.nu)}.")
+
+
+def unsaid_widths(kernel: Kernel, X: Rows, weights: Floats) -> dict[str, float]:
+    """Return the width that the rows give each part that has no σ, by its parameter's name."""
+    found = {}
+    for part, view in kernel._parts():
+        if isinstance(part, DistanceKernel) and part.sigma is None:
+            rows = X.read(view) if isinstance(X, RemoteRows) else view.numbers(X)
+            found[id(part)] = part._width_of(rows, weights)
+    owners = (
+        kernel._owners()
+        if found and isinstance(kernel, Composite)
+        else {"sigma": (kernel, "sigma")}
+    )
+    return {
+        key: found[id(part)]
+        for key, (part, name) in owners.items()
+        if name == "sigma" and id(part) in found
+    }
 
 
 def _check_width(sigma: Any) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Rows
-from skl_svm.kernels.base import Function
-from skl_svm.kernels.operations import BlockFunction
+from skl_svm.kernels.algebra import Function
+from skl_svm.kernels.formula import BlockFunction
 
 
 class AsGiven(Function):

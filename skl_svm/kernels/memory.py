@@ -19,8 +19,8 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.threads import check_cancelled
-from skl_svm.kernels.blocks import DIAGONAL_SIDE, checked_block, diagonal_of, symmetric_block
-from skl_svm.kernels.operations import BlockFunction
+from skl_svm.kernels.formula import BlockFunction, Called
+from skl_svm.kernels.plain import DIAGONAL_SIDE, checked_block, diagonal_of, symmetric_block
 from skl_svm.kernels.views import View
 
 # Larger blocks spare a kernel's work on each row, and make its own arrays larger.
@@ -100,7 +100,8 @@ class _Memory:
         self._triangles: dict[Hashable, _Remembered] = {}
         self._known: dict[int, tuple[Any, Hashable]] = {}
 
-    def of(self, kernel: Any, function: BlockFunction, view: View) -> Asked:
+    def of(self, function: BlockFunction, view: View) -> Asked:
+        kernel = getattr(function, "__self__", function)
         if id(kernel) not in self._known:  # It is judged before its calls can change it.
             self._known[id(kernel)] = kernel, _fingerprint(kernel)
         key = self._known[id(kernel)][1], view
@@ -131,12 +132,10 @@ def remembering(X: Rows, cache_bytes: float, weights: Floats | None = None) -> I
         _current.reset(token)
 
 
-def asked(function: BlockFunction, view: View) -> Asked:
-    """Return where a fit gets the values of a kernel, or of one of its methods, in a view."""
-    kernel: Any = getattr(function, "__self__", function)
-    if (memory := _current.get()) is None or kernel._is_built_in:
-        return Asked(function)
-    return memory.of(kernel, function, view)
+def asked(node: Called) -> Asked:
+    """Return where a fit gets the values of a user's kernel."""
+    memory = _current.get()
+    return Asked(node.function) if memory is None else memory.of(node.function, node.view)
 
 
 def _triangle(n_rows: Any) -> Any:

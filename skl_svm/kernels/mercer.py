@@ -9,8 +9,10 @@ from scipy import linalg
 from skl_svm._runtime.arrays import EPSILON, EPSILON32, Floats
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.kernels.algebra import as_kernel
-from skl_svm.kernels.blocks import is_symmetric
+from skl_svm.kernels.plain import is_symmetric
 
+JUDGED_ROWS = 512
+"""A fit judges a user's kernel on this many rows, spread over the data. The cost is cubic."""
 # Rounding is never taken to move an eigenvalue by more than this share of the centred matrix.
 _LARGEST_EXCUSE = 1e-3
 _TINY = float(np.finfo(np.float64).tiny)

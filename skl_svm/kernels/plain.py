@@ -4,66 +4,96 @@ Each value comes from its own two rows alone. Nothing here is centred, cached or
 is a second opinion on all that a fit computes.
 """
 
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Rows
-from skl_svm.kernels.blocks import ArrayMaps, checked_block, checked_diagonal, diagonal_of
-from skl_svm.kernels.operations import BlockFunction
-from skl_svm.kernels.rows import check_widths
+from skl_svm._runtime.arrays import CACHED_VALUES, EPSILON32, Floats, Rows, dense, spans
+from skl_svm.kernels.formula import BlockFunction, Called, Diagonal, Dot, Formula, evaluate
 from skl_svm.kernels.substrings import Substrings
 from skl_svm.kernels.terms import Term, summed
-from skl_svm.kernels.views import Viewer
 
-if TYPE_CHECKING:
-    from skl_svm.kernels.base import Kernel
+DIAGONAL_SIDE = 32
+"""A diagonal is taken from squares of this side: few calls, and little waste."""
+# Noise explains an asymmetry of up to this many times the largest change between two calls.
+_NOISE_MARGIN = 16
 
 
-class PlainTile(Viewer, ArrayMaps):
-    """Every pair of a row of X and a row of Z. See `operations` for what it answers."""
+def plain_values(formula: Formula, X: Rows, Z: Rows) -> Floats:
+    """Return the formula for every pair of a row of `X` and a row of `Z`."""
+    return evaluate(formula, partial(_leaf, X, Z))
 
-    def __init__(self, X: Rows, Z: Rows) -> None:
-        self._X, self._Z = X, Z
 
-    def _vectors(self) -> tuple[Rows, Rows]:
-        view, sides = self._view, (self._X, self._Z)
-        if view.substring_length:
-            ours, theirs = (Substrings.of(view.selected(s), view.substring_length) for s in sides)
-            return ours.counts, theirs.counts_of(ours.vocabulary)
-        X, Z = map(view.numbers, sides)
-        if X.shape[1] != Z.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} columns, but Z has {Z.shape[1]}.")
-        return X, Z
+def plain_diagonal(node: Diagonal, X: Rows) -> Floats:
+    return node.of(diagonal_of(lambda rows: plain_values(node.formula, rows, rows), X))
 
-    def products(self) -> Floats:
-        X, Z = self._vectors()
-        products = X @ Z.T
-        return products.toarray() if sparse.issparse(products) else products
 
-    def centred_products(self) -> Floats:
-        raise NotImplementedError("Only a fit has an origin.")
+def _leaf(X: Rows, Z: Rows, node: Any) -> Floats:
+    if isinstance(node, Diagonal):
+        return plain_diagonal(node, X)[:, np.newaxis] if node.is_left else plain_diagonal(node, Z)
+    view = node.view
+    if isinstance(node, Called):
+        return checked_block(node.function, view.rows(X), view.rows(Z))
+    if view.substring_length:
+        ours, theirs = (
+            Substrings.of(view.selected(side), view.substring_length) for side in (X, Z)
+        )
+        return dense(ours.counts @ theirs.counts_of(ours.vocabulary).T)
+    X, Z = view.numbers(X), view.numbers(Z)
+    if X.shape[1] != Z.shape[1]:
+        raise ValueError(f"X has {X.shape[1]} columns, but Z has {Z.shape[1]}.")
+    metric, term = view.metric(X.shape[1]), view.term or Term.SQUARED_DIFFERENCE
+    if isinstance(node, Dot):
+        return dense((X if metric is None else X @ metric) @ Z.T)
+    term.check(X)
+    term.check(Z)
+    return node.scale * summed(term, X, Z, metric)
 
-    def squared_distances(self, sigma: float | Floats) -> Floats:
-        X, Z = self._vectors()
-        if isinstance(sigma, float):
-            return summed(Term.SQUARED_DIFFERENCE, X, Z) / sigma**2
-        check_widths(sigma, X)
-        return summed(Term.SQUARED_DIFFERENCE, X, Z, 1 / sigma**2)
 
-    def summed(self, term: Term) -> Floats:
-        X, Z = self._vectors()
-        term.check(X)
-        term.check(Z)
-        return summed(term, X, Z)
+def diagonal_of(square: Callable[[Rows], Floats], rows: Rows) -> Floats:
+    """Return k(x, x) for each row, given a function for the matrix of some rows."""
+    diagonal = np.empty(rows.shape[0])
+    for span in spans(len(diagonal), DIAGONAL_SIDE):
+        diagonal[span] = square(rows[span]).diagonal()
+    return diagonal
 
-    def diagonals(self, kernel: "Kernel") -> tuple[Floats, Floats]:
-        def square(rows: Rows) -> Any:
-            return kernel._on_tile(PlainTile(rows, rows).seeing(self._view))
 
-        left, right = (checked_diagonal(kernel, diagonal_of(square, s)) for s in (self._X, self._Z))
-        return left[:, np.newaxis], right
+def is_symmetric(matrix: Floats, noise: float = 0.0) -> bool:
+    """Tell whether a matrix is symmetric, but for float32 and a change from call to call."""
+    allowed = 64 * EPSILON32 * max(matrix.max(), -matrix.min()) + _NOISE_MARGIN * noise
+    tiles = combinations_with_replacement(spans(len(matrix), math.isqrt(CACHED_VALUES) // 2), 2)
+    return all(np.abs(matrix[i, j] - matrix[j, i].T).max() <= allowed for i, j in tiles)
 
-    def of_rows(self, function: BlockFunction) -> Floats:
-        return checked_block(function, self._view.rows(self._X), self._view.rows(self._Z))
+
+def symmetric_block(function: BlockFunction, X: Rows) -> Floats:
+    """Return a user's kernel among some rows. If it looks lopsided, a second call tells why."""
+    block = checked_block(function, X, X)
+    if not is_symmetric(block):
+        noise = np.abs(block - checked_block(function, X, X)).max()
+        if not is_symmetric(block, noise):
+            raise ValueError(
+                "The kernel is not symmetric: k(x, z) differs from k(z, x) on these rows."
+            )
+    return block / 2 + block.T / 2
+
+
+def checked_block(function: BlockFunction, X: Rows, Z: Rows) -> Floats:
+    """Call a user's kernel on copies, which it may spoil, and return a copy of its answer."""
+    block = function(X.copy(), Z.copy())
+    block = np.array(block.toarray() if sparse.issparse(block) else block, float, order="C")
+    if block.shape != (X.shape[0], Z.shape[0]):
+        raise ValueError(
+            f"A kernel takes two blocks of rows and returns their matrix. For {X.shape[0]} and "
+            f"{Z.shape[0]} rows, this one returned shape {block.shape}."
+        )
+    if not np.isfinite(block).all():
+        raise ValueError(
+            "The kernel returned NaN or infinity. If it overflows, scale the features. If the "
+            "rows have gaps, it must give a finite value for them too."
+        )
+    return block

@@ -1,7 +1,7 @@
 """The containers in which kernels receive rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Sequence
 from numbers import Number
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy import sparse
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 
 OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
+UNDERFLOW = "The differences between rows are too small for float64 to square. Scale the features."
 
 
 class RemoteRows(ABC):
@@ -28,8 +29,16 @@ class RemoteRows(ABC):
         """Have each machine apply a function to its rows that carry weight, and their weights."""
 
     @abstractmethod
-    def gram(self, kernel: Any, rows: Indices) -> Any:
-        """Bind a kernel to these rows where they lie, and return its `Gram`."""
+    def read(self, view: Any) -> "RemoteRows":
+        """Return the table whose `in_parts` sees only the numbers that a `View` reads."""
+
+    @abstractmethod
+    def sample(self, rows: Indices) -> Floats:
+        """Fetch a few of these rows that show their middle and their extremes."""
+
+    @abstractmethod
+    def gram(self, space: Any, rows: Indices) -> Any:
+        """Return the `Gram` of these rows where they lie, in a `Space`."""
 
 
 def canonical(X: Rows) -> Rows:
@@ -75,21 +84,29 @@ def as_rows(X: Any) -> Rows:
     return table if table.dtype.kind in "biufc" else as_objects(X)
 
 
-def as_table(X: Rows) -> Rows:
-    """Return rows with their columns as an axis, even where each row is a list or a tuple."""
-    table = X if X.ndim == 2 else np.array(X.tolist(), dtype=object)
-    if table.ndim != 2:
-        raise ValueError(
-            "A kernel is on some columns, so X must be a table, with rows of one size."
-        )
-    return table
+def column_names(X: Any) -> list[str]:
+    """Return the names of a data frame's columns, or none."""
+    return list(getattr(X, "columns", ()))
 
 
-def column_names(X: Any) -> list[str] | None:
-    """Return the names of a data frame's columns."""
-    return list(X.columns) if hasattr(X, "columns") else None
+def used_columns(X: Rows) -> Indices | None:
+    """Return the columns that are not all 0, in rising order, unless that is most of them.
+
+    Hashed text has millions of columns, and the others must cost nothing.
+    """
+    if not sparse.issparse(X):
+        return None
+    is_short = X.shape[1] <= 16 * X.nnz  # Counting then beats sorting.
+    used = np.flatnonzero(np.bincount(X.indices)) if is_short else np.unique(X.indices)
+    return np.union1d(used, 0) if 2 * len(used) < X.shape[1] else None
 
 
-def check_widths(widths: Sized, X: Rows) -> None:
-    if len(widths) != X.shape[1]:
-        raise ValueError(f"sigma has {len(widths)} widths, but the rows have {X.shape[1]} columns.")
+def on_columns(X: Rows, columns: Indices | None) -> Rows:
+    """Return X[:, columns] for rising columns, at no cost for the others. None is all."""
+    if columns is None or not sparse.issparse(X):
+        return X if columns is None else X[:, columns]
+    places = columns.searchsorted(X.indices).clip(max=len(columns) - 1)
+    is_kept = columns[places] == X.indices
+    starts = np.append(0, is_kept.cumsum())[X.indptr]
+    indices = (each.astype(X.indices.dtype) for each in (places[is_kept], starts))
+    return sparse.csr_array((X.data[is_kept], *indices), (X.shape[0], len(columns)))

@@ -6,11 +6,9 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Rows, spans
-from skl_svm.kernels.rows import OVERFLOW, RemoteRows
+from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Rows, spans
+from skl_svm.kernels.rows import OVERFLOW, RemoteRows, on_columns, used_columns
 from skl_svm.kernels.terms import Term
-
-_VALUES_AT_ONCE = 2**16
 
 
 def spread(term: Term, X: Rows, weights: Floats) -> float:
@@ -21,12 +19,14 @@ def spread(term: Term, X: Rows, weights: Floats) -> float:
 def variance_of_entries(X: Rows, weights: Floats) -> float:
     """Return ``X.var()``, with each row repeated by its weight."""
     means, variances = _by_column(Term.SQUARED_DIFFERENCE, X, weights)
-    return float(variances.mean() + means.var())
+    mean, n_unused = means.sum() / X.shape[1], X.shape[1] - len(means)
+    return float((variances.sum() + np.sum((means - mean) ** 2) + n_unused * mean**2) / X.shape[1])
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _by_column(term: Term, X: Rows, weights: Floats) -> tuple[Floats, Floats]:
-    """Return each column's mean, and the mean of its terms against that."""
+    """Return each used column's mean, and the mean of its terms against that."""
+    X = on_columns(X, used_columns(X))
     if not (weights.all() or isinstance(X, RemoteRows)):
         X, weights = X[weights > 0], weights[weights > 0]
     means, spreads = (_sparse if sparse.issparse(X) else _dense)(term, X, weights / weights.sum())
@@ -48,15 +48,14 @@ def _averaged(term: Callable[..., Floats], point: Floats, X: Rows, shares: Float
     zeros = np.zeros(X.shape[1])
     if isinstance(X, RemoteRows):
         return sum(X.in_parts(partial(_averaged, term, point), shares), zeros)
-    if term is Term.CHI_SQUARED:
-        Term.CHI_SQUARED.check(X)
-    blocks = spans(len(X), _VALUES_AT_ONCE // X.shape[1])
+    if isinstance(term, Term):
+        term.check(X)
+    blocks = spans(len(X), CACHED_VALUES // X.shape[1])
     return sum((shares[rows] @ term(X[rows], point) for rows in blocks), zeros)
 
 
 def _sparse(term: Term, X: Rows, shares: Floats) -> tuple[Floats, Floats]:
-    if term is Term.CHI_SQUARED:
-        term.check(X)
+    term.check(X)
     entry_shares = np.repeat(shares, np.diff(X.indptr))
 
     def averaged(values: Floats | float) -> Floats:

@@ -1,16 +1,14 @@
-"""Kernels that are functions of a product of two rows."""
-
-from typing import Any
+"""Kernels that grow with what two rows have in common."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from skl_svm._runtime.arrays import EPSILON32, Floats, Rows
-from skl_svm.kernels.base import BuiltInKernel, check_number
-from skl_svm.kernels.operations import AnyTile, Values
-from skl_svm.kernels.rounding import PRODUCT_ROUNDINGS, sum_roundings
-from skl_svm.kernels.tile import DiagonalTile
+from skl_svm._runtime.arrays import EPSILON32
+from skl_svm.kernels.algebra import BuiltInKernel, check_number
+from skl_svm.kernels.formula import Diagonal, Dot, Formula, Summed, ratio
+from skl_svm.kernels.terms import Term
+from skl_svm.kernels.views import View
 
 
 class Linear(BuiltInKernel):
@@ -23,11 +21,8 @@ class Linear(BuiltInKernel):
     array([[11.,  2.]])
     """
 
-    def _formula(self, tile: AnyTile) -> Values:
-        return tile.products()
-
-    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
-        return sum_roundings(tile.points)
+    def _formula(self, view: View) -> Formula:
+        return Dot(view)
 
 
 class Polynomial(BuiltInKernel):
@@ -54,14 +49,8 @@ class Polynomial(BuiltInKernel):
         self.scale = scale
         self.offset = offset
 
-    def _formula(self, tile: AnyTile) -> Values:
-        values = tile.products()
-        values *= float(self.scale)
-        values += float(self.offset)
-        return whole_power(values, int(self.degree))
-
-    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
-        return 1.0 + PRODUCT_ROUNDINGS * self.degree
+    def _formula(self, view: View) -> Formula:
+        return (Dot(view) * float(self.scale) + float(self.offset)) ** int(self.degree)
 
     def _check(self) -> None:
         check_number("degree", self.degree, or_zero=True, whole=True)
@@ -87,21 +76,9 @@ class Bilinear(BuiltInKernel):
     def __init__(self, A: ArrayLike) -> None:
         self.A = A
 
-    def _formula(self, tile: AnyTile) -> Values:
-        return tile.of_rows(self._products)
-
-    def _roundings(self, tile: DiagonalTile, exact: bool) -> Any:
-        return 4.0
-
-    def _products(self, X: Rows, Z: Rows) -> Floats:
-        X, Z = self._checked_rows(X), self._checked_rows(Z)
-        return (Z @ (X @ self._matrix(X.shape[1])).T).T
-
-    def _matrix(self, n_columns: int) -> Floats:
+    def _formula(self, view: View) -> Formula:
         A = np.asarray(self.A, dtype=np.float64)
-        if len(A) != n_columns:
-            raise ValueError(f"A has shape {A.shape}, but the rows have {n_columns} columns.")
-        return (A + A.T) / 2
+        return Dot(view.under((A + A.T) / 2))
 
     def _check(self) -> None:
         A = check_array(self.A, dtype=np.float64, input_name="A")
@@ -120,11 +97,63 @@ class Bilinear(BuiltInKernel):
             )
 
 
-def whole_power(values: Values, exponent: int) -> Values:
-    """Raise `values` to a power by squaring, which vectorises where `pow` does not."""
-    if exponent < 2:
-        return values if exponent else values**0
-    result = whole_power(values * values, exponent // 2)
-    if exponent % 2:
-        result *= values
-    return result
+class Intersection(BuiltInKernel):
+    """k(x, z) = Σ min(xⱼ, zⱼ), for histograms x, z ≥ 0
+
+    Examples
+    --------
+    >>> from skl_svm.kernels import Intersection
+    >>> Intersection()([[1, 2], [3, 0]])
+    array([[3., 1.],
+           [1., 3.]])
+    """
+
+    def _formula(self, view: View) -> Formula:
+        return Summed(view._replace(term=Term.MINIMUM))
+
+
+class Tanimoto(BuiltInKernel):
+    """k(x, z) = x·z / (‖x‖² + ‖z‖² − x·z), and 1 for two zero rows
+
+    On rows of bits, such as molecular fingerprints, this is the Jaccard index: the bits that are
+    set in both, over those that are set in either.
+
+    Examples
+    --------
+    >>> from skl_svm.kernels import Tanimoto
+    >>> Tanimoto()([[1, 1, 1, 0]], [[0, 1, 1, 1], [0, 0, 0, 0]])
+    array([[0.5, 0. ]])
+    """
+
+    def _formula(self, view: View) -> Formula:
+        products = Dot(view)
+        squares = Diagonal(products, is_left=True) + Diagonal(products, is_left=False)
+        return products.map(ratio, squares + products * -1.0, 1.0)
+
+
+class Spectrum(BuiltInKernel):
+    """The dot product of two strings' counts of substrings of one length
+
+    Each row is one string. Letters are compared as they are, so case matters. Where the strings
+    differ in length, `Normalized` keeps the long ones from dominating.
+
+    Parameters
+    ----------
+    length : int, default=3
+        The length of the substrings. A longer one raises capacity.
+
+    Examples
+    --------
+    >>> from skl_svm.kernels import Spectrum
+    >>> Spectrum(2)(["banana"], ["ananas", "band", "x"])
+    array([[8., 3., 0.]])
+    """
+
+    def __init__(self, length: int = 3) -> None:
+        self.length = length
+
+    def _formula(self, view: View) -> Formula:
+        return Dot(view._replace(substring_length=int(self.length)))
+
+    def _check(self) -> None:
+        check_number("length", self.length, whole=True)

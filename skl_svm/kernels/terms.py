@@ -8,10 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from skl_svm._runtime.arrays import Floats, Rows, spans
-
-# Dense terms stay in the processor's cache. Sparse ones must also repay SciPy's indexing.
-_TERMS_AT_ONCE, _SPARSE_TERMS_AT_ONCE = 2**16, 2**19
+from skl_svm._runtime.arrays import BLOCK_VALUES, CACHED_VALUES, Floats, Rows, spans
 
 
 class Term(Enum):
@@ -36,8 +33,8 @@ class Term(Enum):
 
     def check(self, X: Rows) -> None:
         """Refuse rows, dense or sparse, on which the term is not defined."""
-        least = (X.data if sparse.issparse(X) else X).min(initial=0)
-        if least < 0 and self in (Term.CHI_SQUARED, Term.MINIMUM):
+        is_signed = self not in (Term.CHI_SQUARED, Term.MINIMUM)
+        if not is_signed and (least := (X.data if sparse.issparse(X) else X).min(initial=0)) < 0:
             name = "ChiSquared" if self is Term.CHI_SQUARED else "Intersection"
             raise ValueError(
                 f"Negative values in data passed to {name}, such as {least:g}. It compares "
@@ -58,8 +55,8 @@ def summed(term: Term, X: Rows, Z: Rows, weights: Floats | None = None) -> Float
         return cdist(X, Z, _SCIPY_METRICS[term], w=weights)
     weights = np.ones(X.shape[1]) if weights is None else weights
     sums = np.empty((len(X), len(Z)))
-    for across in spans(len(Z), _TERMS_AT_ONCE // (len(weights) + 1)):
-        for down in spans(len(X), _TERMS_AT_ONCE // (Z[across].size + 1)):
+    for across in spans(len(Z), CACHED_VALUES // (len(weights) + 1)):
+        for down in spans(len(X), CACHED_VALUES // (Z[across].size + 1)):
             sums[down, across] = term(X[down, np.newaxis], Z[across]) @ weights
     return sums
 
@@ -76,6 +73,6 @@ def _summed_sparse(term: Term, X: Any, Z: Any, weights: Floats | None) -> Floats
         own, elsewhere = columns[start:stop], weights.copy()
         elsewhere[own] = 0
         sums[i], x = against_zero @ elsewhere, X.data[start:stop]
-        for some in spans(len(own), _SPARSE_TERMS_AT_ONCE // Z.shape[0]):
+        for some in spans(len(own), BLOCK_VALUES // Z.shape[0]):
             sums[i] += term(x[some], by_column[:, own[some]].toarray()) @ weights[own[some]]
     return sums

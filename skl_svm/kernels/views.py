@@ -1,30 +1,59 @@
-"""The ways in which the parts of a kernel read the rows."""
+"""What each part of a kernel reads of the rows."""
 
-import copy
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
-from functools import cached_property
-from typing import Any, Self, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Rows
-from skl_svm.kernels.rows import as_rows, as_table, check_widths
+from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm.kernels.rows import as_rows
+from skl_svm.kernels.terms import Term
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Some columns by position: a slice, a list, or a number, which leaves a vector."""
+    """Some columns: a slice, a list, or a number, which leaves a vector."""
 
     index: Any = field(compare=False)
     label: str
     """The index in print. Unlike a slice or a list, it can be hashed."""
 
+    @classmethod
+    def of(cls, columns: Any, names: Sequence[str] | None = None) -> Self:
+        """Take positions or names. A name stays as it is, unless there are `names` to find it in."""
+
+        def position(key: Any) -> Any:
+            if not isinstance(key, str):
+                return int(key)
+            if names is not None and (count := names.count(key)) != 1:
+                raise ValueError(
+                    f"A kernel is on the column {key!r}, but X has {count} of that name."
+                    if names
+                    else f"A kernel is on the column {key!r}, but X has no column names. Pass a "
+                    'data frame, or give positions. In a Pipeline, set_output(transform="pandas") '
+                    "keeps the names."
+                )
+            return key if names is None else names.index(key)
+
+        if not isinstance(columns, slice):
+            index = position(columns) if np.ndim(columns) == 0 else [*map(position, columns)]
+            return cls(index, repr(index))
+        start = None if columns.start is None else position(columns.start)
+        stop = None if columns.stop is None else position(columns.stop)
+        if isinstance(columns.stop, str) and names is not None:
+            stop = cast(int, stop) + 1
+        index = slice(start, stop, columns.step)
+        return cls(index, repr(index))
+
     def take(self, X: Rows) -> Rows:
-        table, index = as_table(X), self.index
-        n_columns = table.shape[1]
+        table: Rows = X if X.ndim == 2 else np.array(X.tolist(), dtype=object)
+        if table.ndim != 2:
+            raise ValueError(
+                "A kernel is on some columns, so X must be a table, with rows of one size."
+            )
+        n_columns, index = table.shape[1], self.index
         if isinstance(index, slice):
             is_there = len(range(n_columns)[index]) > 0
         else:
@@ -36,84 +65,49 @@ class Columns:
         return table[:, index]
 
 
-@dataclass(frozen=True)
-class Stack:
-    """The numbers of several views side by side, on which a kernel's linear terms are one."""
+class View(NamedTuple):
+    """What a leaf of a formula reads. Leaves with equal views share their features and products."""
 
-    views: tuple["View", ...]
-    maps: tuple[Callable[[int], float | Floats], ...] = ()
-    """Given a view's width, each returns the number or matrix L of its term (xL)·(zL)."""
-    label = "…"
-
-    def take(self, X: Rows) -> Rows:
-        blocks = [view.numbers(X) for view in self.views]
-        return sparse.hstack(blocks, format="csr") if sparse.issparse(X) else np.hstack(blocks)
-
-    def root(self, X: Rows) -> Any:
-        """Return L for all the columns: a matrix, its diagonal, or None for the identity."""
-        if not self.maps:
-            return None
-        widths = [view.numbers(X[:1]).shape[1] for view in self.views]
-        roots = [root_of(width) for root_of, width in zip(self.maps, widths, strict=True)]
-        if not any(map(np.ndim, roots)):
-            return np.repeat(np.array(roots), widths)
-        if len(roots) == 1:
-            return roots[0]
-        blocks = zip(roots, widths, strict=True)
-        return sparse.block_diag(
-            [L if np.ndim(L) else L * sparse.eye_array(n) for L, n in blocks], "csr"
-        )
-
-
-Selection: TypeAlias = Columns | Stack
-
-
-class Form(Enum):
-    ROWS = auto()
-    """As they were given, for a function of the rows."""
-    NUMBERS = auto()
-    CENTRED = auto()
-    """Numbers, measured from an origin among them."""
-
-
-@dataclass(frozen=True)
-class View:
-    """What one leaf of a kernel reads. Leaves with equal views share their points and products."""
-
-    selections: tuple[Selection, ...] = ()
+    selections: tuple[Columns, ...] = ()
     substring_length: int = 0
     """Unless it is 0, the columns are the counts of the substrings of this length."""
-    form: Form = Form.NUMBERS
-    widths: tuple[float, ...] | None = None
-    """What each centred column is divided by."""
+    term: Term | None = None
+    """What is summed over the columns, if not their products."""
+    is_centred: bool = False
+    """Whether the rows are measured from an origin among them."""
+    packed_metric: tuple[tuple[int, ...], bytes] | None = None
+    series: tuple[float, ...] = ()
+    """If there are any cₚ, the columns are the features of Σ cₚ(x·z)ᵖ."""
+
+    def on(self, columns: Columns) -> "View":
+        return self._replace(selections=(*self.selections, columns))
+
+    def under(self, metric: Floats) -> "View":
+        """Take products as xᵀMz, for a matrix M or its diagonal."""
+        return self._replace(packed_metric=(metric.shape, metric.tobytes()))
 
     @property
     def label(self) -> str:
         return ".".join(f"on({selection.label})" for selection in self.selections)
 
-    @cached_property
-    def centred(self) -> "View":
-        return View(self.selections, form=Form.CENTRED)
-
-    @cached_property
-    def as_given(self) -> "View":
-        return View(self.selections, form=Form.ROWS)
-
-    def on(self, selection: Selection) -> "View":
-        return replace(self, selections=(*self.selections, selection))
+    def metric(self, n_columns: int) -> Floats | None:
+        """Return M, once it is seen to suit so many columns."""
+        if self.packed_metric is None:
+            return None
+        shape, content = self.packed_metric
+        if shape[0] != n_columns:
+            given = f"A has shape {shape}" if len(shape) == 2 else f"sigma has {shape[0]} widths"
+            raise ValueError(f"{given}, but the rows have {n_columns} columns.")
+        return np.frombuffer(content).reshape(shape)
 
     def selected(self, X: Rows) -> Rows:
         for selection in self.selections:
             X = selection.take(X)
         return X
 
-    def root(self, X: Rows) -> Any:
-        """Return what the centred rows are multiplied by: a matrix, its diagonal, or None."""
-        if self.widths is not None:
-            check_widths(self.widths, self.numbers(X[:1]))
-            return 1 / np.array(self.widths)
-        stacks = (each.root(X) for each in self.selections if isinstance(each, Stack))
-        return next(stacks, None)
+    def positions(self, n_columns: int) -> Indices:
+        """Return the columns that it reads of a table."""
+        return self.selected(np.arange(n_columns)[np.newaxis]).ravel()
 
     def rows(self, X: Rows) -> Rows:
         """Return what a user's kernel gets: a matrix if the cells are numbers, else objects."""
@@ -139,27 +133,4 @@ class View:
         return chosen
 
 
-AS_NUMBERS = View()
-
-
-class Viewer:
-    """A tile that keeps track of the view that its operations apply to."""
-
-    _view = AS_NUMBERS
-
-    def seeing(self, view: View) -> Self:
-        twin = copy.copy(self)
-        twin._view = view
-        return twin
-
-    def on(self, selection: Selection) -> Self:
-        return self.seeing(self._view.on(selection))
-
-    def substring_counts(self, length: int) -> Self:
-        return self.seeing(replace(self._view, substring_length=length))
-
-    def _distance_view(self, sigma: float | Floats) -> tuple[View, float]:
-        """Return the view whose squared distances, times the number, are those in units of σ."""
-        if isinstance(sigma, float):
-            return self._view.centred, 1 / sigma**2
-        return replace(self._view.centred, widths=tuple(sigma.tolist())), 1.0
+WHOLE_ROWS = View()

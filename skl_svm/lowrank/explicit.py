@@ -7,20 +7,22 @@ that part away, so the next one sees smaller features at full precision.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from scipy import linalg
 from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows
-from skl_svm.gram.basis import Basis
-from skl_svm.gram.monomials import count_monomials, power_series
-from skl_svm.gram.polynomial import features_fit
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.reduction import is_linear, linear_map
+from skl_svm.kernels.views import WHOLE_ROWS
 from skl_svm.lowrank.cholesky import pivoted_cholesky
 from skl_svm.lowrank.feature_map import FeatureMap
+from skl_svm.prepare import Choices, Space
+from skl_svm.prepare.basis import Basis
+from skl_svm.prepare.frame import Frame
+from skl_svm.prepare.monomials import count_monomials, features_fit, power_series
 
 # A stage takes pivots down to this share of the largest squared residual. Deeper ones are fewer,
 # but their landmarks are nearer to dependent, and leave more rounding.
@@ -31,14 +33,14 @@ _ROUNDING = 10 * EPSILON / _STAGE_DEPTH**0.5
 
 def highest_rank(kernel: Kernel, X: Rows) -> float:
     """Return the number of a polynomial kernel's features, and for any other infinity."""
-    if (series := power_series(kernel)) is None:
+    if (series := _series(kernel)) is None:
         return math.inf
     return sum(count_monomials(X.shape[1] - 1, int(degree)) for degree in np.flatnonzero(series))
 
 
 def has_explicit_features(kernel: Kernel, X: Rows) -> bool:
     """Tell whether the kernel has features of its own that are few enough for these rows."""
-    degree = _degree(kernel)
+    degree = _degree(kernel, X)
     return degree > 0 and features_fit(X.shape[0], X.shape[1], degree)
 
 
@@ -67,41 +69,50 @@ class ExplicitMap(FeatureMap):
     @classmethod
     def of(cls, kernel: Kernel, X: Rows, most: int, rng: np.random.RandomState) -> Self:
         """Return a map of at most `most` features, with landmarks among the rows `X`."""
-        psi, sizes = Basis.around(X, _degree(kernel))
+        psi = Basis.around(X, _degree(kernel, X))
         values, landmarks = psi(X), np.empty(0, np.intp)
-        R = psi.graded(_taylor(kernel, psi, X.shape[1]), sizes)
+        R = psi.graded(_taylor(kernel, psi, X), psi.sizes(X))
         taken, rest = R[:0], _Rest(R, np.abs(R))
         while len(taken) < most and (residuals := rest.beyond_rounding(values)).any():
             pivots = _pivots(residuals / np.abs(residuals).max(), most - len(taken), rng)
             along, across = np.split(_rotation(residuals[pivots]), [len(pivots)])
             taken, rest = np.vstack([taken, along @ rest.projection]), rest.rotated(across)
             landmarks = np.concatenate([landmarks, pivots])
-        return cls(kernel, psi.origin, X[landmarks], taken, rest)
+        return cls(kernel, Choices({"polynomial": psi.origin}), X[landmarks], taken, rest)
 
-    @property
-    def _basis(self) -> Basis:
-        return Basis(self.origin, self.landmarks.shape[1], _degree(self.kernel))
+    @cached_property
+    def basis(self) -> Basis:
+        degree = _degree(self.kernel, self.landmarks)
+        return Basis(self.choices.origins["polynomial"], self.landmarks.shape[1], degree)
 
     def _write(self, X: Rows, features: Floats, n_rows: int) -> None:
-        features[:] = self._basis(X) @ self.projection.T
+        features[:] = self.basis(X) @ self.projection.T
 
-    def residuals(self, X: Rows, diagonal: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, X: Rows, whole: Floats) -> tuple[Floats, Floats]:
         assert self.rest is not None
-        residuals = self.rest.beyond_rounding(self._basis(X))
+        residuals = self.rest.beyond_rounding(self.basis(X))
         return row_norms(residuals, squared=True), np.zeros(len(residuals))
 
 
-def _degree(kernel: Kernel) -> int:
-    series = power_series(kernel)
-    return int(is_linear(kernel)) if series is None else len(series) - 1
+def _series(kernel: Kernel) -> Floats | None:
+    found = power_series(kernel._recorded())
+    return found[1] if found and found[0] == WHOLE_ROWS else None
 
 
-def _taylor(kernel: Kernel, psi: Basis, n_columns: int) -> Floats:
+def _degree(kernel: Kernel, X: Rows) -> int:
+    if (series := _series(kernel)) is not None:
+        return len(series) - 1
+    return int(Space(kernel, X[:1], Choices()).linear_frame is not None)
+
+
+def _taylor(kernel: Kernel, psi: Basis, X: Rows) -> Floats:
     """Return the kernel's features, by the monomials of x − m."""
-    if (series := power_series(kernel)) is not None:
+    if (series := _series(kernel)) is not None:
         return psi.taylor(series)
-    constant, T = kernel(np.zeros((1, n_columns)))[0, 0], psi.taylor(np.ones(2))
-    return np.vstack([constant**0.5 * T[:1], np.transpose(linear_map(kernel, n_columns)) @ T[1:]])
+    space, T = Space(kernel, X[:1], Choices()), psi.taylor(np.ones(2))
+    return np.vstack(
+        [space.constant**0.5 * T[:1], cast(Frame, space.linear_frame).root[0].T @ T[1:]]
+    )
 
 
 def _pivots(Z: Floats, most: int, rng: np.random.RandomState) -> Indices:

@@ -7,14 +7,15 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Rows, spans
 from skl_svm._runtime.threads import parallel_map
-from skl_svm.gram.framed import FramedKernel
-from skl_svm.gram.origin import Origin
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.base import OVERFLOW
+from skl_svm.kernels.rows import OVERFLOW
+from skl_svm.prepare import Choices
+from skl_svm.prepare.frame import Frames
+from skl_svm.tiling import TILE_SIDE
+from skl_svm.tiling.rounding import diagonal
 
 # A pass over many rows takes this many at a time.
 PASS_ROWS = 4096
-_BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class FeatureMap(ABC):
     """
 
     kernel: Kernel
-    origin: Origin
+    choices: Choices
     landmarks: Rows
     projection: Floats
     """A row for each feature."""
@@ -45,7 +46,7 @@ class FeatureMap(ABC):
             if not np.isfinite(features[span]).all():
                 raise ValueError(OVERFLOW)
 
-        parallel_map(fill, spans(len(features), _BLOCK_ROWS))
+        parallel_map(fill, spans(len(features), 2 * TILE_SIDE))
         return features
 
     @abstractmethod
@@ -53,7 +54,7 @@ class FeatureMap(ABC):
         """Write the features of `X`, one block of a job of `n_rows`."""
 
     @abstractmethod
-    def residuals(self, X: Rows, diagonal: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, X: Rows, whole: Floats) -> tuple[Floats, Floats]:
         """Return k(x, x) − ‖φ(x)‖² for each row, and below what size that earns no landmark."""
 
 
@@ -61,11 +62,11 @@ def kernel_diagonal(kernel: Kernel, X: Rows) -> Floats:
     """Return k(x, x) for each of any number of rows."""
 
     def of_block(span: slice) -> Floats:
-        framed = FramedKernel(kernel, X[span], whole=True)
-        return framed.diagonal(framed.points)
+        formula = kernel._recorded()
+        return diagonal(formula, Frames(X[span]).place(formula, X[span])).values
 
-    diagonal = np.concatenate(parallel_map(of_block, spans(X.shape[0], 4 * PASS_ROWS)))
+    values = np.concatenate(parallel_map(of_block, spans(X.shape[0], 4 * PASS_ROWS)))
     with np.errstate(over="ignore", invalid="ignore"):
-        if not np.isfinite(diagonal.sum()):
+        if not np.isfinite(values.sum()):
             raise ValueError(OVERFLOW)
-    return diagonal
+    return values

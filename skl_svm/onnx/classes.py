@@ -1,4 +1,4 @@
-"""From machines' scores to classes, by the rules in `multiclass`."""
+"""From machines' scores to classes and probabilities, by the rules of `model.schemes`."""
 
 from typing import Any
 
@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Mask, dense
-from skl_svm.fitting import ClassModel
-from skl_svm.multiclass.hierarchical import Hierarchical
-from skl_svm.multiclass.one_vs_one import OneVsOne
+from skl_svm.model import Classes
+from skl_svm.model.schemes import LEAST_PAIR_PROBABILITY, Hierarchical, OneVsOne
 from skl_svm.onnx.graph import Tensor, side_by_side
 
 _LABEL_TYPES: dict[str, type] = {
@@ -22,21 +21,21 @@ _LABEL_TYPES: dict[str, type] = {
 }
 
 
-def class_scores(model: ClassModel, scores: Tensor) -> Tensor:
+def class_scores(classes: Classes, scores: Tensor) -> Tensor:
     """Return a column per class, or for two classes the one machine's score."""
-    if len(model.classes) == 2:
+    if len(classes.labels) == 2:
         return scores
-    present = _scheme_scores(model, scores)
-    return with_absent(model, present, present.min() - 1)
+    present = _scheme_scores(classes, scores)
+    return with_absent(classes, present, present.min() - 1)
 
 
-def winners(model: ClassModel, scores: Tensor, *, by_votes_alone: bool) -> Tensor:
+def winners(classes: Classes, scores: Tensor, *, by_votes_alone: bool) -> Tensor:
     """Return each row's position among the classes that had weight. The first wins a tie."""
-    if len(model.present) == 2:
+    if len(classes.present) == 2:
         return positive(scores)
     if by_votes_alone:
-        return _pair_totals(np.where(scores < 0, -1.0, 1.0), len(model.present)).argmax()
-    return _scheme_scores(model, scores).argmax()
+        return _pair_totals(np.where(scores < 0, -1.0, 1.0), len(classes.present)).argmax()
+    return _scheme_scores(classes, scores).argmax()
 
 
 def positive(scores: Tensor) -> Tensor:
@@ -44,9 +43,19 @@ def positive(scores: Tensor) -> Tensor:
     return (scores > 0).astype(np.int64).reshape(-1)
 
 
-def labelled(positions: Tensor, labels: NDArray[Any]) -> Tensor:
+def labelled(positions: Tensor, labels: NDArray[Any], scores: Any) -> Tensor:
+    """A row whose scores are NaN gets the last of the `labels`."""
     graph = positions.graph
+    last = graph.constant([len(labels) - 1], np.int64)
+    positions = graph.node("Where", np.isnan(scores.sum().reshape(-1)), last, positions)
     return graph.node("Gather", graph.constant(labels, label_type(labels)), positions)
+
+
+def with_no_class(labels: NDArray[Any]) -> NDArray[Any]:
+    """Append the label of a row that has no scores."""
+    kind = label_type(labels)
+    none = {object: "", np.float64: np.nan, np.int64: np.iinfo(np.int64).min, np.bool_: False}[kind]
+    return np.array([*labels.tolist(), none], kind)
 
 
 def label_type(labels: NDArray[Any]) -> type:
@@ -64,14 +73,14 @@ def paths(scheme: Hierarchical) -> Mask:
     return np.hstack([sides > 0, sides < 0])
 
 
-def _scheme_scores(model: ClassModel, scores: Tensor) -> Tensor:
-    n_classes = len(model.present)
-    if isinstance(model.scheme, OneVsOne):
+def _scheme_scores(classes: Classes, scores: Tensor) -> Tensor:
+    n_classes = len(classes.present)
+    if isinstance(classes.scheme, OneVsOne):
         votes = (n_classes - 1 + _pair_totals(np.sign(scores), n_classes)) / 2
         totals = _pair_totals(scores, n_classes)
         return votes + totals / (3 * (abs(totals) + 1))
-    if isinstance(model.scheme, Hierarchical):
-        turns = [np.flatnonzero(path) for path in paths(model.scheme)]
+    if isinstance(classes.scheme, Hierarchical):
+        turns = [np.flatnonzero(path) for path in paths(classes.scheme)]
         depth = max(map(len, turns))
         signed = side_by_side([scores, -scores])
         on_paths = signed.columns([np.resize(path, depth) for path in turns])
@@ -86,10 +95,64 @@ def _pair_totals(values: Any, n_classes: int) -> Tensor:
     return values.dot_rows((unit[later] - unit[earlier]).T)
 
 
-def with_absent(model: ClassModel, present: Tensor, absent: Tensor) -> Tensor:
+def with_absent(classes: Classes, present: Tensor, absent: Tensor) -> Tensor:
     """Give the one column `absent` to each class that had no weight."""
-    if len(model.present) == len(model.classes):
+    if len(classes.present) == len(classes.labels):
         return present
-    places = np.full(len(model.classes), len(model.present))
-    places[model.present] = np.arange(len(model.present))
+    places = np.full(len(classes.labels), len(classes.present))
+    places[classes.present] = np.arange(len(classes.present))
     return side_by_side([present, absent]).columns(places)
+
+
+def probabilities(classes: Classes, scores: Tensor) -> Tensor:
+    """Return a column for each class."""
+    assert classes.sigmoids is not None
+    slopes, shifts = classes.sigmoids.T
+    log_odds, n_classes = scores * slopes + shifts, len(classes.present)
+    if n_classes == 2:
+        present = _expit(side_by_side([-log_odds, log_odds]))
+    elif classes.multiclass in ("ovr", "joint"):
+        present = scores.graph.node("Softmax", _log_expit(log_odds), axis=1)
+    elif isinstance(classes.scheme, Hierarchical):
+        turns = _log_expit(side_by_side([log_odds, -log_odds]))
+        present = np.exp(turns.dot_rows(paths(classes.scheme)))
+    else:
+        present = _coupled(_expit(log_odds), n_classes)
+    if classes.temperature != 1:
+        present = scores.graph.node("Softmax", np.log(present) * classes.temperature, axis=1)
+    return with_absent(classes, present, present.filled(0.0))
+
+
+def _expit(t: Any) -> Any:
+    return 1 / (1 + np.exp(-t))
+
+
+def _log_expit(t: Any) -> Any:
+    return np.minimum(t, 0) - np.log(1 + np.exp(-abs(t)))
+
+
+def _coupled(later_wins: Any, n_classes: int) -> Tensor:
+    """Solve (Q + 11ᵀ)p = 1 for each row, where rᵢⱼ is the probability of i, given i or j."""
+    wins = np.minimum(np.maximum(later_wins, LEAST_PAIR_PROBABILITY), 1 - LEAST_PAIR_PROBABILITY)
+    earlier, later = np.triu_indices(n_classes, 1)
+    pairs = np.arange(len(later))
+    places = np.full((n_classes, n_classes), 2 * len(pairs))
+    places[later, earlier], places[earlier, later] = pairs, len(pairs) + pairs
+    entries = side_by_side([wins, 1 - wins, wins.filled(0.0)])
+    r, transposed = entries.columns(places), entries.columns(places.T)
+    system = 1 - r * transposed + (transposed * transposed).sum() * np.eye(n_classes)
+    p = _solved(system, n_classes)
+    return p / p.sum()
+
+
+def _solved(system: Tensor, size: int) -> Tensor:
+    """ONNX has no solver, so solve Ap = 1 by Gauss-Jordan. A is definite, and no rows swap."""
+    unit = np.eye(size)
+    p: Any = np.ones((size, 1))
+    for j in range(size):
+        column = system.columns([j], axis=2)
+        factors = (column - unit[:, [j]]) / column.columns([j])
+        p = p - factors * (p.columns([j]) if j else 1.0)
+        if j + 1 < size:
+            system = system - factors * system.columns([j])
+    return p.reshape(0, size)

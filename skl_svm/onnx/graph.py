@@ -28,6 +28,7 @@ _OPERATORS: dict[Any, str] = {
     np.exp: "Exp",
     np.greater: "Greater",
     np.less: "Less",
+    np.isnan: "IsNaN",
     np.log: "Log",
     np.matmul: "MatMul",
     np.maximum: "Max",
@@ -97,6 +98,9 @@ class Tensor(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, out: Any = None) -> "Tensor":
         if ufunc is np.square:
             return self * self
+        if ufunc is np.expm1:
+            half = np.tanh(self * 0.5)
+            return 2 * half / (1 - half)
         return self.graph.node(_OPERATORS[ufunc], *inputs)
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> "Tensor":

@@ -1,106 +1,214 @@
-"""From rows to machines' scores, as in `gram.expansion`, or to features, as in `lowrank`."""
+"""From rows to the scores of a `Model`, or to the features of a `FeatureMap`."""
+
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
+from sklearn.metrics.pairwise import polynomial_kernel, sigmoid_kernel
 
-from skl_svm.fitting.machines import Machines
-from skl_svm.fitting.model import BallModel
-from skl_svm.gram.basis import Basis
-from skl_svm.gram.expansion import coefficient_sums
-from skl_svm.gram.linear_expansion import LinearExpansion
-from skl_svm.gram.monomials import power_series
-from skl_svm.gram.origin import Origin
-from skl_svm.kernels import Kernel
-from skl_svm.kernels.reduction import is_linear, linear_map, reduced
+from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm.kernels import Function, Kernel
+from skl_svm.kernels.formula import Called, Diagonal, Distance, Dot, Formula, Leaf, evaluate, nodes
+from skl_svm.kernels.plain import plain_diagonal
+from skl_svm.kernels.terms import Term
+from skl_svm.kernels.views import View
 from skl_svm.lowrank.explicit import ExplicitMap
 from skl_svm.lowrank.feature_map import FeatureMap
 from skl_svm.lowrank.nystroem import NystroemMap
+from skl_svm.model import Model
 from skl_svm.onnx.graph import Tensor, side_by_side
-from skl_svm.onnx.tile import DiagonalRecorder, PairRecorder, centred
+from skl_svm.prepare import Space
+from skl_svm.prepare.basis import Basis
+from skl_svm.prepare.origin import Origin
+
+# While each stored row has ‖z − m‖²/σ² below this, distances by matrix product keep 11 digits.
+# Beyond it they are taken from differences, which is several times slower.
+_FARTHEST_PRODUCT = 1e4
 
 
-def machine_scores(machines: Machines, rows: Tensor) -> Tensor:
-    """Return a column of scores for each machine."""
-    kernel, origin, vectors = machines.kernel, machines.origin, machines.vectors
-    if machines.is_linear:
-        expansion, features = machines.expansion, centred(rows, origin, vectors.shape[1])
-        assert isinstance(expansion, LinearExpansion)
-        features = features if expansion.columns is None else features.columns(expansion.columns)
-        return features.dot_rows(expansion.weights()) + machines.intercepts
-    if machines.weights is not None:
-        assert isinstance(kernel, Kernel)
-        psi = _basis_of(kernel, origin, vectors.shape[1])
-        features = _evaluated(psi, rows).columns(range(1, len(psi)))
-        return features.dot_rows(machines.weights) + machines.intercepts
-    if len(machines.support) == 0:
-        return rows.filled(machines.intercepts)
-    if not isinstance(kernel, Kernel):
-        return rows.columns(machines.support).dot_rows(machines.coefficients) + machines.intercepts
-
-    tile, sums = PairRecorder(rows, vectors, origin), coefficient_sums(machines.coefficients)
-    scores = reduced(kernel)._on_tile(tile).dot_rows(machines.coefficients) + machines.intercepts
-    if sums.any() and not machines.is_centred:
-        scores += tile.dropped_terms(kernel) * sums
-    return scores
+def refuse_strings() -> NoReturn:
+    raise ValueError(
+        "The ONNX graph takes numbers, so a kernel on strings or other objects cannot be exported. "
+        "Turn them into numbers in an earlier step, or ship the model as a pickle or by skops."
+    )
 
 
-def ball_scores(model: BallModel, rows: Tensor) -> Tensor:
-    """Return R² − ‖φ(x) − c‖²."""
-    machines = model.machines
-    diagonal: Tensor | float | None = model.diagonal
-    if isinstance(machines.kernel, Kernel):
-        diagonal = _centred_diagonal(machines, machines.kernel, rows)
-    elif diagonal is None:
+def model_scores(model: Model, rows: Tensor) -> Tensor:
+    """Return a column of scores for each machine, or for a ball R² − ‖φ(x) − c‖²."""
+    expansion, ball = model.expansion, model.ball
+    beta = expansion.coefficients
+    diagonal: Any = ball and ball.diagonal
+    scores = rows.filled(expansion.intercepts)
+    if not isinstance(expansion.kernel, Kernel):
+        scores += _faults(rows) + (
+            rows.columns(expansion.support).dot_rows(beta) if beta.size else 0
+        )
+    else:
+        space = expansion.space
+        scores += _faults_in(space.split.formula, space, rows)
+        if space.weights:
+            weights = expansion.linear_weights() if expansion.weights is None else expansion.weights
+            scores += _weighted(space, rows, weights, expansion.columns)
+        if space.split.rest is not None and beta.size:
+            scores += _pairs(space.split.rest, space, rows).dot_rows(beta)
+        diagonal = ball and _own(space.split.formula, space, rows)
+    if ball is not None and diagonal is None:
         raise ValueError(
             "A distance needs k(x, x), which this precomputed kernel varies from row to row, and "
             "the ONNX graph has no input for it. Fit with a kernel from skl_svm.kernels."
         )
-    return 2 * machine_scores(machines, rows) / machines.coefficients.sum() - diagonal
+    return scores if ball is None else 2 * scores / beta.sum() - diagonal
+
+
+def linear_scores(weights: Floats, intercepts: Floats, rows: Tensor) -> Tensor:
+    return rows.dot_rows(weights) + intercepts + _faults(rows)
 
 
 def features(feature_map: FeatureMap, rows: Tensor) -> Tensor:
     """Return φ(x)."""
-    kernel, origin, landmarks = feature_map.kernel, feature_map.origin, feature_map.landmarks
+    projection = feature_map.projection
     if isinstance(feature_map, ExplicitMap):
-        return _evaluated(feature_map._basis, rows).dot_rows(feature_map.projection)
+        return _monomials(feature_map.basis, rows).dot_rows(projection) + _faults(rows)
     assert isinstance(feature_map, NystroemMap)
-    tile, offset = PairRecorder(rows, landmarks, origin), feature_map.offset
-    if not offset:
-        return kernel._on_tile(tile).dot_rows(feature_map.projection)
-    parts = [tile.dropped_terms(kernel) / offset]
-    if landmarks.shape[0]:
-        parts.append(reduced(kernel)._on_tile(tile))
-    first = np.eye(1, len(feature_map))
-    return side_by_side(parts).dot_rows(feature_map.projection) + offset * first
+    space, offset, formula = feature_map.space, feature_map.offset, feature_map.formula
+    parts = [_pairs(formula, space, rows)] if feature_map.landmarks.shape[0] else []
+    if offset and space.weights:
+        parts.insert(
+            0, _weighted(space, rows, *space.on_coordinates(space.at_origin[np.newaxis] / offset))
+        )
+    elif offset:
+        parts.insert(0, rows.filled(0.0))
+    first = offset * np.eye(1, len(projection)) + _faults_in(formula, space, rows)
+    return side_by_side(parts).dot_rows(projection) + first
 
 
-def _centred_diagonal(machines: Machines, kernel: Kernel, rows: Tensor) -> Tensor:
-    """Return K(x, x) as the fit's Gram had it."""
-    origin, n_columns = machines.origin, machines.vectors.shape[1]
-    if is_linear(kernel):
-        root, x = linear_map(kernel, n_columns), centred(rows, origin, n_columns)
-        features = x.dot_rows(np.transpose(root)) if np.ndim(root) else x * root
-    elif machines.weights is not None and (series := power_series(kernel)) is not None:
-        psi = _basis_of(kernel, origin, n_columns)
-        taylor = psi.on_coordinates(psi.taylor(series))
-        taylor[:, 0] = 0.0
-        features = _evaluated(psi, rows).dot_rows(taylor)
-    else:
-        return reduced(kernel)._on_tile(DiagonalRecorder(rows, machines.vectors, origin))
-    return (features * features).sum()
+def _faults(x: Tensor) -> Tensor:
+    """Return a column that is NaN for the rows with a NaN or an infinity, and 0 for the others."""
+    return (x - x).sum()
 
 
-def _basis_of(kernel: Kernel, origin: Origin, n_columns: int) -> Basis:
-    series = power_series(kernel)
-    assert series is not None
-    return Basis(origin, n_columns, len(series) - 1)
+def _faults_in(formula: Formula, space: Space, rows: Tensor) -> Any:
+    """Find them in the columns that a formula reads, and a histogram's negative values too."""
+    faults = 0.0
+    for view in dict.fromkeys(node.view for node in nodes(formula) if isinstance(node, Leaf)):
+        x: Any = _read(view, space, rows)
+        faults = (
+            _faults(np.sqrt(x) if view.term in (Term.CHI_SQUARED, Term.MINIMUM) else x) + faults
+        )
+    return faults
 
 
-def _evaluated(psi: Basis, rows: Tensor) -> Tensor:
-    """Return ψ(x)."""
-    x, values = centred(rows, psi.origin, psi.n_columns), rows.filled(1.0)
+def _read(view: View, space: Space, rows: Tensor) -> Tensor:
+    if view.substring_length:
+        refuse_strings()
+    return rows.columns(view.positions(space.frames.X.shape[1])) if view.selections else rows
+
+
+def _weighted(space: Space, rows: Tensor, weights: Any, columns: Indices | None) -> Tensor:
+    """Return Wψ(x)."""
+    psi = side_by_side([_coordinates(view, space, rows) for view in space.weights])
+    return (psi if columns is None else psi.columns(columns)).dot_rows(weights)
+
+
+def _coordinates(view: View, space: Space, rows: Tensor) -> Tensor:
+    frame, x = space.frames[view], _read(view, space, rows)
+    if frame.basis is None:
+        return _centred(x, frame.origin, frame.n_columns)
+    return _monomials(frame.basis, x).columns(range(1, len(frame.basis)))
+
+
+def _centred(x: Tensor, origin: Origin, n_columns: int) -> Tensor:
+    return x - origin.row(n_columns) if len(origin.columns) else x
+
+
+def _monomials(psi: Basis, rows: Tensor) -> Tensor:
+    """Return ψ(x), with the monomial 1."""
+    x, values = _centred(rows, psi.origin, psi.n_columns), rows.filled(1.0)
     for parents, columns in psi.monomials.factors():
         values = side_by_side([values, values.columns(parents) * x.columns(columns)])
     for terms, pivot in zip(psi.origin.far_terms, psi.origin.far_pivots, strict=True):
         multiples, at_pivot = values.columns([pivot]) / terms[pivot], np.eye(1, len(psi), pivot)
         values = (values - multiples * terms) * (1 - at_pivot) + multiples * at_pivot
     return values
+
+
+def _pairs(formula: Formula, space: Space, rows: Tensor) -> Tensor:
+    """Return a formula for every pair of a row of the graph and one of the space's own."""
+    stored = space.frames.X
+
+    def leaf(node: Any) -> Any:
+        if isinstance(node, Diagonal):
+            return _diagonal(node, space, rows) if node.is_left else plain_diagonal(node, stored)
+        if isinstance(node, Called):
+            return _pairs(_libsvm_formula(node), space, rows)
+        view, frame = node.view, space.frames[node.view]
+        x, z = _coordinates(view, space, rows), frame.coordinates(view.numbers(stored))
+        metric = view.metric(frame.n_columns)
+        if isinstance(node, Dot):
+            return (x if metric is None else x.dot_rows(metric)).dot_rows(z)
+        weights = np.ones(frame.n_columns) if metric is None else metric
+        if (
+            isinstance(node, Distance)
+            and node.scale * (norms := z**2 @ weights).max() <= _FARTHEST_PRODUCT
+        ):
+            weighted = x if metric is None else x * metric
+            return ((weighted * x).sum() + norms - 2 * weighted.dot_rows(z)) * node.scale
+        term = view.term or Term.SQUARED_DIFFERENCE
+        return _summed(term, _read(view, space, rows), view.numbers(stored), weights) * node.scale
+
+    return evaluate(formula, leaf)
+
+
+def _own(formula: Formula, space: Space, rows: Tensor) -> Tensor:
+    """Return a formula for each row of the graph paired with itself, as one column."""
+
+    def leaf(node: Any) -> Any:
+        if isinstance(node, Diagonal):
+            return _diagonal(node, space, rows)
+        if isinstance(node, Called):
+            return _own(_libsvm_formula(node), space, rows)
+        frame, x = space.frames[node.view], _coordinates(node.view, space, rows)
+        if isinstance(node, Dot):
+            x = x.dot_rows(frame.root[0].T) if frame.is_mapped else x
+            return (x * x).sum()
+        return x.sum() if node.view.term is Term.MINIMUM else rows.filled(0.0)
+
+    return evaluate(formula, leaf)
+
+
+def _diagonal(node: Diagonal, space: Space, rows: Tensor) -> Any:
+    values: Any = _own(node.formula, space, rows)
+    return np.sqrt(values) if node.is_root else values
+
+
+def _libsvm_formula(node: Called) -> Formula:
+    """Record those of LIBSVM's kernels that need not be valid, and so are functions of the rows."""
+    kernel: Any = getattr(node.function, "__self__", node.function)
+    if type(kernel) is Function and isinstance(call := kernel.function, partial):
+        settings = call.keywords
+        is_whole = settings.get("gamma") is not None and "coef0" in settings
+        if is_whole and call.func in (sigmoid_kernel, polynomial_kernel):
+            values = Dot(node.view) * settings["gamma"] + settings["coef0"]
+            if call.func is sigmoid_kernel:
+                return values.map(np.tanh)
+            if float(degree := settings.get("degree", 3)).is_integer():
+                return values ** int(degree)
+    raise ValueError(
+        f"{kernel!r} is a kernel of your own, and ONNX cannot hold its Python code. Compose it "
+        "from those in skl_svm.kernels, or ship the model as a pickle or by skops."
+    )
+
+
+def _summed(term: Term, x: Tensor, z: Rows, weights: Floats) -> Tensor:
+    """Return Σⱼ weightⱼ term(xⱼ, zⱼ). Columns where all stored rows are 0 are summed once."""
+    is_used = np.asarray(abs(z).sum(axis=0)).ravel() > 0
+    is_used[0] = True  # Runtimes differ over empty tensors.
+    used, unused = np.flatnonzero(is_used), np.flatnonzero(~is_used)
+
+    def of_row(row: Tensor) -> Any:
+        return term(row, row.graph.constant(z[:, used])) @ weights[used, np.newaxis]
+
+    sums = x.graph.by_row(of_row, x.columns(used))
+    if len(unused):
+        sums += term(x.columns(unused), 0.0) @ weights[unused, np.newaxis]
+    return sums

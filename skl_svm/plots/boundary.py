@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.estimators.classifier import BaseSVC
-from skl_svm.estimators.unwrapped import Unwrapped
+from skl_svm.estimators.classifiers import BaseSVC
 from skl_svm.inspection import Role, margins
-from skl_svm.inspection.rows import checked_rows_and_codes
+from skl_svm.inspection.unwrapped import Unwrapped, checked_rows_and_codes
 from skl_svm.plots import style
 from skl_svm.plots.geometry import Line, draw_slacks, draw_w, lines_of, nearest_on
 from skl_svm.plots.slice import Slice

@@ -11,7 +11,7 @@ from matplotlib.patheffects import withStroke
 from scipy.spatial import KDTree
 
 from skl_svm._runtime.arrays import Floats
-from skl_svm.estimators.classifier import BaseSVC
+from skl_svm.estimators.classifiers import BaseSVC
 from skl_svm.plots import style
 from skl_svm.plots.slice import Slice
 
@@ -40,10 +40,9 @@ def lines_of(model: BaseSVC, plane: Slice) -> list[Line]:
 
     The scores decide, since the steps of a Pipeline may bend a linear kernel's.
     """
-    grid, machines = plane.grid(_PROBES), model._model.machines
-    scores = plane.evaluate(
-        lambda X: machines.decode(model._new_rows(X), lambda block, _: block.T).T, *grid
-    ).reshape(-1, _PROBES**2)
+    grid = plane.grid(_PROBES)
+    scores = plane.evaluate(lambda X: model._model.machine_scores(model._new_rows(X)).T, *grid)
+    scores = scores.reshape(-1, _PROBES**2)
     points = np.column_stack([each.ravel() for each in grid])
     centre, levels = points.mean(axis=0), scores.mean(axis=1)
     offsets, rises = points - centre, scores - levels[:, np.newaxis]

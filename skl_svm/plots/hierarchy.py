@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from skl_svm.estimators.unwrapped import Unwrapped
-from skl_svm.multiclass.scheme import Tree
+from skl_svm.inspection.unwrapped import Unwrapped
+from skl_svm.model.schemes import Tree
 from skl_svm.plots import style
 
 
@@ -61,7 +61,7 @@ class HierarchyDisplay:
         model = Unwrapped.of(estimator).model
         if not hasattr(model, "hierarchy_"):
             raise ValueError('Only a model fitted with multiclass="hierarchical" has a class tree.')
-        counts = np.count_nonzero(model._model.machines.coefficients, axis=1)
+        counts = np.count_nonzero(model._model.expansion.coefficients, axis=1)
         notes = [
             f"machine {machine}\nmargin {width:.3g}\n{counts[machine]:,} vectors"
             for machine, width in enumerate(np.atleast_1d(model.margin_))

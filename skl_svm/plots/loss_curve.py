@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from skl_svm.estimators.sgd import SGDHinge
-from skl_svm.estimators.unwrapped import Unwrapped
+from skl_svm.inspection.unwrapped import Unwrapped
 from skl_svm.plots import style
 
 # Longer curves have no dot for each epoch.

@@ -9,9 +9,8 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.estimators.unwrapped import Unwrapped
 from skl_svm.inspection import Role, margins
-from skl_svm.inspection.rows import checked_rows_and_codes
+from skl_svm.inspection.unwrapped import Unwrapped, checked_rows_and_codes
 from skl_svm.plots import style
 
 _BINS = 40

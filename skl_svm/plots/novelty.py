@@ -11,12 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats
-from skl_svm.estimators.libsvm.detector import BaseDetector
-from skl_svm.estimators.libsvm.svdd import SVDD
-from skl_svm.estimators.unwrapped import Unwrapped
+from skl_svm.estimators.detectors import SVDD, BaseDetector
 from skl_svm.inspection import margins
-from skl_svm.kernels import Kernel
-from skl_svm.kernels.reduction import is_linear
+from skl_svm.inspection.unwrapped import Unwrapped
 from skl_svm.plots import style
 from skl_svm.plots.slice import Slice
 
@@ -105,9 +102,9 @@ class NoveltyDisplay:
         """
         found = Unwrapped.of(estimator, BaseDetector)
         model, plane = found.model, Slice.through(found, X, features)
-        roles, kernel = margins(estimator, X).role, model.kernel_
+        roles = margins(estimator, X).role
         is_plain_ball = isinstance(model, SVDD) and not found.steps
-        is_round = is_plain_ball and isinstance(kernel, Kernel) and is_linear(kernel)
+        is_round = is_plain_ball and model._model.expansion.is_linear
         xx0, xx1 = plane.grid(grid_resolution, is_square=is_round, padding=_PADDING)
         return cls(
             xx0=xx0,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats, dense, spans
 from skl_svm.estimators.base import check_positive
-from skl_svm.estimators.unwrapped import Unwrapped
+from skl_svm.inspection.unwrapped import Unwrapped
 from skl_svm.kernels import ChiSquared, Intersection, Kernel
 
 # The view reaches this share of a column's range beyond its rows.
@@ -103,8 +103,8 @@ class Slice:
 
 def _reads_histograms(kernel: Kernel | str) -> bool:
     """Tell whether a part of the kernel refuses negative values."""
-    parts = kernel._leaves() if isinstance(kernel, Kernel) else []
-    return any(isinstance(part, ChiSquared | Intersection) for part in parts)
+    parts = kernel._parts() if isinstance(kernel, Kernel) else []
+    return any(isinstance(part, ChiSquared | Intersection) for part, _ in parts)
 
 
 def _position(feature: Any, names: list[Any]) -> int:

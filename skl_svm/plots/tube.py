@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from skl_svm._runtime.arrays import Floats, dense
 from skl_svm.estimators.inputs import checked_numbers
-from skl_svm.estimators.libsvm.regressor import BaseSVR
-from skl_svm.estimators.unwrapped import Unwrapped
+from skl_svm.estimators.regressors import BaseSVR
 from skl_svm.inspection import EdgeRole, margins
+from skl_svm.inspection.unwrapped import Unwrapped
 from skl_svm.plots import style
 from skl_svm.plots.geometry import draw_slacks
 from skl_svm.plots.slice import Slice

@@ -3,16 +3,17 @@
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.gram import Gram
+from skl_svm.gram import Contrasts, Gram, Variables
 from skl_svm.problems.equalities import GroupSums
-from skl_svm.problems.joint import ClassFlows, JointVariables
+from skl_svm.problems.flows import ClassFlows
 from skl_svm.problems.problem import Problem
-from skl_svm.problems.variables import Variables
+
+# A detector's tol is relative to at least this share of a typical score.
+_FINEST_UNIT = 1e-8
+
 
 # A normal variable's standard deviation is this many times its median distance from its median.
 _SPREAD_PER_DEVIATION = 1.4826
-# A detector's tol is relative to at least this share of a typical score.
-_FINEST_UNIT = 1e-8
 
 
 def margin(signs: Floats, limits: Floats, ends: Indices | None = None) -> Problem:
@@ -29,15 +30,10 @@ def margin(signs: Floats, limits: Floats, ends: Indices | None = None) -> Proble
 
 def joint_margin(codes: Indices, limits: Floats, n_classes: int) -> Problem:
     """All classes at once, with 0 ≤ α ≤ Csᵢ for each row and each of its rival classes."""
-    variables = JointVariables.of(codes, n_classes)
-    ones, flows = np.ones(len(variables.rows)), ClassFlows(variables.contrasts, np.zeros(n_classes))
+    variables = Contrasts.of(codes, n_classes)
+    ones, flows = np.ones(len(variables.rows)), ClassFlows(variables, np.zeros(n_classes))
     bounds = _bounds(ones, limits[variables.rows])
     return Problem(ones, *bounds, flows, variables, is_hard=bool(np.isinf(limits[0])))
-
-
-def largest_nu(signs: Floats, weights: Floats) -> float:
-    """Return the ν past which the lighter class cannot make up its half of Σα."""
-    return float(2 * min(weights[signs > 0].sum(), weights[signs < 0].sum()) / weights.sum())
 
 
 def nu_margin(signs: Floats, weights: Floats, nu: float, ends: Indices | None = None) -> Problem:
@@ -70,20 +66,22 @@ def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> Problem:
     return _regression(y, weights, C, 0.0, [(len(y), half), (len(y), -half)])
 
 
-def one_class(gram: Gram, weights: Floats, nu: float) -> Problem:
-    """The plane that leaves at most a share ν of the weight on the origin's side.
+def one_class(
+    gram: Gram, weights: Floats, nu: float, apart: float, offsets: Floats, level: float
+) -> Problem:
+    """The plane that leaves at most a share ν of the weight on the side of the zero vector.
 
-    The Gram lacks terms u(x) + u(z). Since Σβ is fixed, they are linear in β, and go into t.
+    The kernel is the Gram's plus u(x) + u(z) + level, for the `offsets` u. Since Σβ is fixed, those
+    terms are linear in β, and go into t.
     """
     total = nu * len(weights)
-    at_origin, beyond = gram.dropped_at_origin(), gram.dropped_terms()
-    return _novelty(gram, -total * beyond, weights, total, constant=-at_origin * total**2)
+    return _novelty(gram, -total * offsets, weights, total, apart, constant=-level * total**2 / 2)
 
 
-def smallest_ball(gram: Gram, weights: Floats, nu: float) -> Problem:
+def smallest_ball(gram: Gram, weights: Floats, nu: float, apart: float) -> Problem:
     """The smallest ball that leaves out at most a share ν of the weight (Tax and Duin, 2004)."""
     total = nu * len(weights)
-    return _novelty(gram, total * gram.diagonal() / 2, weights, total)
+    return _novelty(gram, total * gram.diagonal() / 2, weights, total, apart)
 
 
 def _bounds(signs: Floats, limits: Floats) -> tuple[Floats, Floats]:
@@ -106,16 +104,18 @@ def _regression(
 
 
 def _novelty(
-    gram: Gram, targets: Floats, weights: Floats, total: float, constant: float = 0.0
+    gram: Gram, targets: Floats, weights: Floats, total: float, apart: float, constant: float = 0.0
 ) -> Problem:
     """All but the weights are given in units of the mean weight.
 
-    That is the unit of tol too, where the kernel's values are about 1. For smaller ones it shrinks
-    with them, and for huge ones it grows so far that float64 can still reach tol.
+    That is the unit of tol too, where the rows' `typical_squared_distance`, `apart`, is about 1.
+    Where that is less it shrinks with it. Where scores are huge it grows, so that float64 can still reach
+    tol, but never past what tells one row's score from another's.
     """
-    mean, typical = float(weights.mean()), np.median(gram.scales.sizes) ** 2
-    typical += np.median(np.abs(targets - np.median(targets))) / total
-    scale = float(max(min(typical, 1.0), _FINEST_UNIT * total * typical))
+    mean, size = float(weights.mean()), np.median(gram.scales.sizes) ** 2
+    along = np.median(np.abs(targets - np.median(targets))) / total
+    apart = (apart + along) or size
+    scale = float(min(max(min(apart, 1.0), _FINEST_UNIT * total * (size + along)), total * apart))
     return Problem(
         targets / scale,
         np.zeros(len(weights)),
@@ -124,6 +124,17 @@ def _novelty(
         boundary_is_inside=True,
         unit=mean * scale,
         constant=constant * mean**2,
+    )
+
+
+def typical_squared_distance(gram: Gram) -> float:
+    """Return the median ‖φ(x) − φ(z)‖² from one z to the rows that rounding can tell from it."""
+    scales, diagonal = gram.scales, gram.diagonal()
+    z = scales.sizes.argmin()
+    squares = np.abs(diagonal + diagonal[z] - 2 * gram.product(np.array([z]), np.ones(1)))
+    squares = squares[squares > 4 * scales.noise * scales.sizes]
+    return (
+        float(np.partition(squares, len(squares) // 2)[len(squares) // 2]) if len(squares) else 0.0
     )
 
 

@@ -78,10 +78,8 @@ def proofs_of(problem: Problem, solution: Solution, b: Floats, tol: float) -> ND
             np.add, np.abs(beta) * error
         )
     else:
-        error, dual_squared_norms = (
-            solution.primal.error + rounding,
-            np.array([solution.primal.dual_squared_norm]),
-        )
+        error = solution.primal.error + rounding
+        dual_squared_norms = np.array([solution.primal.dual_squared_norm])
 
     # Weak duality holds where Aβ = totals. The last term charges for any miss.
     misses = np.abs(b * (equalities.sums(beta) - equalities.totals)).reshape(by_machine).sum(axis=1)
@@ -95,17 +93,14 @@ def proofs_of(problem: Problem, solution: Solution, b: Floats, tol: float) -> ND
         primal = squared_norms / 2 + (b * equalities.totals).reshape(by_machine).sum(axis=1)
         primal += problem.by_machine(np.add, problem.losses(residuals, error))
 
-    highest, lowest = equalities.extremes(*problem.rising_and_falling(beta, residuals, whole_error))
+    highest, lowest = equalities.extremes(*problem.up_and_low(beta, residuals, whole_error))
     violations = (np.maximum(highest, 0) - np.minimum(lowest, 0)).reshape(by_machine).max(axis=1)
     proofs = np.empty(problem.n_machines, PROOF)
     doubt = 4 * EPSILON * abs(problem.constant)  # A huge constant would round the gap away.
     proofs["primal"] = primal = problem.unit**2 * primal + (problem.constant + doubt)
     proofs["dual"] = dual = problem.unit**2 * dual + (problem.constant - doubt)
-    proofs["gap"], proofs["kkt_violation"], proofs["converged"] = (
-        primal - dual,
-        violations,
-        violations <= tol,
-    )
+    proofs["gap"], proofs["kkt_violation"] = primal - dual, violations
+    proofs["converged"] = (violations <= tol) & ~np.isnan(proofs["gap"])
     return proofs
 
 
@@ -117,10 +112,7 @@ def least_tol(
     The gap takes no β to grow past the largest so far, so that a huge C does not blow it up.
     """
     residuals, largest = problem.residuals(beta, gradient), np.abs(beta).max()
-    near = replace(
-        problem, lower=problem.lower.clip(min=-largest), upper=problem.upper.clip(max=largest)
-    )
-    gap = near.losses(residuals).sum() - beta @ residuals
+    gap = problem.capped(largest).losses(residuals).sum() - beta @ residuals
     allowed = _GAP_SHARE * abs(problem.objective(beta, gradient))
     return max(problem.violation(beta, gradient, error), float(gap / allowed) if allowed else 0.0)
 

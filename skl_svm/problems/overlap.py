@@ -13,7 +13,6 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Gram
-from skl_svm.gram.joint import Factored
 from skl_svm.problems.primal import Primal, sums_and_sizes
 from skl_svm.problems.problem import Problem
 from skl_svm.problems.solution import Solution
@@ -65,12 +64,18 @@ def is_unresolved(Q: Gram, problem: Problem, solution: Solution, tol: float) -> 
     return bool(SCORE_ROUNDING * solution.squared_norms(problem)[0] < rounding)
 
 
-def hulls_meet(Q: Factored, problem: Problem, beta: Floats) -> bool:
-    """Tell whether β, or its larger part, weights points of the hulls that agree in each column."""
-    return any(_cancels(Q, each) for each in _candidates(problem, beta))
+def hulls_meet(Q: Gram, problem: Problem, beta: Floats) -> bool:
+    """Tell whether β, or its larger part, weights points of the hulls that cannot be told apart."""
+    return any(_meet_at(Q, each) for each in _candidates(problem, beta))
 
 
-def _cancels(Q: Factored, beta: Floats) -> bool:
+def _meet_at(Q: Gram, beta: Floats) -> bool:
+    if Q.width and not _cancels(Q, beta):
+        return False
+    return not Q.has_rest or proves_overlap(Q.rest, beta, Q.rest.times(beta))
+
+
+def _cancels(Q: Gram, beta: Floats) -> bool:
     """Judge each column at its own scale: the weighted mean size of its non-zero entries."""
     difference, sizes = sums_and_sizes(Q.features, beta)
     shares = sums_and_sizes(Q.features, beta, lambda values: np.sign(values) ** 2)[1]
@@ -88,25 +93,19 @@ def within_resolution(Q: Gram, problem: Problem) -> Problem:
     """Make infinite bounds finite, so far out that an optimum which touches one proves overlap."""
     cap = 100 * SCORE_ROUNDING / (Q.scales.noise * Q.scales.sizes)
     lower = np.where(np.isinf(problem.lower), -cap, problem.lower)
-    return replace(
-        problem, lower=lower, upper=np.where(np.isinf(problem.upper), cap, problem.upper)
-    )
+    upper = np.where(np.isinf(problem.upper), cap, problem.upper)
+    return replace(problem, lower=lower, upper=upper)
 
 
 def evidence(gram: Gram, problem: Problem, beta: Floats) -> Overlap:
     """Turn a β that proves overlap into evidence, on as few rows as still prove it."""
-    Q = problem.variables.hessian(gram)
-    for kept in _candidates(problem, beta):
-        if isinstance(Q, Factored):
-            squared_norm = Primal.of(Q, problem.targets, kept).dual_squared_norm
-            is_proof = _cancels(Q, kept)
-        else:
-            scores = Q.times(kept)
-            squared_norm = max(kept @ scores, 0.0) + np.abs(kept) @ Q.scales.product_error(kept)
-            is_proof = proves_overlap(Q, kept, scores)
-        if is_proof:
-            break
-    B = problem.variables.coefficients(kept, len(gram))
+    Q, candidates = problem.hessian(gram), _candidates(problem, beta)
+    kept = next((each for each in candidates if _meet_at(Q, each)), candidates[-1])
+    if Q.width:
+        squared_norm = Primal.of(Q, problem.targets, kept).dual_squared_norm
+    else:
+        squared_norm = max(kept @ Q.times(kept), 0.0) + np.abs(kept) @ Q.scales.product_error(kept)
+    B = problem.by_row(kept, len(gram))
     rows = np.unique(B.nonzero()[0])
     weights = 2 * np.abs(B[rows]) if B.ndim == 1 else B[np.ix_(rows, B.any(axis=0))]
-    return Overlap(rows, weights, math.sqrt(squared_norm))
+    return Overlap(rows, weights, math.sqrt(max(squared_norm, 0.0)))

@@ -9,13 +9,13 @@ The intercept comes from that b.
 A batch of machines is one problem too, with groups of variables that no entry of Q links.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask
+from skl_svm.gram import Gram, Variables
 from skl_svm.problems.equalities import ROUNDINGS_OF_A_SUM, Equalities, GroupSums
-from skl_svm.problems.variables import Variables
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Problem:
     lower: Floats
     upper: Floats
     equalities: Equalities
-    variables: Variables = field(default_factory=Variables)
+    variables: Variables | None = None
+    """None where variable i is row i's."""
     n_machines: int = 1
     """They follow one another, each with as many groups as the next."""
     is_hard: bool = False
@@ -60,29 +61,35 @@ class Problem:
         """Reduce the values of each machine's variables to one."""
         return operation.reduceat(values, self._starts)
 
+    @property
+    def rows(self) -> Indices:
+        """The row of each variable."""
+        return np.arange(len(self)) if self.variables is None else self.variables.rows
+
+    def hessian(self, gram: Gram) -> Gram:
+        """Return Q."""
+        return gram if self.variables is None else self.variables.hessian(gram)
+
+    def by_row(self, beta: Floats, n_rows: int) -> Floats:
+        """Return the coefficient of each row's kernel in the scores."""
+        return beta if self.variables is None else self.variables.coefficients(beta, n_rows)
+
     def coefficients(self, beta: Floats, n_rows: int) -> tuple[Indices, Indices, Floats]:
         """Return the machine, the row and the value of each coefficient that is not 0."""
         if self.n_machines == 1:
-            beta = self.variables.coefficients(beta, n_rows)
+            beta = self.by_row(beta, n_rows)
             rows = (beta != 0).nonzero()[0]
             return np.zeros_like(rows), rows, beta[rows]
-        assert self.variables.rows is not None
         used = (beta != 0).nonzero()[0]
-        return (
-            np.arange(self.n_machines).repeat(self.sizes)[used],
-            self.variables.rows[used],
-            beta[used],
-        )
+        return np.arange(self.n_machines).repeat(self.sizes)[used], self.rows[used], beta[used]
 
     def of_machine(self, m: int) -> tuple[Indices, "Problem", slice]:
         """Return a machine's rows, its own problem on them, and its variables."""
         own = slice(self._starts[m], self.equalities.ends.reshape(self.n_machines, -1)[m, -1])
         if self.n_machines == 1:
-            return np.unique(self.variables.of_rows(np.arange(len(self)))), self, own
-        ends, totals = (
-            each.reshape(self.n_machines, -1)[m]
-            for each in (self.equalities.ends, self.equalities.totals)
-        )
+            return np.unique(self.rows), self, own
+        ends = self.equalities.ends.reshape(self.n_machines, -1)[m]
+        totals = self.equalities.totals.reshape(self.n_machines, -1)[m]
         arrays = self.targets[own], self.lower[own], self.upper[own]
         problem = Problem(
             *arrays,
@@ -90,8 +97,7 @@ class Problem:
             is_hard=self.is_hard,
             has_free_scale=self.has_free_scale,
         )
-        assert self.variables.rows is not None
-        return self.variables.rows[own], problem, own
+        return self.rows[own], problem, own
 
     def on(self, variables: Indices, beta: Floats, targets: Floats) -> "Problem":
         """Return the problem of moving these variables alone, under their own `targets`."""
@@ -100,18 +106,19 @@ class Problem:
 
     def scaled(self, factors: Floats) -> "Problem":
         """Multiply each machine's feasible set by its positive factor."""
-        totals = self.equalities.totals * factors.repeat(
-            len(self.equalities.totals) // len(factors)
-        )
-        by_variable, equalities = (
+        totals = self.equalities.totals.reshape(len(factors), -1) * factors[:, np.newaxis]
+        equalities, each = (
+            GroupSums(self.equalities.ends, totals.ravel()),
             factors.repeat(self.sizes),
-            GroupSums(self.equalities.ends, totals),
         )
         return replace(
-            self,
-            lower=by_variable * self.lower,
-            upper=by_variable * self.upper,
-            equalities=equalities,
+            self, lower=each * self.lower, upper=each * self.upper, equalities=equalities
+        )
+
+    def capped(self, largest: float) -> "Problem":
+        """Bound each |β| by this."""
+        return replace(
+            self, lower=self.lower.clip(min=-largest), upper=self.upper.clip(max=largest)
         )
 
     def objective(self, beta: Floats, gradient: Floats) -> float:
@@ -124,7 +131,7 @@ class Problem:
     def is_free(self, beta: Floats) -> Mask:
         return (beta > self.lower) & (beta < self.upper)
 
-    def rising_and_falling(
+    def up_and_low(
         self, beta: Floats, values: Floats, error: Floats | float | None = None
     ) -> tuple[Floats, Floats]:
         """Return the values where β can rise and else −∞, and where it can fall and else +∞."""
@@ -135,11 +142,11 @@ class Problem:
         self, beta: Floats, gradient: Floats, error: Floats | float | None = None
     ) -> float:
         """Return the KKT violation under the best b, at worst if each g is off by `error`."""
-        return self.equalities.violation(*self.rising_and_falling(beta, gradient, error))
+        return self.equalities.violation(*self.up_and_low(beta, gradient, error))
 
     def multipliers(self, beta: Floats, gradient: Floats) -> Floats:
         """Return b."""
-        return self.equalities.multipliers(*self.rising_and_falling(beta, gradient))
+        return self.equalities.multipliers(*self.up_and_low(beta, gradient))
 
     def residuals(self, beta: Floats, gradient: Floats) -> Floats:
         """Return r."""
@@ -147,8 +154,15 @@ class Problem:
 
     def violations(self, beta: Floats, residuals: Floats) -> Floats:
         """Return how far each residual is on the wrong side of 0: negative where a bound holds."""
-        rising, falling = self.rising_and_falling(beta, residuals)
+        rising, falling = self.up_and_low(beta, residuals)
         return np.maximum(rising, -falling)
+
+    def working_set(self, beta: Floats, residuals: Floats, count: int) -> Indices:
+        """Return so many variables, in rising order: the free ones, then those that violate most."""
+        claims = np.where(self.is_free(beta), np.inf, self.violations(beta, residuals))
+        # Shuffling spreads ties over the groups and classes, since no variable can move alone.
+        order = np.random.default_rng(0).permutation(len(self))
+        return np.sort(order[np.argsort(-claims[order], kind="stable")[:count]])
 
     def feasible(self, beta: Floats, residuals: Floats | None = None) -> Floats:
         """Clip β and restore the equalities. Without residuals, zeros are the last to move."""

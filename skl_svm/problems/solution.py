@@ -8,7 +8,6 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats
 from skl_svm.gram import Gram
-from skl_svm.gram.joint import Factored
 from skl_svm.problems.primal import Primal
 from skl_svm.problems.problem import Problem
 
@@ -64,7 +63,7 @@ class Solution:
         gradient = problem.targets - Q.times(beta)
         return cls(beta, gradient, Q.scales.product_error(beta), n_iter, status)
 
-    def with_weights(self, Q: Factored, problem: Problem, w: Floats | None = None) -> "Solution":
+    def with_weights(self, Q: Gram, problem: Problem, w: Floats | None = None) -> "Solution":
         """Take the gradient from w, which by default is Zᵀβ."""
 
         def reading(beta: Floats, w: Floats | None) -> "Solution":
@@ -98,7 +97,7 @@ class Solution:
         """Return each machine's ‖w‖²."""
         if self.primal is None:
             return problem.by_machine(np.add, self.beta * (problem.targets - self.gradient))
-        return np.array([self.primal.w @ self.primal.w])
+        return np.array([self.primal.squared_norm])
 
     def scaled(self, problem: Problem, factor: float) -> Self:
         """Multiply β by a factor, and the scores with it."""
@@ -108,6 +107,7 @@ class Solution:
             gradient,
             factor * self.primal.error,
             factor * self.primal.drift,
+            factor**2 * self.primal.squared_norm,
             factor**2 * self.primal.dual_squared_norm,
         )
         b = None if self.b is None else factor * self.b

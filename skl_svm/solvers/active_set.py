@@ -14,9 +14,8 @@ from scipy import linalg
 from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm._runtime.threads import check_cancelled
 from skl_svm.gram import Gram
-from skl_svm.problems import Problem
-from skl_svm.problems.solution import Solution
-from skl_svm.solvers.cholesky import cholesky
+from skl_svm.problems import Problem, Solution
+from skl_svm.solvers.systems import cholesky
 
 # A good start needs one to three rounds. These bound the cost of a bad one.
 _MOST_ROUNDS, _MOST_IDLE_ROUNDS = 60, 3
@@ -33,13 +32,11 @@ def finish(Q: Gram, problem: Problem, solution: Solution) -> Solution:
         face = _face(problem, solution, is_narrow=idle_rounds == 1)
         beta, gradient = solution.beta.copy(), solution.gradient[face]
         part = problem.on(face, beta, gradient)
-        beta[face], change = _ascend(Q.centred(face), part, beta[face], gradient)
+        beta[face], change = _ascend(Q.subset(face).centred(), part, beta[face], gradient)
         solution = Solution.at(Q, problem, beta, solution.n_iter, solution.status)
 
-        gain, violation = (
-            change @ (gradient + solution.gradient[face]) / 2,
-            solution.violation(problem),
-        )
+        gain = change @ (gradient + solution.gradient[face]) / 2
+        violation = solution.violation(problem)
         has_gained = gain > np.abs(change) @ solution.error[face] or violation < least_violation / 2
         idle_rounds = 0 if has_gained else idle_rounds + 1
         if violation < least_violation:
@@ -49,12 +46,13 @@ def finish(Q: Gram, problem: Problem, solution: Solution) -> Solution:
 
 def _face(problem: Problem, solution: Solution, *, is_narrow: bool) -> Indices:
     """Return the free variables and the worst violators."""
-    beta, is_free = solution.beta, problem.is_free(solution.beta)
-    violations = problem.violations(beta, problem.residuals(beta, solution.gradient))
-    violations[is_free], n_free = np.inf, int(is_free.sum())
+    beta, residuals = solution.beta, problem.residuals(solution.beta, solution.gradient)
+    n_free, n_movable = (
+        problem.is_free(beta).sum(),
+        np.sum(problem.violations(beta, residuals) >= 0),
+    )
     n_freed = 2 * len(problem.equalities.totals) if is_narrow else max(_FEWEST_FREED, n_free // 2)
-    worst = np.argsort(-violations, kind="stable")[: n_free + n_freed]
-    return np.sort(worst[violations[worst] >= 0])
+    return problem.working_set(beta, residuals, int(min(n_free + n_freed, n_movable)))
 
 
 def _ascend(Q: Gram, problem: Problem, beta: Floats, gradient: Floats) -> tuple[Floats, Floats]:
@@ -76,10 +74,8 @@ def _ascend(Q: Gram, problem: Problem, beta: Floats, gradient: Floats) -> tuple[
         reach = np.divide(bounds - beta, step, out=np.full(n, np.inf), where=step != 0)
         blocker = reach.argmin()
         length = min(reach[blocker], 1.0)
-        beta, change = (
-            (beta + length * step).clip(problem.lower, problem.upper),
-            change + length * step,
-        )
+        beta = (beta + length * step).clip(problem.lower, problem.upper)
+        change = change + length * step
         if length == 1:
             return beta, change
         gradient = gradient - length * (matrix @ step)

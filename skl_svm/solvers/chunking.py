@@ -2,21 +2,20 @@
 
 Cheap steps grow in number with C and with bad scaling, and an interior point's do not. So each
 round gives it the free variables and the worst violators, and holds the rest still (Osuna, Freund
-and Girosi, "An improved training algorithm for support vector machines", 1997).
+and Girosi, "An improved training algorithm for support vector machines", 1997). Where CVXOPT
+is not installed, Newton's method solves each chunk.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.arrays import Indices
 from skl_svm.gram import Gram
-from skl_svm.problems import Problem
+from skl_svm.problems import Problem, Solution, Status
 from skl_svm.problems.overlap import proves_overlap
-from skl_svm.problems.solution import Solution, Status
-from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.costs import NEW_VARIABLES, interior_point, largest_chunk
-from skl_svm.solvers.interior_point import dense
+from skl_svm.solvers import costs, interior_point, newton
+from skl_svm.solvers.budget import Budget, Method
 
 _MOST_IDLE_ROUNDS = 4
 # Rounding seldom reaches this share of its bound, so a gain above it is progress.
@@ -29,22 +28,27 @@ def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solutio
     if problem.is_hard and start.beta.any() and not _ends(Q, problem, solution, budget.tol):
         # Begin anew on the heaviest variables, so that each chunk can hold all the support.
         by_beta = np.argsort(start.beta, kind="stable")
-        chosen = np.union1d(by_beta[: NEW_VARIABLES // 2], by_beta[-NEW_VARIABLES // 2 :])
+        chosen = np.union1d(
+            by_beta[: costs.NEW_VARIABLES // 2], by_beta[-costs.NEW_VARIABLES // 2 :]
+        )
         solution = Solution.at(Q, problem, np.zeros(len(problem)), start.n_iter)
     best, idle_rounds, work = solution, 0, 0.0
     while not (status := _ends(Q, problem, solution, budget.tol)):
         if status := budget.spent(solution.n_iter, solution.violation(problem)):
             break
         if chosen is None:
-            chosen = _chunk(problem, solution, largest_chunk(budget.cache_bytes))
-        work += interior_point(len(chosen))
+            n_free = int(problem.is_free(solution.beta).sum())
+            count = n_free + max(costs.NEW_VARIABLES, n_free // 2)
+            residuals = problem.residuals(solution.beta, solution.gradient)
+            chosen = problem.working_set(
+                solution.beta, residuals, min(count, costs.largest_chunk(budget.cache_bytes))
+            )
+        work += costs.interior_point(len(chosen))
         budget.check_work(work)
         solution, has_gained = _moved(Q, problem, budget, solution, chosen)
         is_closer = solution.violation(problem) < best.violation(problem)
-        best, idle_rounds = (
-            solution if is_closer else best,
-            0 if has_gained or is_closer else idle_rounds + 1,
-        )
+        best = solution if is_closer else best
+        idle_rounds = 0 if has_gained or is_closer else idle_rounds + 1
         if idle_rounds == _MOST_IDLE_ROUNDS or (len(chosen) == len(problem) and not has_gained):
             return replace(best, n_iter=solution.n_iter, status=Status.DONE)
         chosen = None
@@ -74,7 +78,8 @@ def _moved(
     if problem.is_hard and np.count_nonzero(beta) == np.count_nonzero(solution.beta):
         cone = problem.equalities.on(chosen, np.zeros(len(problem)))
         part = replace(part, targets=problem.targets[chosen], equalities=cone, is_hard=True)
-    step = dense.solve(Q_part, part, budget, Solution(beta, gradient, gradient, solution.n_iter))
+    method: Method = interior_point.on_entries if interior_point.is_installed() else newton.solve
+    step = method(Q_part, part, budget, Solution(beta, gradient, gradient, solution.n_iter))
 
     moved, change = solution.beta.copy(), step.beta - beta
     moved[chosen] = step.beta
@@ -85,25 +90,3 @@ def _moved(
     if gain > -rounding or step.status is Status.OVERLAP:
         return after, bool(gain > _USUAL_ROUNDING * rounding)
     return replace(solution, n_iter=step.n_iter, status=step.status), False
-
-
-def _chunk(problem: Problem, solution: Solution, largest: int) -> Indices:
-    """Take the free variables, then those on each bound that violate most."""
-    beta = solution.beta
-    violations = problem.violations(beta, problem.residuals(beta, solution.gradient))
-    # Shuffling spreads ties over the groups and classes, since no variable can move alone.
-    order = np.random.default_rng(0).permutation(len(problem))
-    order = order[np.argsort(-violations[order], kind="stable")]
-
-    def worst(is_wanted: Floats) -> Indices:
-        return order[is_wanted[order]]
-
-    free, rising, falling = map(
-        worst, (problem.is_free(beta), beta == problem.lower, beta == problem.upper)
-    )
-    n_new = max(NEW_VARIABLES, min(len(free) // 2, largest - len(free)))
-    n_rising = max(n_new // 2, n_new - len(falling))
-    n_falling = max(n_new // 2, n_new - len(rising))
-    return np.sort(
-        np.concatenate([free[: largest - n_new], rising[:n_rising], falling[:n_falling]])
-    )

@@ -8,7 +8,7 @@ import math
 from functools import cached_property
 
 from skl_svm.gram import Gram
-from skl_svm.gram.joint import JointHessian
+from skl_svm.gram.cached import SPARSE_PRODUCT
 from skl_svm.problems import Problem
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.pivots import Pivots
@@ -23,8 +23,6 @@ VISIT = 400
 """A compiled loop's visit to a row, beside the row's entries."""
 DENSE_ENTRY, SPARSE_ENTRY = 6, 20
 """An entry of a row, in such a visit."""
-SPARSE_PRODUCT = 40
-"""A multiply-add of a sparse matrix product."""
 QP_CUBE, QP_CALL = 10, 5e8
 """An interior point with its finish: for each cubed variable, and for each call."""
 LONGEST_CALL = 2e9
@@ -81,17 +79,25 @@ def newton_on_features(width: float, row_entries: float, n_free: int) -> float:
     return 4 * system(n_free) + n_steps * (CALL + system(min(n_free, 10 * side)))
 
 
-class OnKernel:
-    """The work of the exact methods on a kernel. It is infinite where the memory is not there."""
+def carries_weights(Q: Gram) -> bool:
+    """Tell whether Newton's method solves for w. Beside a rest, it writes the features out."""
+    return not Q.has_rest or 0 < Q.width <= LARGEST_SIDE
+
+
+class ExactMethods:
+    """The work of each method that can take over. It is infinite where memory is lacking."""
 
     def __init__(self, Q: Gram, problem: Problem, budget: Budget) -> None:
         self._Q, self._problem, self._budget = Q, problem, budget
         self._largest = largest_chunk(budget.cache_bytes)
-        self._n_scores = Q.contrasts.n_classes - 1 if isinstance(Q, JointHessian) else 1
+        self._n_scores = 1 if problem.variables is None else problem.variables.n_scores
 
     @cached_property
     def pivots(self) -> Pivots:
-        return Pivots(self._Q.distinct(), self._problem, self._budget.tol)
+        gram = self._Q.distinct()
+        return Pivots(
+            gram.rest if carries_weights(self._Q) else gram, self._problem, self._budget.tol
+        )
 
     def chunking(self, n_free: float) -> float:
         n_variables = len(self._problem)
@@ -119,6 +125,8 @@ class OnKernel:
 
     def least(self, n_free: int, work: float) -> float:
         """Return the cheapest. Until some work is done, the pivots are not worth a look."""
+        if not self._Q.has_rest:
+            return newton_on_features(self._Q.width, self._Q.row_entries, n_free)
         if work < _LEAST_SOLVE:
             return min(self.chunking(n_free), _LEAST_SOLVE)
         return min(self.chunking(n_free), self.newton(n_free), self.low_rank(n_free))

@@ -10,13 +10,11 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats
 from skl_svm.gram import SMALL_ROWS, Gram, shared
-from skl_svm.gram.joint import Factored
-from skl_svm.problems import Problem
-from skl_svm.problems.overlap import hulls_meet, is_unresolved, proves_overlap
-from skl_svm.problems.solution import Solution, Status
+from skl_svm.problems import Problem, Solution, Status
+from skl_svm.problems.overlap import hulls_meet, is_unresolved
 from skl_svm.solvers import policy
 from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.smo.working_set import MOST_ROWS
+from skl_svm.solvers.smo.active import MOST_ROWS
 
 # A pass to this tol tells ρ well enough, unless ρ falls below this share of the unit.
 _LOOSE_TOL, _SETTLED = 0.1, 0.5
@@ -38,10 +36,8 @@ def solve_in_own_scale(
         scale = np.abs(guess).sum() / np.abs(problem.equalities.totals).sum()
         problem = problem.scaled(np.array([_JUST_UNDER * scale]))
     else:
-        problem, guess = (
-            problem.scaled(np.array([_USUAL_FALL / _margin_of_means(Q, problem)])),
-            None,
-        )
+        scale, guess = _USUAL_FALL / _margin_of_means(Q, problem), None
+        problem = problem.scaled(np.array([scale]))
     if len(Q) <= MOST_ROWS:  # Each pass would compute all of it.
         Q = shared(Q, _PASSES_OVER_ENTRIES, budget.cache_bytes)[0]
     loose = replace(budget, tol=max(budget.tol, _LOOSE_TOL), needs_proof=False)
@@ -50,7 +46,7 @@ def solve_in_own_scale(
     while n_tight < _TIGHT_PASSES:
         solution = policy.solve(Q, problem, solver, budget if is_tight else loose, solution)
         rho = float(_margins(problem, solution)[0])
-        if not rho > 0 or (rho <= _SETTLED and _has_no_margin(Q, problem, solution)):
+        if not rho > 0 or (rho <= _SETTLED and hulls_meet(Q, problem, solution.beta)):
             return problem, replace(solution, status=Status.OVERLAP)
         problem, solution = problem.scaled(np.array([1 / rho])), solution.scaled(problem, 1 / rho)
         if solution.status.is_limit or (is_tight and solution.violation(problem) <= budget.tol):
@@ -88,9 +84,3 @@ def _margins(problem: Problem, solution: Solution) -> Floats:
     first, second = solution.multipliers(problem).reshape(-1, 2).T
     least = solution.squared_norms(problem) / problem.by_machine(np.add, np.abs(solution.beta))
     return np.where(second - first > least, (second - first) / 2, least)
-
-
-def _has_no_margin(Q: Gram, problem: Problem, solution: Solution) -> bool:
-    if isinstance(Q, Factored):
-        return hulls_meet(Q, problem, solution.beta)
-    return proves_overlap(Q, solution.beta, Q.times(solution.beta))

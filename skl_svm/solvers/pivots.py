@@ -12,11 +12,9 @@ import numpy as np
 from scipy import linalg
 
 from skl_svm._runtime.arrays import EPSILON
-from skl_svm.gram import Gram, LinearGram
-from skl_svm.gram.joint import Factored
-from skl_svm.kernels import Linear
-from skl_svm.problems import Problem
-from skl_svm.problems.solution import Solution
+from skl_svm.gram import ComputedGram, Gram
+from skl_svm.problems import Problem, Solution
+from skl_svm.tiling import Features
 
 # The kernel is judged on this many rows. A rank past this share of them says nothing of the rest.
 _SAMPLE, _TELLING_SHARE = 768, 0.8
@@ -50,13 +48,14 @@ class Pivots:
         count = np.count_nonzero(self._factor.diagonal() ** 2 * self._C > 1)
         return int(count) if count <= self._most_told else math.inf
 
-    def approximation(self, Q: Gram, start: Solution) -> tuple[Factored, Problem, Solution]:
+    def approximation(self, Q: Gram, start: Solution) -> tuple[Gram, Problem, Solution]:
         """Return the problem on the features, with targets that keep the gradient at `start`."""
         K = self._gram.block(np.append(self._landmarks, self._origin))
         K = K[:-1] - K[-1] - K[:-1, [self._origin]] + K[-1, self._origin]
         Z = linalg.solve_triangular(self._factor, K, lower=True).T.copy()
-        low_rank = Q.rebuilt(LinearGram(Linear(), Z))
-        assert isinstance(low_rank, Factored)
+        low_rank = Q.rebuilt(
+            ComputedGram.on_features(Features(Z - np.median(Z[:: -(-len(Z) // _SAMPLE)], axis=0)))
+        )
         problem, beta = self._problem, start.beta
         problem = replace(problem, targets=problem.targets - Q.times(beta) + low_rank.times(beta))
         return low_rank, problem, start.with_weights(low_rank, problem)

@@ -18,6 +18,7 @@ def add_outer_products(
     values: Floats,
     rows: Indices,
     S: Floats,
+    r: Floats,
 ) -> None:
     """Add Σ Sᵢ zᵢzᵢᵀ over these rows z = [dense, sparse, 1], where it has a sparse factor.
 
@@ -34,4 +35,4 @@ def add_outer_products(
                 other = cut + np.uintp(columns[later])
                 above, below = (column, other) if column < other else (other, column)
                 products[above, below] += term * values[later]
-            products[column, last] += term
+            products[column, last] += term * r[place]

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm.kernels.points import Points
+from skl_svm.tiling.points import Features, Points
 
 _FLOAT64 = np.dtype(np.float64)
 
 
 @dataclass(frozen=True)
 class Operand:
-    """The points of one view, in the forms from which compiled loops take one pairwise quantity."""
+    """The features of one view, in the forms from which compiled loops take its quantity."""
 
-    points: Points
+    features: Features
     table: Any = None
     """The non-zeros that the fused loop multiplies."""
     wide: Floats | None = None

@@ -5,22 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from skl_svm._runtime.arrays import Floats, Indices, padded, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, padded, spans
 from skl_svm._runtime.board import Job
 from skl_svm._runtime.lanes import LANE_BYTES
 from skl_svm._runtime.threads import run, start
-from skl_svm.kernels import Kernel
-from skl_svm.kernels.points import Points
-from skl_svm.kernels.tile import FAR_FROM_ORIGIN
+from skl_svm.kernels.formula import Distance, Formula, nodes
 from skl_svm.tiling import loops
 from skl_svm.tiling.batch import Batch, Source
-from skl_svm.tiling.formula import EXP2_CONSTANTS, STEP, Formula
 from skl_svm.tiling.plain import PASS_COST, TILE_SIDE, Cuts, Tiling
-from skl_svm.tiling.products import Routes
-from skl_svm.tiling.sums import TermSums
+from skl_svm.tiling.points import Points
+from skl_svm.tiling.program import EXP2_CONSTANTS, STEP, Program
+from skl_svm.tiling.quantities import Products, TermSums
+from skl_svm.tiling.rounding import FAR_FROM_ORIGIN
 
-# A streamed tile never exists whole. Its left side's non-zeros stay in the processor's cache.
-_LEFT_NONZEROS = 2**20
 # The rare columns of this many rows are indexed together, so that a look-up finds several.
 _INDEXED_ROWS = 2048
 # With more columns of weights than this, BLAS multiplies a finished tile sooner than the loop.
@@ -32,40 +29,45 @@ _NO_MATRIX = {dtype: np.empty((0, 0), dtype) for dtype in EXP2_CONSTANTS}
 
 
 class FusedTiling(Tiling):
-    """Evaluates a kernel whose leaves all read points, in float64 or float32."""
+    """Evaluates a formula that calls no function of the user's, in float64 or float32."""
 
-    def __init__(self, kernel: Kernel, typical: Points) -> None:
-        super().__init__(kernel, typical)
-        self._plain, self._formula = Tiling(kernel, typical), Formula.of(kernel)
-        self._steps = np.array(self._formula.steps, STEP)
-        self._routes: list[Routes | TermSums] = [
-            Routes.of(typical.of(view)) if term is None else TermSums.of(term, typical.of(view))
-            for view, term in self._formula.quantities
+    def __init__(self, formula: Formula, points: Points) -> None:
+        super().__init__(formula, points)
+        self._in_numpy, self._program = Tiling(formula, points), Program(formula)
+        self._steps, typical = np.array(self._program.steps, STEP), points.features
+        self._routes: list[Products | TermSums] = [
+            TermSums.of(view.term, typical[view]) if view.term else Products.of(typical[view])
+            for view in self._program.views
         ]
         self._copies_rows = len(self._routes) > 1 or self._routes[0].leave_the_loop
         # Numba can leave a branch out for None, but not for False.
-        self._is_general = self._copies_rows or not self._formula.only_exponentiates or None
+        self._is_general = self._copies_rows or not self._program.only_exponentiates or None
         if any(routes.is_indexed for routes in self._routes):
             self._strip_rows = _INDEXED_ROWS
-        elif any(isinstance(r, Routes) and r.n_wide > TILE_SIDE for r in self._routes):
+        elif any(isinstance(r, Products) and r.n_wide > TILE_SIDE for r in self._routes):
             self._strip_rows *= 2  # BLAS then outweighs the tile's trip through memory.
         self.entry_cost = sum(PASS_COST + routes.cost for routes in self._routes)
 
-    def source(self, points: Points) -> Source:
-        formula, is_far = self._formula, np.zeros(len(points), bool)
-        for view, steepness in formula.steepness.items():
-            is_far |= points.of(view).norms > FAR_FROM_ORIGIN / steepness
-        quantities = zip(self._routes, formula.quantities, strict=True)
-        row_values = [each.of(points) for each in formula.row_values] or [np.zeros(len(points))]
+    @property
+    def in_numpy(self) -> Tiling:
+        return self._in_numpy
+
+    def _source(self, points: Points) -> Source:
+        is_far = np.zeros(len(points), bool)
+        for node in nodes(self.formula):
+            if isinstance(node, Distance):
+                is_far |= points.values[node.view] > FAR_FROM_ORIGIN / node.scale
+        quantities = zip(self._routes, self._program.views, strict=True)
+        row_values = [points.values[key] for key in self._program.row_values]
         return Source(
             points,
-            operands=tuple(routes.operand(points.of(view)) for routes, (view, _) in quantities),
-            row_values=np.array(row_values),
+            operands=tuple(routes.operand(points.features[view]) for routes, view in quantities),
+            row_values=np.array(row_values or [np.zeros(len(points))]),
             is_far=is_far if is_far.any() else None,
         )
 
     def start_product(self, left: Batch, weights: Floats, right: Batch) -> Callable[[], Floats]:
-        if not self._is_streamed(left, right) or len(self._left_cuts(left)) != 1:
+        if not self.is_streamed(left, right) or len(self._left_cuts(left)) != 1:
             return super().start_product(left, weights, right)
         sums = np.zeros((len(right), 1))
         finish = start(self._job(left, right, *_adding(left, weights[:, np.newaxis], sums)))
@@ -77,21 +79,21 @@ class FusedTiling(Tiling):
         return result
 
     def _cuts(self, left: Batch, right: Batch, n_sums: int = 0) -> Cuts:
-        if n_sums > _MOST_SUMS or not self._is_streamed(left, right):
+        if n_sums > _MOST_SUMS or not self.is_streamed(left, right):
             return super()._cuts(left, right)
         return self._left_cuts(left), spans(len(right), len(right))
 
     def _square_cuts(self, batch: Batch) -> Cuts:
-        if not self._is_streamed(batch, batch):
+        if not self.is_streamed(batch, batch):
             return super()._square_cuts(batch)
         return self._left_cuts(batch), spans(len(batch), len(batch))
 
-    def _is_streamed(self, left: Batch, right: Batch) -> bool:
-        """Tell whether the loop does it all. Only then are results the same for any strips."""
+    def is_streamed(self, left: Batch, right: Batch) -> bool:
+        """Only then are results the same for any strips."""
         return not self._copies_rows and (left.source.is_far is None or right.source.is_far is None)
 
     def _left_cuts(self, left: Batch) -> list[slice]:
-        return spans(len(left), max(TILE_SIDE, int(_LEFT_NONZEROS / (self._routes[0].cost + 1))))
+        return spans(len(left), max(TILE_SIDE, int(BLOCK_VALUES / (self._routes[0].cost + 1))))
 
     def _tile(self, left: Batch, right: Batch) -> Floats:
         values = np.empty((len(left), len(right)), left.source.dtype)
@@ -104,7 +106,7 @@ class FusedTiling(Tiling):
         no_weights = _NO_MATRIX[target.dtype]
         run(self._job(left, right, no_weights, _NO_SUMS, target, slots, first, mirrored))
         if len(columns := right.far) and len(rows := left.far):
-            exact = self._plain.block(left[rows], right[columns])
+            exact = self._in_numpy.block(left[rows], right[columns])
             target[np.ix_(slots[rows], first + columns)] = exact
             if mirrored:
                 target[np.ix_(first + columns, slots[rows])] = exact.T
@@ -138,7 +140,7 @@ class FusedTiling(Tiling):
         right_side = theirs.operands[number].table, theirs.row_values, right.rows
         formula = steps, EXP2_CONSTANTS[ours.dtype], self._is_general
         # Tiles that are not streamed are spread over the threads whole.
-        n_strips = self._is_streamed(left, right) * len(right) * ours.dtype.itemsize // LANE_BYTES
+        n_strips = self.is_streamed(left, right) * len(right) * ours.dtype.itemsize // LANE_BYTES
         work = len(left) * len(right) * self.entry_cost
         return Job(loops.evaluate, (*formula, pairs, *right_side, *rest), work, n_strips)
 

@@ -17,7 +17,7 @@ from skl_svm._runtime.board_loops import share_of
 from skl_svm._runtime.jit import Part, in_parts, inlined
 from skl_svm.tiling.sparse_loops import Table
 
-AFFINE, EXP2, ADD, MULTIPLY, DIVIDE, ROOT = range(6)
+AFFINE, EXP2, ADD, MULTIPLY, DIVIDE, ROOT, EXP2M1 = range(7)
 # The left rows of a block. Their weighted sum is taken in float32, so more would lose digits.
 DEPTH = 16
 

@@ -1,16 +1,21 @@
-"""How the pairs of two batches are cut into tiles and spread over the threads."""
+"""A formula's tiles in NumPy, and how the pairs of two batches are cut into tiles for threads."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Indices, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, spans
 from skl_svm._runtime.threads import check_cancelled, parallel_map
-from skl_svm.kernels import Kernel
-from skl_svm.kernels.points import Points
-from skl_svm.kernels.tile import Tile
+from skl_svm.kernels.formula import Called, Diagonal, Distance, Dot, Formula, evaluate
+from skl_svm.kernels.memory import asked
+from skl_svm.kernels.terms import summed
+from skl_svm.kernels.views import View
 from skl_svm.tiling.batch import Batch, Source
+from skl_svm.tiling.points import Features, Points
+from skl_svm.tiling.rounding import FAR_FROM_ORIGIN
 
 TILE_SIDE = 256
 TILE_ENTRIES = 2**17
@@ -28,18 +33,41 @@ class Tiling:
 
     _copies_rows, _strip_rows = True, TILE_ENTRIES // TILE_SIDE
 
-    def __init__(self, kernel: Kernel, typical: Points) -> None:
-        self._kernel = kernel
-        self.entry_cost: float = sum(
-            PASS_COST + points.dense.shape[1] + RARE_COST * (points.sparse is not None)
-            for points in typical.in_each_view
+    def __init__(self, formula: Formula, points: Points) -> None:
+        """Its own points are a fit's rows, a model's vectors or a map's landmarks."""
+        self.formula, self.points = formula, points
+        self.entry_cost: float = _USER_COST * len(points.rows) + sum(
+            PASS_COST + Z.dense.shape[1] + RARE_COST * (Z.sparse is not None)
+            for Z in points.features.values()
         )
         """The work to produce one entry, in multiply-adds of a matrix product."""
-        self.entry_cost += _USER_COST * (not kernel._is_trusted)
+        self._own: dict[bool, Batch] = {}
 
-    def source(self, points: Points) -> Source:
-        """Prepare points for tiles in float64."""
+    def own(self, *, float32: bool = False) -> Batch:
+        """Return its own points, made ready for tiles."""
+        if float32 not in self._own:
+            source = (
+                self.own().source.in_single_precision() if float32 else self._source(self.points)
+            )
+            self._own[float32] = Batch(source)
+        return self._own[float32]
+
+    def batch(self, points: Points, *, float32: bool = False) -> Batch:
+        """Make other points ready to meet its own. Only compiled tiles take float32."""
+        source = self._source(points)
+        return Batch(source.in_single_precision() if float32 else source)
+
+    @property
+    def in_numpy(self) -> "Tiling":
+        """The same tiling without compiled loops."""
+        return self
+
+    def _source(self, points: Points) -> Source:
         return Source(points)
+
+    def is_streamed(self, left: Batch, right: Batch) -> bool:
+        """Tell whether one compiled loop does it all, so that no tile exists whole."""
+        return False
 
     def block(self, left: Batch, right: Batch) -> Floats:
         """Return k(left, right)."""
@@ -106,10 +134,7 @@ class Tiling:
         return cuts, cuts
 
     def _tile(self, left: Batch, right: Batch) -> Floats:
-        with np.errstate(
-            over="ignore", invalid="ignore"
-        ):  # Only in far pairs, which the tile then does again.
-            return self._kernel._on_tile(Tile(left.points, right.points))
+        return tile(self.formula, left.points, right.points)
 
     def _write_tile(
         self, left: Batch, right: Batch, target: Floats, slots: Indices, first: int, mirrored: bool
@@ -122,3 +147,53 @@ class Tiling:
 
     def _add_tile(self, left: Batch, weights: Floats, right: Batch, result: Floats) -> None:
         result += self._tile(left, right).T @ weights
+
+
+def tile(formula: Formula, left: Points, right: Points) -> Floats:
+    """Return the formula for every pair of points. Each view's quantity is taken once."""
+    quantities: dict[View, Floats] = {}
+
+    def leaf(node: Any) -> Floats:
+        if isinstance(node, Diagonal):
+            return left.values[node.key][:, np.newaxis] if node.is_left else right.values[node.key]
+        view = node.view
+        if isinstance(node, Called):
+            return asked(node).block(left.rows[view], right.rows[view])
+        if view not in quantities:
+            quantities[view] = _quantity(view, left.features[view], right.features[view])
+        if isinstance(node, Distance):
+            return _distances(node, quantities[view], left, right)
+        return quantities[view] if isinstance(node, Dot) else node.scale * quantities[view]
+
+    return evaluate(formula, leaf)
+
+
+def _quantity(view: View, left: Features, right: Features) -> Floats:
+    if view.term is None:
+        return left.inner(right)
+    sums = summed(view.term, left.dense, right.dense)
+    return sums if left.sparse is None else sums + summed(view.term, left.sparse, right.sparse)
+
+
+def _distances(node: Distance, products: Floats, left: Points, right: Points) -> Floats:
+    """Return ‖x‖² + ‖z‖² − 2x·z, or for two far rows the square of their difference as given."""
+    view, scale = node.view, node.scale
+    by_row, by_column = scale * left.values[view], scale * right.values[view]
+    distances = -2 * scale * products
+    distances += by_row[:, np.newaxis]
+    distances += by_column
+    if min(by_row.max(), by_column.max()) <= FAR_FROM_ORIGIN:
+        return distances
+    rows, columns = (np.flatnonzero(by > FAR_FROM_ORIGIN) for by in (by_row, by_column))
+    width = left.features[view].dense.shape[1] + 16
+    error = width * EPSILON * (by_row[rows, np.newaxis] + by_column[columns])
+    # For a larger d, exp(−d) is lost beside 1 either way.
+    i, j = np.nonzero(~(distances[np.ix_(rows, columns)] - error > 4 - np.log(EPSILON)))
+    for span in spans(len(i), BLOCK_VALUES // width):
+        x, z = rows[i[span]], columns[j[span]]
+        X, Z = left.given[view][left.positions[x]], right.given[view][right.positions[z]]
+        if sparse.issparse(X) or sparse.issparse(Z):
+            X, Z = sparse.csr_array(X), sparse.csr_array(Z)
+        squares, metric = (X - Z) ** 2, view.metric(X.shape[1])
+        distances[x, z] = scale * (squares.sum(axis=1) if metric is None else squares @ metric)
+    return distances

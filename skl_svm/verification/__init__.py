@@ -2,9 +2,10 @@
 
 Nothing here uses a Gram, a tiling, a solver or a fit's origin. `statements` says again what each
 machine's problem is, `plain` checks that the scores are those of the dual coefficients, and
-`judgement` has the one formula for the gap and the violation.
+`judged` has the one formula for the gap and the violation.
 """
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,17 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows, dense
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.estimators.inputs import checked_numbers, checked_sample_weight
-from skl_svm.estimators.kernel_estimator import KernelEstimator
-from skl_svm.estimators.unwrapped import Unwrapped
-from skl_svm.fitting.objectives import Ball, Margin, NuMargin, NuTube, Plane, Tube
-from skl_svm.inspection.rows import checked_rows_and_codes, holds_support_vectors
+from skl_svm.estimators.machine import KernelMachine
+from skl_svm.inspection.unwrapped import Unwrapped, checked_rows_and_codes
 from skl_svm.problems.certificate import Certificate, without_duality, worst_of
 from skl_svm.verification import statements
-from skl_svm.verification.judgement import judged
-from skl_svm.verification.plain import PlainKernel
+from skl_svm.verification.plain import Comparison, PlainKernel
 from skl_svm.verification.statements import Statement
 
 Part = tuple[Indices, slice, Statement]
@@ -63,22 +61,23 @@ def certify(
     >>> proof.converged, proof.gap < 1e-9, len(proof.machines)
     (True, True, 3)
     """
-    found = Unwrapped.of(model, KernelEstimator)
+    found = Unwrapped.of(model, KernelMachine)
     model, given = found.model, found.rows(X)
     X = model._new_rows(given)
-    if not holds_support_vectors(model, X):
+    if not model._model.expansion.finds_vectors_in(X):
         raise ValueError("certify needs the rows that the model was fitted on, in the same order.")
-    weights, objective = checked_sample_weight(sample_weight, X.shape[0]), model._objective()
-    kernel = PlainKernel(model.kernel_, X, moves_freely=isinstance(objective, Ball))
-    if isinstance(objective, Margin | NuMargin):
+    weights, settings = checked_sample_weight(sample_weight, X.shape[0]), model._settings()
+    is_ball = settings.machine == "ball"
+    kernel = PlainKernel(model.kernel_, X, moves_freely=is_ball)
+    if settings.machine == "classifier":
         codes = checked_rows_and_codes(model, given, y)[1]
         weights = weights * model.class_weight_[codes]
         parts = _classifier_parts(model, X, codes, weights)
     else:
         parts = iter([_single_part(model, given, y, weights, kernel)])
 
-    is_plain = kernel.is_linear and not isinstance(objective, Ball)
-    coef = model._model.machines.linear_weights() if is_plain else None
+    is_plain = kernel.is_linear and not is_ball
+    coef = model._model.expansion.linear_weights() if is_plain else None
     proofs = []
     for rows, machines, statement in parts:
         w = None if coef is None else dense(coef[machines]).T
@@ -92,22 +91,22 @@ def certify(
 
 
 def _classifier_parts(model: Any, X: Rows, codes: Indices, weights: Floats) -> Iterator[Part]:
-    objective, coding = model._objective(), model._model.coding
+    settings, coding = model._settings(), model._model.classes.coding
     members = [np.flatnonzero((codes == c) & (weights > 0)) for c in range(coding.shape[1])]
     if model.multiclass_ == "joint":
         rows, present = np.flatnonzero(weights), np.flatnonzero(coding.any(axis=0))
         B, z = _coefficients(model, slice(None), rows), _scores(model, X[rows], slice(None))
-        own, limits = present.searchsorted(codes[rows]), objective.C * weights[rows]
+        own, limits = present.searchsorted(codes[rows]), settings.C * weights[rows]
         yield rows, slice(None), statements.joint_margin(B, z, own, limits)
         return
 
     # A class's rows need only the scores of the machines that it takes part in.
     contests = [np.flatnonzero(sides) for sides in coding.T]
     scores = [_scores(model, X[rows], used) for rows, used in zip(members, contests, strict=True)]
-    if isinstance(objective, Margin):
-        state = partial(statements.margin, C=objective.C)
+    if settings.nu is None:
+        state = partial(statements.margin, C=settings.C)
     else:
-        state = partial(statements.nu_margin, nu=objective.nu)
+        state = partial(statements.nu_margin, nu=settings.nu)
     for m, sides in enumerate(coding):
         classes, machine = np.flatnonzero(sides), slice(m, m + 1)
         rows = np.concatenate([members[c] for c in classes])
@@ -119,40 +118,86 @@ def _classifier_parts(model: Any, X: Rows, codes: Indices, weights: Floats) -> I
 def _single_part(model: Any, X: Any, y: Any, weights: Floats, kernel: PlainKernel) -> Part:
     rows, machine = np.flatnonzero(weights), slice(1)
     beta, s = _coefficients(model, machine, rows)[:, 0], weights[rows]
-    unit = model._model.report.unit
-    match objective := model._objective():
-        case Tube() | NuTube():
-            f, y = model.predict(X)[rows], checked_numbers("y", y, len(weights))[rows]
-            if isinstance(objective, Tube):
-                # An infinite C was solved as a finite one that no row reaches.
-                C = objective.C if np.isfinite(objective.C) else model._model.report.C
-                return rows, machine, statements.tube(beta, f, y, s, C, objective.epsilon)
-            numbers = objective.C, objective.nu, model.epsilon_
+    settings, unit = model._settings(), model._model.expansion.unit
+    if settings.machine == "regressor":
+        f, y = model.predict(X)[rows], checked_numbers("y", y, len(weights))[rows]
+        if settings.nu is not None:
+            numbers = settings.C, settings.nu, model.epsilon_
             return rows, machine, statements.nu_tube(beta, f, y, s, *numbers)
-        case Plane():
-            f = model.decision_function(X)[rows]
-            return rows, machine, statements.plane(beta, f, s, objective.nu, unit)
-        case _:
-            diagonal = kernel.diagonal(np.arange(len(weights)))
-            f = model.decision_function(X, diagonal if isinstance(model.kernel_, str) else None)
-            return (
-                rows,
-                machine,
-                statements.ball(beta, f[rows], diagonal[rows], s, objective.nu, unit),
-            )
+        # An infinite C was solved as a finite one that no row reaches.
+        C = settings.C if np.isfinite(settings.C) else model._model.report.C
+        return rows, machine, statements.tube(beta, f, y, s, C, settings.epsilon)
+    if settings.machine == "one_class":
+        f = model.decision_function(X)[rows]
+        return rows, machine, statements.plane(beta, f, s, settings.nu, unit)
+    diagonal = kernel.diagonal(np.arange(len(weights)))
+    f = model.decision_function(X, diagonal if isinstance(model.kernel_, str) else None)
+    return rows, machine, statements.ball(beta, f[rows], diagonal[rows], s, settings.nu, unit)
 
 
 def _scores(model: Any, X: Rows, machines: Indices | slice) -> Floats:
     """Return a column per machine: the scores that `decision_function` is made from."""
     if X.shape[0] == 0:
         return np.empty((0, 0))
-    return model._model.machines.decode(X, lambda scores, _: scores[machines].T)
+    return model._model.expansion.decode(X, lambda scores, _: scores[machines].T)
 
 
 def _coefficients(model: Any, machines: slice, rows: Indices) -> Floats:
     """Return β, with a column per machine and a row for each of `rows`."""
-    held = model._model.machines
+    held = model._model.expansion
     on_support = dense(held.coefficients[machines]).T
     beta = np.zeros((max(rows.max(), held.support.max(initial=0)) + 1, on_support.shape[1]))
     beta[held.support] = on_support
     return beta[rows]
+
+
+# A variable within this share of its bound is on it, and so with an equality and its terms.
+_FEASIBILITY = 1e-9
+
+
+def judged(problem: Statement, found: Comparison, tol: float) -> Certificate:
+    """Return the certificate of variables a with residuals r, whose scores come from weights w.
+
+    dual = tᵀa − ½‖Σβφ‖²,  gap = Σ max(upper · r, lower · r) − aᵀr + ½‖w − Σβφ‖²
+    """
+    a, r = problem.variables, problem.residuals
+    rounding = 4 * EPSILON * (np.abs(problem.targets) + np.abs(r)) + found.score_error
+    doubt = np.abs(a) @ rounding + found.norm_error / 2
+    dual = float(problem.targets @ a - found.dual_squared_norm / 2 - doubt)
+    if np.isfinite(problem.upper - problem.lower).all():
+        room_above, room_below = problem.upper - a, problem.lower - a
+        losses = np.maximum(room_above * (r + rounding), room_below * (r - rounding))
+        gap = float(losses.sum() + found.squared_distance / 2 + doubt + 2 * np.abs(a) @ rounding)
+    elif (least_margin := (1 - problem.targets * r - rounding).min()) > 0:
+        gap = float((found.squared_norm / 2 + doubt) / least_margin**2 - dual)
+    else:
+        gap = math.inf
+    violation = (_violation(problem, found.weight_drift) + found.drift) / problem.unit
+    proof = Certificate(dual + gap, dual, gap, float(violation), bool(violation <= tol))
+    return proof if _is_feasible(problem) else without_duality(proof)
+
+
+def _violation(problem: Statement, drift: Floats | None) -> float:
+    """No variable that can rise has r > 0, and none that can fall has r < 0."""
+    a, r, lower, upper = problem.variables, problem.residuals, problem.lower, problem.upper
+    doubt = np.zeros(len(a))
+    if drift is not None:
+        doubt = drift.ravel() if problem.places is None else drift.take(problem.places).sum(axis=0)
+    rising = np.where(a < upper - _leeway(upper), r + doubt, 0.0)
+    falling = np.where(a > lower + _leeway(lower), r - doubt, 0.0)
+    groups = np.zeros(len(a), np.intp) if problem.groups is None else problem.groups
+    return max(
+        rising[groups == g].max(initial=0.0) - falling[groups == g].min(initial=0.0)
+        for g in np.unique(groups)
+    )
+
+
+def _leeway(bounds: Floats) -> Floats:
+    return np.where(np.isfinite(bounds), _FEASIBILITY * np.abs(bounds), 0.0)
+
+
+def _is_feasible(problem: Statement) -> bool:
+    a, beta = problem.variables, problem.coefficients
+    outside = np.abs(a - a.clip(problem.lower, problem.upper)).sum()
+    miss = outside + problem.miss + np.abs(beta.sum(axis=0) - problem.sum).sum()
+    return bool(miss <= _FEASIBILITY * (np.abs(beta).sum() + problem.cancelled))

@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows, dense, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, Rows, dense, spans
 from skl_svm.kernels import Bilinear, Kernel, Linear, Polynomial, Scaled, Shifted, Sum
-from skl_svm.kernels.mercer import is_semidefinite_when_centred
+from skl_svm.kernels.mercer import JUDGED_ROWS, is_semidefinite_when_centred
+from skl_svm.kernels.plain import DIAGONAL_SIDE
 
-_ENTRIES_AT_ONCE, _DIAGONAL_SIDE = 2**20, 64
 # A plain kernel value is taken to be off by this many roundings of √(k(x, x) k(z, z)).
 _ROUNDINGS = 16
-# A user's kernel is judged on this many rows. The cost is cubic.
-_JUDGED_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ class PlainKernel:
         """Tell whether the kernel is positive semidefinite, as far as some of these rows show."""
         if self._is_trusted:
             return True
-        rows = rows[:: -(-len(rows) // _JUDGED_ROWS)]
+        rows = rows[:: -(-len(rows) // JUDGED_ROWS)]
         K = self._other_values(rows, rows)
         if self._has_linear_term:
             Z = self._centred[rows]
@@ -139,7 +137,7 @@ class PlainKernel:
     def _other_diagonal(self, rows: Indices) -> Floats:
         if self.is_linear:
             return np.zeros(len(rows))
-        blocks = [rows[span] for span in spans(len(rows), _DIAGONAL_SIDE)]
+        blocks = [rows[span] for span in spans(len(rows), 2 * DIAGONAL_SIDE)]
         return np.concatenate([self._other_values(each, each).diagonal() for each in blocks])
 
     def _other_sums(self, rows: Indices, B: Floats) -> tuple[Floats, Floats]:
@@ -147,7 +145,7 @@ class PlainKernel:
         sums, magnitudes, used = np.zeros(B.shape), np.zeros(B.shape), B.any(axis=1)
         if self.is_linear or not used.any():
             return sums, magnitudes
-        for span in spans(len(rows), _ENTRIES_AT_ONCE // int(used.sum())):
+        for span in spans(len(rows), BLOCK_VALUES // int(used.sum())):
             K = self._other_values(rows[span], rows[used])
             sums[span], magnitudes[span] = K @ B[used], np.abs(K) @ np.abs(B[used])
         sizes = np.sqrt(np.abs(self._other_diagonal(rows)))

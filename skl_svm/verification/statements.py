@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.problems import spread_of
+from skl_svm.problems.builders import spread_of
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,6 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skl_svm import SVC, SVDD, SVR, HardMarginSVC, NuSVC, OneClassSVM, SoftMarginSVC, certify
-from skl_svm.cluster import fetching
 from skl_svm.cluster.shards import Shards, balanced
 from skl_svm.estimators.progress import Printer
 from skl_svm.kernels import Gaussian, Linear, Polynomial

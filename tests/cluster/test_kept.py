@@ -2,7 +2,6 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import rbf_kernel
 
-from skl_svm.cluster.kept import KeptRows
 from skl_svm.gram import ComputedGram
 from skl_svm.kernels import Gaussian
 

@@ -8,7 +8,6 @@ from scipy import sparse
 from sklearn.datasets import load_iris, make_moons
 
 from skl_svm import HardMarginSVC, NotSeparableError, certify
-from skl_svm.fitting import hard_margin
 from skl_svm.kernels import Gaussian
 
 SOLVERS = ["auto", "cvxopt", "smo"]

@@ -9,8 +9,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from skl_svm import SoftMarginSVC
-from skl_svm.gram import gram_of
-from skl_svm.gram.expansion import KernelExpansion, centred_diagonal
 from skl_svm.kernels import Bilinear, Gaussian, Linear
 
 

@@ -6,11 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from skl_svm.fitting.folds import NEVER, dealt
+from skl_svm.fitting.calibration import NEVER, dealt
 from skl_svm.fitting.platt import HeldOut, fit_sigmoids
-from skl_svm.fitting.probabilities import coupled
-from skl_svm.gram import gram_of
 from skl_svm.kernels import Gaussian, Linear
+from skl_svm.model.schemes import coupled
 
 
 def sigmoid_of(scores, is_positive):

@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import svm
 
-from skl_svm.fitting import Bound, Labels, Responses, Settings, planned
-from skl_svm.fitting.objectives import Margin, Tube
+from skl_svm.fitting import Labels, Responses, Settings
 from skl_svm.kernels import Gaussian, Linear
 from skl_svm.solvers.budget import Budget
 

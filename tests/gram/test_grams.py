@@ -9,10 +9,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skl_svm._runtime.threads import team
-from skl_svm.gram import Part, gram_of, precomputed, shared, stored
+from skl_svm.gram import Part, shared
 from skl_svm.gram.cached import CachedGram, RowCache
-from skl_svm.gram.linear import Features
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
+from skl_svm.model.storage import stored
+from skl_svm.tiling import Features
 from skl_svm.tiling.fused import FusedTiling
 
 RNG = np.random.default_rng(0)

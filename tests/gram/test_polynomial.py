@@ -9,11 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from skl_svm import SVR, SoftMarginSVC, SoftMarginSVCCV
-from skl_svm.gram import gram_of
-from skl_svm.gram.expansion import centred_diagonal
-from skl_svm.gram.monomials import power_series
-from skl_svm.gram.polynomial import PolynomialGram
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
+from skl_svm.prepare.monomials import power_series
 
 exact = np.vectorize(Fraction, otypes=[object])
 

@@ -39,7 +39,6 @@ from skl_svm.kernels import (
     Tanimoto,
     exp,
 )
-from skl_svm.kernels.tile import DiagonalTile, Tile
 
 N_ROWS, N_COLUMNS = 300, 40
 WIDTHS = np.linspace(1, 4, N_COLUMNS)

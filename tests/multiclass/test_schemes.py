@@ -12,12 +12,10 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
-from skl_svm.gram import gram_of
 from skl_svm.inspection import Role, margins
 from skl_svm.kernels import Gaussian
-from skl_svm.multiclass import SCHEMES
-from skl_svm.multiclass.scheme import Classes
-from skl_svm.multiclass.task import Task
+from skl_svm.model import Classes
+from skl_svm.model.schemes import SCHEMES
 from skl_svm.solvers.budget import Budget
 
 X, y = make_blobs(48, 3, centers=4, cluster_std=4, random_state=0)

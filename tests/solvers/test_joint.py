@@ -12,9 +12,7 @@ from skl_svm import HardMarginSVC, NotSeparableError, SGDHinge, SoftMarginSVC, c
 from skl_svm.inspection import margins
 from skl_svm.kernels import Gaussian
 from skl_svm.losses import multiclass_hinge
-from skl_svm.problems import class_graph
 from skl_svm.solvers import chunking
-from skl_svm.solvers.costs import OnKernel
 
 SOLVERS = ["cvxopt", "smo", "cd"]
 

@@ -14,13 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
-from skl_svm.gram import LinearGram
-from skl_svm.gram.linear import Features
 from skl_svm.kernels import Bilinear, Linear
-from skl_svm.problems import margin
+from skl_svm.problems.builders import margin
 from skl_svm.problems.solution import Status
 from skl_svm.solvers import policy, systems
 from skl_svm.solvers.budget import Budget
+from skl_svm.tiling import Features
 
 own_solvers = pytest.mark.parametrize("solver", ["cd", "cvxopt"])
 all_solvers = pytest.mark.parametrize("solver", ["cd", "cvxopt", "smo"])

@@ -8,11 +8,10 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from skl_svm import Certificate, problems
-from skl_svm.gram import gram_of
 from skl_svm.kernels import Gaussian, Linear
 from skl_svm.problems.overlap import ClassesOverlap
 from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.machine import fit_machines
+from skl_svm.solvers.machines import fit_machines
 
 C, NU, EPSILON = 3.0, 0.6, 0.2
 KINDS = ["epsilon regression", "nu regression", "nu margin", "one class", "smallest ball"]

@@ -12,9 +12,8 @@ from scipy.spatial.distance import cdist
 from skl_svm import SVR, NuSVC, OneClassSVM, SoftMarginSVC
 from skl_svm._runtime import threads
 from skl_svm._runtime.threads import team
-from skl_svm.gram import gram_of
 from skl_svm.kernels import Gaussian
-from skl_svm.problems import margin
+from skl_svm.problems.builders import margin
 from skl_svm.problems.solution import Status
 from skl_svm.solvers import smo
 from skl_svm.solvers.budget import Budget

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from skl_svm.problems import margin
+from skl_svm.problems.builders import margin
 
 PROBLEM = margin(np.array([1.0, 1, -1, -1]), np.ones(4))
 SIZES = np.array([1, 1e6, 1, 1e6])

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from skl_svm._runtime.arrays import MOST_LANE_BYTES
-from skl_svm.problems import GroupSums, Problem, margin
+from skl_svm.problems import GroupSums, Problem
+from skl_svm.problems.builders import margin
 from skl_svm.solvers import loops, precision
 from skl_svm.solvers.smo import pair_loops
-from skl_svm.solvers.smo.level import Survey
 
 
 def solved(matrix, places, problem):

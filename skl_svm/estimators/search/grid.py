@@ -12,17 +12,18 @@ from sklearn.model_selection import ParameterGrid
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm.estimators.base import check_positive
 from skl_svm.estimators.kernel_choice import PRECOMPUTED
-from skl_svm.estimators.kernel_estimator import KernelEstimator
-from skl_svm.fitting import Bound, Responses, Targets
+from skl_svm.estimators.machine import KernelMachine
+from skl_svm.fitting import Responses, Targets
+from skl_svm.gram import SMALL_ROWS
 from skl_svm.kernels import Kernel
+from skl_svm.kernels.distances import unsaid_widths
+from skl_svm.prepare import prepare
 from skl_svm.problems.builders import spread_of
 
 # The default grids, in steps from the data's own scale. A step is a factor of 4 in C and in gamma.
 _C_STEP, _C_STEPS = 4.0, range(-1, 5)
 _SIGMA_STEP, _SIGMA_STEPS = 2.0, range(-2, 3)
 _EPSILONS = (1 / 64, 1 / 16, 1 / 4)  # In units of y's spread.
-# The kernel's scale is judged on this many rows. It is rounded to a whole step anyway.
-_SCALE_ROWS = 256
 _KERNEL_PARAMETERS = ("kernel", "sigma", "gamma", "degree", "coef0")
 
 Setting = dict[str, Any]
@@ -33,7 +34,7 @@ Setting = dict[str, Any]
 class Candidate:
     C: float
     setting: int
-    """A position in `Grid.settings`."""
+    """A position in `Grid.given`, or a number of steps from `Grid.widths`."""
     epsilon: float | None = None
 
     @property
@@ -44,29 +45,27 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Grid:
-    """Values of C and settings. An open axis was chosen by us, and may grow."""
+    """The candidates so far. An axis that we chose is open: they may spread along it."""
 
-    Cs: tuple[float, ...]
-    epsilons: tuple[float | None, ...]
-    settings: tuple[Setting, ...]
+    candidates: tuple[Candidate, ...]
+    """In GridSearchCV's order, with C outermost."""
+    given: tuple[Setting, ...]
+    """The user's settings, if the widths are not open."""
+    widths: dict[str, float]
+    """If they are, those that the rows give, by their parameters' names."""
     is_open_in_C: bool
-    is_open_in_sigma: bool
 
-    @property
-    def candidates(self) -> list[Candidate]:
-        """In GridSearchCV's order, with C outermost."""
-        order = list(range(len(self.settings)))
-        if self.is_open_in_sigma:
-            order.sort(key=lambda setting: self.settings[setting]["sigma"])
-        return [
-            Candidate(C, setting, eps) for C, eps, setting in product(self.Cs, self.epsilons, order)
-        ]
+    def setting(self, candidate: Candidate) -> Setting:
+        if not self.widths:
+            return self.given[candidate.setting]
+        return {name: width * _SIGMA_STEP**candidate.setting for name, width in self.widths.items()}
 
     def parameters(self, candidate: Candidate) -> dict[str, Any]:
-        return candidate.numbers | self.settings[candidate.setting]
+        return candidate.numbers | self.setting(candidate)
 
     def sigma(self, candidate: Candidate) -> float:
-        return self.settings[candidate.setting].get("sigma") or 0.0
+        """Return a number that grows with the kernel's width."""
+        return candidate.setting if self.widths else self.setting(candidate).get("sigma") or 0.0
 
     def simplest(self, candidates: list[Candidate]) -> Candidate:
         """Break a tie toward the smaller C, then the wider kernel, then the wider tube."""
@@ -74,37 +73,39 @@ class Grid:
 
     def along_paths(self, candidates: set[Candidate]) -> list[Candidate]:
         """Order by setting and rising C. ε runs to and fro, so that each fit is near the last."""
+        Cs = sorted({each.C for each in self.candidates})
 
         def place(each: Candidate) -> tuple[int, float, float]:
-            direction = 1 if sorted(self.Cs).index(each.C) % 2 else -1
-            return each.setting, each.C, direction * (each.epsilon or 0)
+            return each.setting, each.C, (1 if Cs.index(each.C) % 2 else -1) * (each.epsilon or 0)
 
         return sorted(candidates, key=place)
 
-    def extended(self, winners: list[Candidate]) -> "Grid":
-        """Go one step past each open edge on which all the winners lie."""
-        Cs, settings = list(self.Cs), list(self.settings)
-        if self.is_open_in_C:
-            Cs = sorted(Cs + _step_past(Cs, {each.C for each in winners}, _C_STEP))
-        if self.is_open_in_sigma:
-            sigmas = [setting["sigma"] for setting in settings]
-            new = _step_past(sigmas, set(map(self.sigma, winners)), _SIGMA_STEP)
-            settings += [{"sigma": sigma} for sigma in new]
-        return replace(self, Cs=tuple(Cs), settings=tuple(settings))
+    def around(self, winners: list[Candidate]) -> "Grid":
+        """Add the neighbours of the simplest winner, unless some winner has all of its own.
+
+        A diagonal step keeps C/σ², which is the ridge that a wide kernel's scores follow.
+        """
+        known = set(self.candidates)
+        if any(self._neighbours(each) <= known for each in winners):
+            return self
+        candidates = known | self._neighbours(self.simplest(winners))
+        in_order = sorted(candidates, key=lambda each: (each.C, each.epsilon, each.setting))
+        return replace(self, candidates=tuple(in_order))
+
+    def _neighbours(self, candidate: Candidate) -> set[Candidate]:
+        steps = ((-1, 0, 1) if is_open else (0,) for is_open in (self.is_open_in_C, self.widths))
+        return {
+            replace(candidate, C=candidate.C * _C_STEP**in_C, setting=candidate.setting + in_sigma)
+            for in_C, in_sigma in product(*steps)
+        }
 
 
-def _step_past(axis: list[float], best: set[float], step: float) -> list[float]:
-    if best == {min(axis)}:
-        return [min(axis) / step]
-    return [max(axis) * step] if best == {max(axis)} else []
-
-
-def with_setting(model: KernelEstimator, setting: Setting) -> KernelEstimator:
+def with_setting(model: KernelMachine, setting: Setting) -> KernelMachine:
     """Return a new model with this setting. No kernel object of the user's is changed."""
     return clone(model).set_params(**clone(setting, safe=False))
 
 
-def with_searched_kernel(model: KernelEstimator, kernel_grid: Any) -> KernelEstimator:
+def with_searched_kernel(model: KernelMachine, kernel_grid: Any) -> KernelMachine:
     """If the grid always replaces the model's kernel, give it the one that asks most of X."""
     settings = _settings(model, None, kernel_grid)
     if not all("kernel" in setting for setting in settings):
@@ -113,7 +114,7 @@ def with_searched_kernel(model: KernelEstimator, kernel_grid: Any) -> KernelEsti
     return model.set_params(kernel=strictest["kernel"])
 
 
-def first_grid(search: Any, model: KernelEstimator, X: Rows, names: Any, targets: Targets) -> Grid:
+def first_grid(search: Any, model: KernelMachine, X: Rows, names: Any, targets: Targets) -> Grid:
     """Check a search's grids for `model`, and choose from the data those that are None."""
     Cs, sigmas, kernel_grid = search.Cs, search.sigmas, search.kernel_grid
     sample_weight, spread = targets.sample_weight, 1.0
@@ -122,19 +123,19 @@ def first_grid(search: Any, model: KernelEstimator, X: Rows, names: Any, targets
         spread = spread_of(targets.y[sample_weight > 0], sample_weight[sample_weight > 0])
         given = spread * np.array(_EPSILONS) if search.epsilons is None else search.epsilons
         epsilons = _positive_numbers("epsilons", given, or_zero=True)
-    is_open_in_sigma = (
-        sigmas is None and kernel_grid is None and model._kernel_choice.has_default_width
-    )
-    if is_open_in_sigma:
-        width = model._kernel_choice.default_sigma(X, sample_weight)
-        sigmas = [width * _SIGMA_STEP**step for step in _SIGMA_STEPS]
+    kernel, widths = model._kernel_choice.unfitted(), {}
+    if sigmas is None and kernel_grid is None and isinstance(kernel, Kernel):
+        prefix = "" if isinstance(model.kernel, str) else "kernel__"
+        found = unsaid_widths(kernel._with_positions(names), X, sample_weight)
+        widths = {prefix + name: width for name, width in found.items()}
     settings = _settings(model, sigmas, kernel_grid)
-    is_open_in_C = Cs is None
-    if is_open_in_C:
+    if is_open_in_C := Cs is None:
         middle = with_setting(model, settings[len(settings) // 2])._kernel_choice
         unit = _unit_of_C(middle.resolve(X, sample_weight, names), X, sample_weight)
         Cs = [spread * unit * _C_STEP**step for step in _C_STEPS]
-    return Grid(_positive_numbers("Cs", Cs), epsilons, settings, is_open_in_C, is_open_in_sigma)
+    axes = _positive_numbers("Cs", Cs), epsilons, _SIGMA_STEPS if widths else range(len(settings))
+    candidates = tuple(Candidate(C, setting, epsilon) for C, epsilon, setting in product(*axes))
+    return Grid(candidates, settings, widths, is_open_in_C)
 
 
 def _positive_numbers(name: str, values: Any, *, or_zero: bool = False) -> tuple[float, ...]:
@@ -145,7 +146,7 @@ def _positive_numbers(name: str, values: Any, *, or_zero: bool = False) -> tuple
     return tuple(map(float, values))
 
 
-def _settings(model: KernelEstimator, sigmas: Any, kernel_grid: Any) -> tuple[Setting, ...]:
+def _settings(model: KernelMachine, sigmas: Any, kernel_grid: Any) -> tuple[Setting, ...]:
     is_list = isinstance(kernel_grid, list | tuple) and len(kernel_grid) > 0
     if not (kernel_grid is None or is_list or isinstance(kernel_grid, Mapping)):
         raise ValueError(f"kernel_grid must be a dict or a list of dicts, not {kernel_grid!r}.")
@@ -184,8 +185,8 @@ def _settings(model: KernelEstimator, sigmas: Any, kernel_grid: Any) -> tuple[Se
 def _unit_of_C(kernel: Kernel | str, X: Rows, sample_weight: Floats) -> float:
     """Return 1 over the rows' variance in feature space, since K/c with cC is the same problem."""
     rows = np.flatnonzero(sample_weight)
-    rows = rows[:: -(-len(rows) // _SCALE_ROWS)]
-    gram = Bound.of(kernel, X, rows).gram
+    rows = rows[:: -(-len(rows) // SMALL_ROWS)]  # The scale is rounded to a whole step anyway.
+    gram = prepare(kernel, X, rows).gram
     K, shares = gram.square(np.arange(len(rows))), sample_weight[rows] / sample_weight[rows].sum()
     variance = shares @ K.diagonal() - shares @ K @ shares
     if not variance > shares @ gram.scales.product_error(shares):

@@ -12,16 +12,19 @@ import numpy as np
 from skl_svm._runtime.arrays import Indices, spans
 from skl_svm._runtime.threads import parallel_map, team_size
 from skl_svm.estimators.inputs import feature_names
-from skl_svm.estimators.kernel_estimator import KernelEstimator
-from skl_svm.estimators.relay import Relay
+from skl_svm.estimators.machine import KernelMachine
+from skl_svm.estimators.progress import Relay
 from skl_svm.estimators.search.grid import Candidate, Setting, with_setting
-from skl_svm.estimators.search.scoring import Fold, Scorer, take
-from skl_svm.fitting import Bound, Model, Settings, Targets, may_use_threads, planned
+from skl_svm.estimators.search.validation import Fold, Scorer, take
+from skl_svm.fitting import Settings, Targets, fit_prepared
+from skl_svm.fitting.gathering import MOST_DENSE_CLASSES
+from skl_svm.gram.cached import USES_OF_A_FIT
 from skl_svm.kernels import Kernel
+from skl_svm.kernels.distances import DistanceKernel
 from skl_svm.kernels.memory import remembering
+from skl_svm.model import Model
+from skl_svm.prepare import Prepared, may_use_threads, prepare
 
-# A fit and its held-out rows compute about this share of the whole Gram.
-_USES_PER_FIT = 0.4
 # Threads wait for each other at the end of a wave of kernels. More paths in a wave for each
 # further thread waste less time, and hold more Grams at once.
 _PATHS_PER_HELPER = 32
@@ -47,7 +50,7 @@ class Outcome:
     score: float
     fit_time: float
     score_time: float
-    shortfall: str
+    warning: str
     """Why the fit is not a proved optimum, if it is not."""
 
 
@@ -63,7 +66,7 @@ class Listener(Protocol):
 class Study:
     """What all of a search's fits have in common, but for the rows."""
 
-    template: KernelEstimator
+    template: KernelMachine
     """An estimator with the parameters that are not searched."""
     y: Any
     sample_weight: Any
@@ -115,16 +118,18 @@ class Paths:
         n_classes = max(len(getattr(each, "classes", ())) for each in self._targets.values())
         for job, kernel in wave:
             if self._listener.wants(job.candidates[0]):
-                bound, uses = Bound.of(kernel, self._rows), _USES_PER_FIT * job.n_fits
-                bound, cache_bytes = bound.shared(uses, cache_bytes, self._study.layout)
-                if self._study.scorer.only_predicts and bound.repays_positions(n_classes):
-                    bound = bound.by_position()
+                prepared, uses = prepare(kernel, self._rows), USES_OF_A_FIT * job.n_fits
+                prepared, cache_bytes = prepared.shared(uses, cache_bytes, self._study.layout)
+                if self._study.scorer.only_predicts and n_classes <= MOST_DENSE_CLASSES:
+                    prepared = prepared.by_position()
                 estimator = self._estimator(job)
-                paths += [partial(self._follow, estimator, bound, job, fold) for fold in job.folds]
+                paths += [
+                    partial(self._follow, estimator, prepared, job, fold) for fold in job.folds
+                ]
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
         parallel_map(lambda follow: follow(share), paths, in_turns=True)
 
-    def _estimator(self, job: SearchJob) -> KernelEstimator:
+    def _estimator(self, job: SearchJob) -> KernelMachine:
         """Return an estimator with the job's kernel, which knows the columns of X."""
         estimator = with_setting(self._template, job.setting)
         estimator.__dict__.update(
@@ -134,8 +139,8 @@ class Paths:
 
     def _follow(
         self,
-        estimator: KernelEstimator,
-        whole: Bound,
+        estimator: KernelMachine,
+        whole: Prepared,
         job: SearchJob,
         fold: Fold,
         cache_bytes: float,
@@ -144,19 +149,20 @@ class Paths:
         targets, settings = self._targets[fold.number], _warm(estimator._settings())
         if not self._study.scorer.may_ask_probabilities:
             settings = replace(settings, probability=False)
-        bound = whole.subset(fold.train[targets.weights > 0])
-        bound, cache_bytes = bound.shared(_USES_PER_FIT * len(job.candidates), cache_bytes)
-        plan, model = None, None
+        prepared = whole.subset(fold.train[targets.weights > 0])
+        prepared, cache_bytes = prepared.shared(USES_OF_A_FIT * len(job.candidates), cache_bytes)
+        model = None
         wait_for_score: Callable[[], Any] = bool
         for candidate in job.candidates:
             if not self._listener.wants(candidate):
                 break
-            began, objective = time.perf_counter(), replace(settings.objective, **candidate.numbers)
+            began, settings = time.perf_counter(), replace(settings, **candidate.numbers)
             budget = replace(estimator._budget(), cache_bytes=cache_bytes)
-            plan = plan or planned(bound, targets, replace(settings, objective=objective), budget)
-            model = plan.solve(objective, budget, model)
+            model = fit_prepared(prepared, targets, settings, budget, model)
+            if model.classes is not None:  # A tree that is learned does not depend on C.
+                settings = replace(settings, hierarchy=model.classes.hierarchy)
             fit_time = time.perf_counter() - began
-            outcome = Outcome(candidate, fold.number, 0, fit_time, 0, model.report.shortfall)
+            outcome = Outcome(candidate, fold.number, 0, fit_time, 0, model.report.warning)
             wait_for_score()
             scored = partial(self._scored, estimator, model, fold, outcome)
             if self._study.scorer.function is None:  # No code of the user's, so any thread will do.
@@ -169,15 +175,15 @@ class Paths:
         self._listener.hear(outcome())
 
     def _scored(
-        self, estimator: KernelEstimator, model: Model, fold: Fold, outcome: Outcome
+        self, estimator: KernelMachine, model: Model, fold: Fold, outcome: Outcome
     ) -> Outcome:
         """Score a model as the estimator that a plain fit of the fold would give."""
         began, fitted = time.perf_counter(), copy.copy(estimator)
         fitted.__dict__.update(outcome.candidate.numbers)
         fitted._hold(model)
-        if model.machines.scoring_gram is not None:
+        if model.expansion.scoring_gram is not None:
             X = fold.test
-        elif isinstance(model.machines.kernel, Kernel):
+        elif isinstance(model.expansion.kernel, Kernel):
             X = take(self._table, fold.test)
         else:
             X, fitted.n_features_in_ = self._rows[np.ix_(fold.test, fold.train)], len(fold.train)
@@ -194,8 +200,11 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "to_numpy")
 
 
-def scales_with_rows(model: KernelEstimator) -> bool:
+def scales_with_rows(model: KernelMachine) -> bool:
     """Tell whether the kernel takes its scale from the rows, so that each fold has its own."""
     choice = model._kernel_choice
-    has_no_scale = choice.sigma is None and choice.gamma in (None, "scale")
-    return choice.takes_width and has_no_scale
+    if isinstance(choice.kernel, Kernel):
+        return any(
+            isinstance(k, DistanceKernel) and k.sigma is None for k, _ in choice.kernel._parts()
+        )
+    return choice.takes_width and choice.sigma is None and choice.gamma in (None, "scale")

@@ -1,5 +1,6 @@
 """A search from start to end: its rounds, and their jobs on threads or on joblib's workers."""
 
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -12,17 +13,18 @@ from scipy import sparse
 from skl_svm._runtime.arrays import Rows, spans
 from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators.callbacks import Stage
-from skl_svm.estimators.kernel_estimator import KernelEstimator
+from skl_svm.estimators.machine import KernelMachine
 from skl_svm.estimators.search.grid import Candidate, Grid, first_grid, with_setting
 from skl_svm.estimators.search.paths import Paths, SearchJob, Study, is_frame, scales_with_rows
-from skl_svm.estimators.search.routing import Routed
 from skl_svm.estimators.search.scoreboard import Scoreboard
-from skl_svm.estimators.search.scoring import Fold, Validation
+from skl_svm.estimators.search.validation import Fold, Routed, Validation
 from skl_svm.estimators.search.workers import Workers
 from skl_svm.fitting import Targets
 from skl_svm.kernels.rows import column_names
 
-_MOST_EXTENSIONS = 2
+# A default search goes on while a round gains this share of the distance to a perfect score of 1, or
+# of the score itself if that is less.
+_LEAST_GAIN = 1e-3
 # More jobs for each worker even out their loads, but each job computes its own Gram.
 _JOBS_PER_WORKER = 3
 
@@ -34,9 +36,9 @@ class Findings:
     table: dict[str, Any]
     n_splits: int
     best_index: int
-    best: KernelEstimator
+    best: KernelMachine
     """The best candidate, not yet fitted."""
-    shortfall: str
+    warning: str
     is_stopped: bool
 
 
@@ -63,7 +65,7 @@ def search(
         n_splits=len(folds),
         best_index=list(filter(board.is_scored, grid.candidates)).index(best),
         best=with_setting(model, grid.parameters(best)),
-        shortfall=board.shortfall(grid),
+        warning=board.warning(grid),
         is_stopped=board.is_stopped,
     )
 
@@ -79,24 +81,20 @@ def _run_rounds(
 ) -> Grid:
     """Put every candidate's scores on the board, and return the grid as it ended.
 
-    `stage` begins here, with room for one more part after the search.
+    `stage` begins here, with room for the refit.
     """
-    n_rounds = 1 + _MOST_EXTENSIONS * (grid.is_open_in_C or grid.is_open_in_sigma)
-    stage.begin(n_rounds + 1)
+    stage.begin(None if grid.is_open_in_C or grid.widths else 2)
     n_workers = effective_n_jobs(n_jobs)
     runner = Paths(study, X, board) if n_workers == 1 else Workers(study, X, n_jobs, board)
-    for number in range(n_rounds):
-        if number:
-            grid = grid.extended(board.winners(grid))
-        new = grid.along_paths({each for each in grid.candidates if not board.is_scored(each)})
-        if not new:
-            break
-        part = stage.part("extension" if number else "search")
-        board.expect(new, part)
+    name, last_best = "search", -math.inf
+    while new := grid.along_paths({each for each in grid.candidates if not board.is_scored(each)}):
+        board.expect(new, part := stage.part(name))
         runner.run(_jobs(study, grid, new, folds, n_workers))
         board.is_stopped |= part.end()
-        if board.is_stopped:
+        best = board.best_score
+        if board.is_stopped or not best - last_best > _LEAST_GAIN * min(abs(best), abs(1 - best)):
             break
+        grid, name, last_best = grid.around(board.winners(grid)), "extension", best
     return grid
 
 
@@ -108,7 +106,8 @@ def _jobs(
     n_pieces = 1 if n_workers == 1 else -(-_JOBS_PER_WORKER * n_workers // len(settings))
     jobs = []
     for position in settings:
-        setting, path = grid.settings[position], [c for c in candidates if c.setting == position]
+        path = [each for each in candidates if each.setting == position]
+        setting = grid.setting(path[0])
         is_per_fold = scales_with_rows(with_setting(study.template, setting))
         pieces = spans(len(folds), 1 if is_per_fold else -(-len(folds) // n_pieces))
         n_fits = len(path) * (1 if is_per_fold else len(folds))

@@ -48,9 +48,7 @@ class Scoreboard:
         self._n_heard += 1
         is_last = self._n_heard == self._n_expected
         if self._printer is not None and (is_last or self._printer.is_due()):
-            best = (
-                f", best score {np.fmax.reduce([*self._means.values()]):.4g}" if self._means else ""
-            )
+            best = f", best score {self.best_score:.4g}" if self._means else ""
             self._printer.print(f"{self._n_heard} of {self._n_expected} fits{best}")
         self.is_stopped |= self._steps.advance(is_last=is_last)
 
@@ -60,10 +58,13 @@ class Scoreboard:
     def is_scored(self, candidate: Candidate) -> bool:
         return candidate in self._means
 
+    @property
+    def best_score(self) -> float:
+        return float(np.fmax.reduce([*self._means.values()]))
+
     def winners(self, grid: Grid) -> list[Candidate]:
         """Return the candidates with the best mean score, in the grid's order."""
-        best = np.fmax.reduce([*self._means.values()])
-        if np.isnan(best):
+        if np.isnan(best := self.best_score):
             raise ValueError(
                 "scoring gave NaN on some split for every candidate, so none is the best. "
                 "Check that each split holds out all the rows and classes that the metric needs."
@@ -74,7 +75,7 @@ class Scoreboard:
             if np.isclose(self._means.get(each, np.nan), best, rtol=_TIE, atol=0)
         ]
 
-    def shortfall(self, grid: Grid) -> str:
+    def warning(self, grid: Grid) -> str:
         """Say which fits are not proved optima, and whether the search was cut short."""
         candidates = dict.fromkeys(filter(self.is_scored, grid.candidates))
         fits = [self._outcomes[each][fold] for each in candidates for fold in range(self._n_folds)]
@@ -83,10 +84,10 @@ class Scoreboard:
             sentences.append(
                 f"A callback stopped the search after {len(candidates)} of {n_planned} candidates."
             )
-        if short := [fit for fit in fits if fit.shortfall]:
+        if short := [fit for fit in fits if fit.warning]:
             sentences.append(
                 f"{len(short)} of the search's {len(fits)} fits fell short, such as that of "
-                f"{grid.parameters(short[-1].candidate)}. {short[-1].shortfall}"
+                f"{grid.parameters(short[-1].candidate)}. {short[-1].warning}"
             )
         return " ".join(sentences)
 
@@ -98,9 +99,8 @@ class Scoreboard:
         def columns(field: str) -> Floats:
             return np.array([self._column(each, field) for each in candidates])
 
-        table = _summary("fit_time", columns("fit_time")) | _summary(
-            "score_time", columns("score_time")
-        )
+        table = _summary("fit_time", columns("fit_time"))
+        table |= _summary("score_time", columns("score_time"))
         for name in dict.fromkeys(name for each in parameters for name in each):
             table[f"param_{name}"] = _masked_column(parameters, name)
         table["params"], scores = parameters, columns("score")

@@ -4,9 +4,9 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
 
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
-from skl_svm.estimators.search.backend import Backend
 from skl_svm.estimators.search.grid import Candidate
 from skl_svm.estimators.search.paths import Outcome, Paths, SearchJob, Study
 from skl_svm.estimators.search.scoreboard import Scoreboard
@@ -20,9 +20,10 @@ class Workers:
 
     def __init__(self, study: Study, X: Any, n_jobs: int | None, board: Scoreboard) -> None:
         self._study, self._X, self._n_jobs, self._board = study, X, n_jobs, board
-        backend = Backend.active()
-        self._client, self._streams = backend.client, backend.streams
-        is_there = id(X) in backend.scattered
+        backend = get_active_backend()[0]  # joblib has no public way to tell what follows.
+        self._client: Any = getattr(backend, "client", None)
+        self._streams = backend.supports_return_generator
+        is_there = id(X) in getattr(backend, "data_futures", ())
         self._rows = X if self._client is None or is_there else self._broadcast()
 
     def _broadcast(self) -> Any:

@@ -27,8 +27,7 @@ def solve(
     """Return the solution, and each machine's steps. Those marked go on from tol to rounding."""
     from skl_svm.solvers.batch.loops import MOST_ROUNDS, solve_machines
 
-    n_machines, equalities, rows = problem.n_machines, problem.equalities, problem.variables.rows
-    rows = np.arange(len(gram)) if rows is None else rows
+    n_machines, equalities, rows = problem.n_machines, problem.equalities, problem.rows
     beta = np.zeros(len(problem)) if guess is None else guess.clip(problem.lower, problem.upper)
     gradient, error = np.empty((2, len(problem)))
     n_steps, status = np.zeros(n_machines, np.intp), budget.spent(0, np.nan)

@@ -15,19 +15,17 @@ from functools import partial
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.gram import Gram
-from skl_svm.gram.joint import JointHessian
-from skl_svm.problems import Problem
-from skl_svm.problems.solution import Solution, Status
+from skl_svm.gram import Contrasts, Gram
+from skl_svm.problems import Problem, Solution, Status
 from skl_svm.solvers import costs
-from skl_svm.solvers.block_ascent.forms import (
+from skl_svm.solvers.block_ascent.sweeps import (
     BLOCK_ROWS,
-    FIRMNESS,
-    Form,
-    KernelForm,
-    LinearForm,
+    SHRINKING,
     Multipliers,
+    OnColumns,
+    OnEntries,
     RowState,
+    Sweeps,
 )
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.precision import is_too_coarse
@@ -44,32 +42,31 @@ _PATIENCE = 8
 
 
 def _solve(
-    form: type[Form], Q: Gram, problem: Problem, budget: Budget, start: Solution
+    kind: type[Sweeps], Q: Gram, problem: Problem, budget: Budget, start: Solution
 ) -> Solution:
     """Improve α until its violation is about `budget.tol`, as far as Q's precision tells."""
-    assert isinstance(Q, JointHessian)
-    gram, contrasts = Q.gram, Q.contrasts
-    state, rho = _row_state(Q, problem, start)
+    gram, contrasts = Q.distinct(), problem.variables
+    assert isinstance(contrasts, Contrasts)
+    state, rho = _row_state(gram, contrasts, problem, start)
     b = problem.multipliers(start.beta, start.gradient)
-    stages = _Stages(form, Multipliers(b, np.zeros(len(b)), rho), budget, start.n_iter)
+    stages = _Stages(kind, Multipliers(b, np.zeros(len(b)), rho), budget, start.n_iter)
     status = stages.run(gram, state)
 
-    alpha, gradient = (
-        state.alpha[contrasts.rows, contrasts.rival],
-        1 - contrasts.margins(state.scores),
-    )
+    alpha = state.alpha[contrasts.rows, contrasts.rival]
+    gradient = 1 - contrasts.of_rows(state.scores)
     feasible = problem.feasible(alpha, gradient - problem.equalities.spread(b))
     return Solution(
         feasible, gradient - Q.times(feasible - alpha), start.error, stages.n_rounds, status
     )
 
 
-by_entries, by_columns = partial(_solve, KernelForm), partial(_solve, LinearForm)
+by_entries, by_columns = partial(_solve, OnEntries), partial(_solve, OnColumns)
 
 
-def _row_state(Q: JointHessian, problem: Problem, start: Solution) -> tuple[RowState, float]:
+def _row_state(
+    gram: Gram, contrasts: Contrasts, problem: Problem, start: Solution
+) -> tuple[RowState, float]:
     """Lay out a solution by row and class, and choose ρ. Scores are taken from the own class's."""
-    gram, contrasts = Q.gram, Q.contrasts
     alpha, scores = np.zeros((2, len(gram), contrasts.n_classes))
     alpha[contrasts.rows, contrasts.rival] = start.beta
     scores[contrasts.rows, contrasts.rival] = start.gradient - 1
@@ -90,9 +87,9 @@ class _Stages:
     """Counts rounds and work across the stages. Their violations are one-sided: half of tol's."""
 
     def __init__(
-        self, form: type[Form], multipliers: Multipliers, budget: Budget, n_rounds: int
+        self, kind: type[Sweeps], multipliers: Multipliers, budget: Budget, n_rounds: int
     ) -> None:
-        self._form, self._multipliers, self._budget = form, multipliers, budget
+        self._kind, self._multipliers, self._budget = kind, multipliers, budget
         self.n_rounds, self._work = n_rounds, 0.0
 
     def run(self, gram: Gram, state: RowState) -> Status:
@@ -103,7 +100,7 @@ class _Stages:
             violation = self._multipliers.violation(violations)
             if violation <= goal:
                 break
-            is_active = violations > -FIRMNESS * violation
+            is_active = violations > -SHRINKING * violation
             is_active[np.argsort(-violations, kind="stable")[:BLOCK_ROWS]] = True
             active, idle = np.flatnonzero(is_active), np.flatnonzero(~is_active)
             part = state[active]
@@ -118,19 +115,19 @@ class _Stages:
         return status
 
     def _stage(self, gram: Gram, state: RowState, violation: float, goal: float) -> Status:
-        form = self._form(gram, state, self._multipliers, self._budget.cache_bytes)
+        sweeps = self._kind(gram, state, self._multipliers, self._budget.cache_bytes)
         reason = None
         while not violation <= goal and not (
             reason := self._budget.spent(self.n_rounds, 2 * violation)
         ):
-            violation = form.round(violation, goal)
-            self.n_rounds, form.work = self.n_rounds + 1, form.work + costs.CALL
+            violation = sweeps.round(violation, goal)
+            self.n_rounds, sweeps.work = self.n_rounds + 1, sweeps.work + costs.CALL
             if self.n_rounds % _PATIENCE == 0 and (
-                reason := self._obstacle(gram, state, violation, form.work)
+                reason := self._obstacle(gram, state, violation, sweeps.work)
             ):
                 break
-        self._work += form.work
-        state.scores[:] = form.scores()
+        self._work += sweeps.work
+        state.scores[:] = sweeps.scores()
         return reason or Status.DONE
 
     def _obstacle(

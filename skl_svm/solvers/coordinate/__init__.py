@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats
-from skl_svm.gram import LinearGram
+from skl_svm.gram import Gram
 from skl_svm.problems import Problem
 from skl_svm.problems.certificate import least_tol
 from skl_svm.problems.primal import Primal
@@ -37,7 +37,7 @@ _FIRST_SWEEPS = 2
 _PATIENCE, _PATIENCE_PER_HALVING = 0.5, 0.1
 
 
-def solve(Q: LinearGram, problem: Problem, budget: Budget, start: Solution) -> Solution:
+def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
     """Solve to `budget.tol`, and to a relative gap that is smaller still."""
     sweeps, goal = _Sweeps(Q, problem, start), _TOL_SHARE * budget.tol
     while (allowance := sweeps.allowance(budget)) > 0:
@@ -59,7 +59,7 @@ def solve(Q: LinearGram, problem: Problem, budget: Budget, start: Solution) -> S
 class _Sweeps:
     """The state of the descent, and the work that it has cost."""
 
-    def __init__(self, Q: LinearGram, problem: Problem, start: Solution) -> None:
+    def __init__(self, Q: Gram, problem: Problem, start: Solution) -> None:
         Z, n_rows, equalities = Q.features, len(problem), problem.equalities
         self._Q, self._problem, self._Z, self._start = Q, problem, Z, start
         rare = sparse.csr_array((n_rows, 0)) if Z.sparse is None else Z.sparse
@@ -131,7 +131,7 @@ class _Sweeps:
         beta = self._problem.feasible(self.beta, gradient)
         if status is Status.SLOW:  # The next method needs no proof, which costs several sweeps.
             unknown = np.full(len(beta), np.inf)
-            primal = Primal(self.w, gradient, unknown, unknown, math.inf)
+            primal = Primal(self.w, gradient, unknown, unknown, float(self.w @ self.w), math.inf)
             return Solution(beta, gradient, unknown, self.count, status, primal)
         bare = replace(self._start, beta=beta, n_iter=self.count, status=status)
         return bare.with_weights(self._Q, self._problem, None if status is Status.DONE else self.w)

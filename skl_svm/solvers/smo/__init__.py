@@ -16,18 +16,17 @@ import numpy as np
 from skl_svm._runtime.arrays import Indices, Mask
 from skl_svm._runtime.threads import meanwhile, run
 from skl_svm.gram import Gram, Part
-from skl_svm.problems import Problem
+from skl_svm.problems import Problem, Solution, Status
 from skl_svm.problems.overlap import proves_overlap
-from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers import costs
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.precision import is_too_coarse
-from skl_svm.solvers.smo.block import Block
-from skl_svm.solvers.smo.level import MOST_ROWS, Level, Survey
+from skl_svm.solvers.smo.active import MOST_ROWS, ActiveSet, Optimality
 from skl_svm.solvers.smo.working_set import (
+    Block,
     WorkingSet,
+    candidates_for,
     next_working_set,
-    outlook,
     working_set,
 )
 
@@ -44,14 +43,14 @@ _CHEAP_ROW, _CHEAP_REVISIT, _NEAR = 2**17, 30.0, 10
 def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
     """Improve β until its violation is at most `budget.tol`, as far as Q's precision tells."""
     beta, gradient = start.beta.copy(), start.gradient.copy()
-    top = Level(Q, problem, beta, gradient, budget.cache_bytes)
+    top = ActiveSet(Q, problem, beta, gradient, budget.cache_bytes)
     rounds = _Rounds(budget, start.n_iter, len(Q.distinct()))
     status = rounds.run(top, budget.tol)
     return Solution(beta, gradient, start.error, rounds.n_steps, status)
 
 
 class _Rounds:
-    """Counts steps and work across the levels."""
+    """Counts steps and work across the active sets."""
 
     def __init__(self, budget: Budget, n_steps: int, n_rows: int) -> None:
         self._budget, self.n_steps, self._work = budget, n_steps, 0.0
@@ -61,91 +60,91 @@ class _Rounds:
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
-    def run(self, level: Level, tol: float) -> Status:
-        status = Status.DONE if level.beta.any() else self._start(level)
+    def run(self, current: ActiveSet, tol: float) -> Status:
+        status = Status.DONE if current.beta.any() else self._start(current)
         while status is Status.DONE:
-            if level.problem.is_hard and level.beta.any() and not _rescale(level):
+            if current.problem.is_hard and current.beta.any() and not _rescale(current):
                 return Status.COARSE
-            survey = level.survey()
-            if survey.violation <= tol:
+            kkt = current.optimality()
+            if kkt.violation <= tol:
                 break
-            if reason := self._reason_to_stop(level.Q, survey):
+            if reason := self._reason_to_stop(current.Q, kkt):
                 return reason
-            if (active := _shrunk(level, survey)) is None:
-                status = self._take_rounds(level, working_set(level, survey), tol)
-            elif len(active) <= MOST_ROWS and _revisits_soon(level):
-                is_near = survey.violation / _CHEAP_REVISIT < _NEAR * tol
+            if (active := _shrunk(current, kkt)) is None:
+                status = self._take_rounds(current, working_set(current, kkt), tol)
+            elif len(active) <= MOST_ROWS and _revisits_soon(current):
+                is_near = kkt.violation / _CHEAP_REVISIT < _NEAR * tol
                 chosen = WorkingSet(active, 0.0 if is_near else 1 / _CHEAP_REVISIT)
-                status = self._take_round(level, chosen, tol)
+                status = self._take_round(current, chosen, tol)
             else:
-                goal, part = survey.violation / _REVISIT, _part(level, active)
-                status = self._run_on(level, active, part, goal if goal > 3 * tol else tol)
+                goal, part = kkt.violation / _REVISIT, _part(current, active)
+                status = self._run_on(current, active, part, goal if goal > 3 * tol else tol)
         return status
 
-    def _take_round(self, level: Level, chosen: WorkingSet, tol: float) -> Status:
-        block = Block(level, chosen)
+    def _take_round(self, current: ActiveSet, chosen: WorkingSet, tol: float) -> Status:
+        block = Block(current, chosen)
         run(block.steps(tol, self._budget.max_iter - self.n_steps))
-        return self._apply(level, block)
+        return self._apply(current, block)
 
-    def _take_rounds(self, level: Level, chosen: WorkingSet, tol: float) -> Status:
+    def _take_rounds(self, current: ActiveSet, chosen: WorkingSet, tol: float) -> Status:
         """Take rounds that overlap, until it is time to look at all variables afresh.
 
         A move reaches the next round's candidates at once, and the others during that round.
         """
-        if not _looks_ahead(level, chosen):
-            return self._take_round(level, chosen, tol)
-        block = Block(level, chosen)
-        with level.lagging():
+        if not _looks_ahead(current, chosen):
+            return self._take_round(current, chosen, tol)
+        block = Block(current, chosen)
+        with current.lagging():
             while True:
                 with meanwhile(block.steps(tol, self._budget.max_iter - self.n_steps)):
-                    level.catch_up()
-                    survey, ahead = level.survey(), None
-                    if _shrunk(level, survey) is None:
-                        ahead = outlook(level, survey, block.variables, self._rng)
-                status = self._apply(level, block, ahead.candidates if ahead else None)
+                    current.catch_up()
+                    kkt, ahead = current.optimality(), None
+                    if _shrunk(current, kkt) is None:
+                        ahead = candidates_for(current, kkt, block.variables, self._rng)
+                status = self._apply(current, block, ahead.marks if ahead else None)
                 if ahead is None or status is not Status.DONE:
                     return status
-                block = Block(level, next_working_set(level, ahead))
+                block = Block(current, next_working_set(current, ahead))
                 if block.violation <= tol:
                     return Status.DONE
-                survey = survey._replace(violation=block.violation)  # The latest that is known.
-                if reason := self._reason_to_stop(level.Q, survey):
+                kkt = kkt._replace(violation=block.violation)  # The latest that is known.
+                if reason := self._reason_to_stop(current.Q, kkt):
                     return reason
 
-    def _apply(self, level: Level, block: Block, first: Mask | None = None) -> Status:
+    def _apply(self, current: ActiveSet, block: Block, first: Mask | None = None) -> Status:
         """Count a round's work and make its move, unless rounding has left it none."""
         move, size = block.move(), len(block.variables)
         self.n_steps += block.n_steps
         self._work += costs.PAIR_STEP * block.n_steps * size + costs.CALL
-        if level.Q.dtype == np.float64 and self._outgrows_cache:
-            self._kernel_work += costs.EXACT_ENTRY * (size**2 + len(move.beta) * len(level.Q))
+        if current.Q.dtype == np.float64 and self._outgrows_cache:
+            self._kernel_work += costs.EXACT_ENTRY * (size**2 + len(move.beta) * len(current.Q))
         if len(move.beta) == 0:
             return Status.COARSE
-        level.apply(move, first)
+        current.apply(move, first)
         return Status.DONE
 
-    def _start(self, level: Level) -> Status:
+    def _start(self, current: ActiveSet) -> Status:
         """Move from zeros to a feasible β, through the solution on a sample if there are many."""
-        problem, status = level.problem, Status.DONE
+        problem, status = current.problem, Status.DONE
         has_totals = problem.equalities.totals.any()
-        if len(level.Q.distinct()) >= _SAMPLED_ROWS:
-            sample = level.Q.every(_SAMPLE_STRIDE)
-            part = _part(level, sample)
+        if len(current.Q.distinct()) >= _SAMPLED_ROWS:
+            sample = current.Q.every(_SAMPLE_STRIDE)
+            part = _part(current, sample)
             if has_totals:
                 part = _standing_for(problem, part)
             if len(part.equalities.independent()) == len(part.equalities.ends):
-                status = self._run_on(level, sample, part, _SAMPLE_TOL)
+                status = self._run_on(current, sample, part, _SAMPLE_TOL)
         if has_totals:
-            feasible = problem.feasible(level.beta, level.gradient)
-            level.gradient[:] -= level.Q.times(feasible - level.beta)
-            level.beta[:] = feasible
+            feasible = problem.feasible(current.beta, current.gradient)
+            current.gradient[:] -= current.Q.times(feasible - current.beta)
+            current.beta[:] = feasible
         return status
 
-    def _run_on(self, level: Level, rows: Indices, part: Problem, tol: float) -> Status:
+    def _run_on(self, current: ActiveSet, rows: Indices, part: Problem, tol: float) -> Status:
         """Solve for these variables alone, then bring the others' gradient up to date."""
-        Q, beta, gradient = level.Q, level.beta, level.gradient
-        room = level.cache_bytes - Q.shrink_to(level.cache_bytes / 2)
-        below = Level(Q.subset(rows), part, beta[rows], gradient[rows], room)
+        Q, beta, gradient = current.Q, current.beta, current.gradient
+        room = current.cache_bytes - Q.shrink_to(current.cache_bytes / 2)
+        below = ActiveSet(Q.subset(rows), part, beta[rows], gradient[rows], room)
         status = self.run(below, tol)
 
         change = np.zeros(len(beta))
@@ -157,36 +156,38 @@ class _Rounds:
             gradient[others] -= Q.times(change, others)
         return status
 
-    def _reason_to_stop(self, Q: Gram, survey: Survey) -> Status | None:
-        if status := self._budget.spent(self.n_steps, survey.violation):
+    def _reason_to_stop(self, Q: Gram, kkt: Optimality) -> Status | None:
+        if status := self._budget.spent(self.n_steps, kkt.violation):
             return status
         self._budget.check_work(self._work + self._kernel_work)
-        if is_too_coarse(Q, survey.noise, survey.violation):
+        if is_too_coarse(Q, kkt.noise, kkt.violation):
             return Status.COARSE
-        is_slow = self._work > self._budget.next_cost(len(survey.free), self._work)
+        is_slow = self._work > self._budget.next_cost(len(kkt.free), self._work)
         return Status.SLOW if is_slow else None
 
 
-def _looks_ahead(level: Level, chosen: WorkingSet) -> bool:
+def _looks_ahead(current: ActiveSet, chosen: WorkingSet) -> bool:
     """Tell whether each round computes its pass anew. A hard margin rescales β between rounds."""
-    is_computed = level.Q.is_streamed or level.Q.is_remote
-    return is_computed and len(chosen.variables) < len(level.problem) and not level.problem.is_hard
+    is_computed = current.Q.is_streamed or current.Q.is_remote
+    return (
+        is_computed and len(chosen.variables) < len(current.problem) and not current.problem.is_hard
+    )
 
 
-def _shrunk(level: Level, survey: Survey) -> Indices | None:
+def _shrunk(current: ActiveSet, kkt: Optimality) -> Indices | None:
     """Return the variables to go on with, if they are few enough to repay a new cache."""
-    if len(level.Q.distinct()) <= MOST_ROWS or len(level.problem) < 2 * len(survey.active):
+    if len(current.Q.distinct()) <= MOST_ROWS or len(current.problem) < 2 * len(kkt.active):
         return None
-    is_active = np.zeros(len(level.problem), dtype=bool)
-    is_active[survey.active] = True
-    active = level.Q.with_repeats(is_active).nonzero()[0]
-    return None if len(level.problem) < 2 * len(active) else active
+    is_active = np.zeros(len(current.problem), dtype=bool)
+    is_active[kkt.active] = True
+    active = current.Q.with_repeats(is_active).nonzero()[0]
+    return None if len(current.problem) < 2 * len(active) else active
 
 
-def _part(level: Level, rows: Indices) -> Problem:
+def _part(current: ActiveSet, rows: Indices) -> Problem:
     """The rounds read the targets only for the hard margin, where the other variables are 0."""
-    problem = level.problem
-    return replace(problem.on(rows, level.beta, problem.targets[rows]), is_hard=problem.is_hard)
+    problem = current.problem
+    return replace(problem.on(rows, current.beta, problem.targets[rows]), is_hard=problem.is_hard)
 
 
 def _standing_for(problem: Problem, sample: Problem) -> Problem:
@@ -197,23 +198,23 @@ def _standing_for(problem: Problem, sample: Problem) -> Problem:
     return Problem(sample.targets, factors * sample.lower, factors * sample.upper, equalities)
 
 
-def _revisits_soon(level: Level) -> bool:
+def _revisits_soon(current: ActiveSet) -> bool:
     """Tell whether rows are cheap. On an ill-conditioned problem, revisits would free ever more."""
-    is_benign = level.Q.dtype == np.float32 and not level.problem.is_hard
-    return is_benign and len(level.Q.distinct()) * level.Q.entry_cost <= _CHEAP_ROW
+    is_benign = current.Q.dtype == np.float32 and not current.problem.is_hard
+    return is_benign and len(current.Q.distinct()) * current.Q.entry_cost <= _CHEAP_ROW
 
 
-def _rescale(level: Level) -> bool:
+def _rescale(current: ActiveSet) -> bool:
     """Move a hard-margin β to the best point on its own ray, or return False if rounding hides it.
 
     Where the classes overlap, β then grows geometrically and not by a step at a time.
     """
-    Q, beta, targets = level.Q, level.beta, level.problem.targets
-    scores = targets - level.gradient
+    Q, beta, targets = current.Q, current.beta, current.problem.targets
+    scores = targets - current.gradient
     squared_norm = beta @ scores
     if not squared_norm > 0 or (Q.dtype == np.float64 and proves_overlap(Q, beta, scores)):
         return False
     factor = targets @ beta / squared_norm
     beta *= factor
-    level.gradient[:] = targets - factor * scores
+    current.gradient[:] = targets - factor * scores
     return True

@@ -15,7 +15,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm.solvers.smo.level import MOST_ROWS, Level, Survey
+from skl_svm._runtime.board import Job
+from skl_svm.problems.overlap import within_resolution
+from skl_svm.solvers.smo.active import MOST_ROWS, ActiveSet, Move, Optimality
 
 # Up to this many free variables all stay in the set. Past it, a neighbourhood has as many, or else
 # some of the last round's stay.
@@ -31,6 +33,12 @@ _DISTANT, _NARROW = 64, 0.2
 # The candidates include one row in so many, at random.
 _SAMPLED = 8
 
+# A round ends after this many steps per variable, so that a hard problem's set is soon chosen anew.
+# A small block goes on until its steps × variables repay the round's Python.
+_STEPS_PER_VARIABLE, _LEAST_WORK = 8, 2**22
+# A round may end this far inside tol, so that the variables which it left out do not undo it.
+_ROUND_TOL = 0.85
+
 
 @dataclass(frozen=True)
 class WorkingSet:
@@ -41,69 +49,114 @@ class WorkingSet:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Candidates:
     """The candidates for the next working set, chosen while the last one is still being solved."""
 
-    candidates: Mask
+    marks: Mask
     neighbours: Indices | None
 
 
-def working_set(level: Level, survey: Survey) -> WorkingSet:
+def working_set(current: ActiveSet, kkt: Optimality) -> WorkingSet:
     """Choose from the free variables, those that the last round left free, and the violators."""
-    everyone, free = np.arange(len(level.problem)), survey.free
+    everyone, free = np.arange(len(current.problem)), kkt.free
     # One block on all variables ends most small problems, so it is tried until some are left free.
     most = (
-        MOST_ROWS if len(level.last_free) == 0 else min(len(free) + _n_new(level, free), MOST_ROWS)
+        MOST_ROWS
+        if len(current.last_free) == 0
+        else min(len(free) + _n_new(current, free), MOST_ROWS)
     )
     if len(everyone) <= most:
         return WorkingSet(everyone, 0.0)
-    return _chosen(level, everyone, free, _neighbourhood(level, survey, survey.excess))
+    return _chosen(current, everyone, free, _neighbourhood(current, kkt, kkt.excess))
 
 
-def outlook(level: Level, survey: Survey, busy: Indices, rng: np.random.Generator) -> Outlook:
+def candidates_for(
+    current: ActiveSet, kkt: Optimality, busy: Indices, rng: np.random.Generator
+) -> Candidates:
     """Take the variables at work, the set that would follow them as things stand, and a sample."""
-    is_candidate = np.zeros(len(level.problem), dtype=bool)
+    is_candidate = np.zeros(len(current.problem), dtype=bool)
     is_candidate[busy] = True
-    is_idle = ~is_candidate[survey.active]
-    neighbours = _neighbourhood(level, survey, np.where(is_idle, survey.excess, -np.inf))
-    is_candidate[_chosen(level, survey.active[is_idle], survey.free, neighbours).variables] = True
-    is_candidate[rng.integers(len(is_candidate), size=len(level.Q.distinct()) // _SAMPLED)] = True
-    return Outlook(level.Q.with_repeats(is_candidate), neighbours)
+    is_idle = ~is_candidate[kkt.active]
+    neighbours = _neighbourhood(current, kkt, np.where(is_idle, kkt.excess, -np.inf))
+    is_candidate[_chosen(current, kkt.active[is_idle], kkt.free, neighbours).variables] = True
+    is_candidate[rng.integers(len(is_candidate), size=len(current.Q.distinct()) // _SAMPLED)] = True
+    return Candidates(current.Q.with_repeats(is_candidate), neighbours)
 
 
-def next_working_set(level: Level, ahead: Outlook) -> WorkingSet:
+def next_working_set(current: ActiveSet, ahead: Candidates) -> WorkingSet:
     """Choose among the candidates alone, since the others' gradient may not be up to date."""
-    free = level.problem.is_free(level.beta).nonzero()[0]
-    chosen = _chosen(level, ahead.candidates.nonzero()[0], free, ahead.neighbours)
-    return replace(chosen, variables=chosen.variables[ahead.candidates[chosen.variables]])
+    free = current.problem.is_free(current.beta).nonzero()[0]
+    chosen = _chosen(current, ahead.marks.nonzero()[0], free, ahead.neighbours)
+    return replace(chosen, variables=chosen.variables[ahead.marks[chosen.variables]])
 
 
-def _n_new(level: Level, free: Indices) -> int:
-    by_size = round(_NEW_PER_ROOT * math.sqrt(len(level.problem)))
+def _n_new(current: ActiveSet, free: Indices) -> int:
+    by_size = round(_NEW_PER_ROOT * math.sqrt(len(current.problem)))
     return min(max(_FEWEST_NEW, by_size, len(free) // 4), _MOST_NEW)
 
 
-def _chosen(level: Level, among: Indices, free: Indices, neighbours: Indices | None) -> WorkingSet:
+def _chosen(
+    current: ActiveSet, among: Indices, free: Indices, neighbours: Indices | None
+) -> WorkingSet:
     from skl_svm.solvers import loops
 
     if neighbours is not None:
         kept, share, n_new = neighbours, _SHARE_WITH_ALL, _DISTANT
     elif len(free) <= _ALL_FREE:
-        kept, share, n_new = free, _SHARE_WITH_ALL, _n_new(level, free)
+        kept, share, n_new = free, _SHARE_WITH_ALL, _n_new(current, free)
     else:
-        kept, share, n_new = level.last_free[:_SOME_FREE], _SHARE_WITH_SOME, _n_new(level, free)
-    return WorkingSet(loops.choose(*level.state, among, kept, n_new), share)
+        kept, share, n_new = current.last_free[:_SOME_FREE], _SHARE_WITH_SOME, _n_new(current, free)
+    return WorkingSet(loops.choose(*current.state, among, kept, n_new), share)
 
 
-def _neighbourhood(level: Level, survey: Survey, claims: Floats) -> Indices | None:
+def _neighbourhood(current: ActiveSet, kkt: Optimality, claims: Floats) -> Indices | None:
     """Return the movable variables most like one, if many are free and the kernel is narrow.
 
-    That one has the highest of the `claims`, which go with the survey's active variables.
+    That one has the highest of the `claims`, which go with the active variables.
     """
-    if len(survey.free) <= _ALL_FREE:
+    if len(kkt.free) <= _ALL_FREE:
         return None
-    Q, movable = level.Q, survey.active[survey.excess >= 0]
-    likeness = Q.block(survey.active[[claims.argmax()]], movable)[0] / Q.scales.sizes[movable]
+    Q, movable = current.Q, kkt.active[kkt.excess >= 0]
+    likeness = Q.block(kkt.active[[claims.argmax()]], movable)[0] / Q.scales.sizes[movable]
     order = np.argpartition(-likeness, _ALL_FREE)
     is_narrow = likeness[order[_ALL_FREE]] < _NARROW * likeness.max()
     return np.sort(movable[order[:_ALL_FREE]]) if is_narrow else None
+
+
+class Block:
+    """A working set's own problem. It has copies of β and g, so its steps can run beside others."""
+
+    def __init__(self, current: ActiveSet, chosen: WorkingSet) -> None:
+        from skl_svm.solvers import loops
+
+        problem, variables = current.problem, chosen.variables
+        self._current, self._share, self.variables = current, chosen.share, variables
+        self._beta, lower, upper = current.beta[variables], problem.lower, problem.upper
+        if problem.is_hard:  # Where rounding hides a pair's curvature, its steps need some bound.
+            boxed = within_resolution(current.Q, problem)
+            lower = np.minimum(boxed.lower, 2 * current.beta)
+            upper = np.maximum(boxed.upper, 2 * current.beta)
+        ends = variables.searchsorted(problem.equalities.ends)  # Being grouped is order enough.
+        gradient, noise = current.gradient[variables], current.Q.scales.noise[variables]
+        self._state = self._beta, gradient, lower[variables], upper[variables], ends
+        self.violation = Optimality(*loops.survey(*self._state, noise, 0.0, 0.0)).violation
+        self._n_steps = np.zeros(1, np.intp)
+
+    def steps(self, tol: float, most_steps: float) -> Job:
+        """Fetch the block of Q, and return the job of taking SMO's steps on it."""
+        from skl_svm.solvers.smo.pair_loops import solve_block
+
+        goal = max(_ROUND_TOL * tol, self._share * self.violation)
+        size = len(self.variables)
+        most_steps = int(min(max(_STEPS_PER_VARIABLE * size, _LEAST_WORK / size), most_steps))
+        arguments = *self._current.Q.held(self.variables), *self._state, goal, most_steps
+        return Job(solve_block, (arguments, self._n_steps))
+
+    @property
+    def n_steps(self) -> int:
+        return int(self._n_steps[0])
+
+    def move(self) -> Move:
+        """Return what the steps have changed."""
+        has_moved = self._beta != self._current.beta[self.variables]
+        return Move(self.variables[has_moved], self._beta[has_moved])

@@ -15,7 +15,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from skl_svm import SoftMarginSVC, SoftMarginSVCCV
-from skl_svm.estimators.search.backend import Backend
 
 X, Y = make_classification(90, 5, flip_y=0.3, random_state=0)
 FIRST, SECOND = np.random.default_rng(0).exponential(size=(2, 90)) ** 2

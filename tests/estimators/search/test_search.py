@@ -24,10 +24,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skl_svm import SoftMarginSVC, SoftMarginSVCCV, certify
-from skl_svm.fitting.held_out import GramExpansion
-from skl_svm.gram import gram_of, shared
+from skl_svm.gram import shared
 from skl_svm.kernels import Gaussian, Linear
-from skl_svm.multiclass import OneVsOne
+from skl_svm.model import OneVsOne
 from skl_svm.tiling import plain
 
 X, Y = make_classification(450, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)

@@ -1,0 +1,167 @@
+"""The descriptions of parameters and attributes that several estimators share, written once.
+
+In a docstring of a `documented` class, a line of bare names stands for their descriptions.
+"""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Mapping
+from typing import Any, TypeVar, cast
+
+_TEXT = """
+C : float
+    The price of slack. Noisy data wants a smaller one.
+kernel : str, Kernel or callable
+    "linear", "poly", "rbf" (also "gaussian"), "laplacian", "chi2", "cosine" or "precomputed"; an
+    object from `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two blocks of
+    rows. The namesakes of `sklearn.svm` also take "sigmoid". A kernel that is not valid, as that one
+    seldom is, gives a stationary point and a warning.
+degree : int
+    The degree of "poly": (gamma x·z + coef0)^degree.
+gamma : float, "scale" or "auto"
+    1/σ²; 1/σ for "laplacian" and "chi2"; and the scale of "poly" and "sigmoid". "scale" is
+    1/(n_features · X.var()), and "auto" is 1/n_features. Give it or `sigma`, not both.
+coef0 : float
+    The offset of "poly" and "sigmoid". Only the namesakes of `sklearn.svm` take a negative one.
+shrinking : bool
+    Has no effect: the solver shrinks where that pays, and the optimum is the same.
+probability : bool
+    Whether to offer `predict_proba`, at the price of five more fits on folds of the rows.
+tol : float
+    The largest KKT violation that counts as converged, as in LIBSVM. A regressor's is in units of
+    y's spread. A detector's is in units of the mean weight, or less where its scores vary by less.
+cache_size : float
+    The most megabytes of kernel values to keep, in each process.
+class_weight : dict or "balanced"
+    A factor on the weights of each class's rows. "balanced" counts the sample weights.
+verbose : bool
+    Print how far the work has come.
+max_iter : int
+    The most iterations for each machine: SMO steps, sweeps, and CVXOPT or Newton iterations.
+    For "joint" it counts rounds of the block solver. None and -1 set no limit.
+decision_function_shape : {"ovr", "ovo"}
+    Whether `decision_function` has a column per class or per pair.
+break_ties : bool
+    Whether the scores decide a tied vote. If not, the earliest of the tied classes wins.
+random_state : int, RandomState or None
+    Has no effect: nothing in the fit is random, not even the folds of `probability`.
+sigma : float
+    The width in exp(−‖x − z‖²/σ²). By default σ² is the sum of the column variances, under
+    the sample weights. It may be a list, with a σ for each column. "laplacian" and "chi2"
+    divide their distance by σ, which by default is the rows' mean distance from their mean.
+multiclass : {"ovo", "ovr", "hierarchical", "joint"}
+    How more than two classes are fitted: a machine per pair, per class or per fork of a tree,
+    or one problem for all classes (Weston and Watkins). Two classes always get one machine.
+hierarchy : nested pairs of labels
+    The tree for "hierarchical", such as ``(("cat", "dog"), "car")``. Labels that y lacks are
+    left out. By default the tree is learned from the classes' distances in feature space.
+solver : {"auto", "cvxopt", "smo", "cd"}
+    "cvxopt" is exact. It holds the whole Gram matrix, unless the kernel is linear and the
+    columns are fewer than the rows. "smo" is fast, and stops at `tol`. So does "cd",
+    coordinate descent with a Newton finish, which takes only linear kernels. "auto" is exact
+    up to 256 rows, by "cvxopt" or "smo". It takes "cd" for a large linear machine, and else
+    "smo".
+max_time : float
+    Seconds after which a fit ends with the best model so far, and a warning.
+warm_start : bool
+    Whether `fit` goes on from the last solution, as after a change of C or a stop at
+    `max_time`. The optimum is the same either way. CVXOPT starts cold, and so does a fit
+    whose classes or kind of kernel are new, or whose support vectors are no longer in place.
+sigmas : array-like of float
+    Widths for "rbf", "laplacian" and "chi2", or scales for "poly". By default, unless `gamma` or
+    `kernel_grid` is given, a kernel that has no width is tried at ¼ to 4 times the one that the rows
+    give it. A default search follows its best score off the edge of its grid while it rises.
+kernel_grid : dict or list of dicts
+    Lists of values, as in GridSearchCV, for `kernel`, `sigma`, `gamma`, `degree`, `coef0` or a
+    kernel object's parameters, such as ``{"kernel__gaussian__sigma": [1, 2]}``.
+cv : int, splitter or iterable of splits
+    By default five folds, not shuffled, or fewer if the rows are too few. Classes are stratified.
+scoring : str or callable
+    One metric's name or ``scorer(model, X, y)``. By default it is accuracy or R², as `score` is.
+n_jobs : int
+    The number of joblib workers. By default one process does the work, on all its threads.
+X : array-like or sparse matrix of shape (n_samples, n_features)
+    With ``kernel="precomputed"``, the kernel between these rows and the training rows. Or any
+    sequence of objects that the kernel takes. A Dask array stays on its cluster.
+sample_weight : array-like of shape (n_samples,)
+    An integer weight is the same as repeating the row, and 0 as leaving it out.
+diagonal : array-like of shape (n_samples,)
+    Each new row's k(x, x). Only a precomputed kernel whose diagonal varies needs it.
+sigma_ : float or None
+    The width that was used, if the kernel has one `sigma` or `sigmas` was given.
+best_params_ : dict
+    The best candidate, as parameters of the single estimator.
+best_score_ : float
+    Its mean score on the held-out rows.
+best_index_ : int
+    Its position in `cv_results_`.
+cv_results_ : dict of arrays
+    A row for each candidate, with the columns of GridSearchCV's.
+n_splits_ : int
+classes_ : ndarray of shape (n_classes,)
+class_weight_ : ndarray of shape (n_classes,)
+kernel_ : Kernel or "precomputed"
+    The kernel that was used, with its widths.
+support_ : ndarray of shape (n_support_vectors,)
+    The positions in X of the rows whose coefficient is not 0, class by class.
+support_vectors_ : ndarray or sparse matrix
+    Those rows, with 0 or None in columns that the kernel does not read. It is empty for a
+    precomputed kernel.
+n_support_ : ndarray of shape (n_classes,), or (1,) without classes
+dual_coef_ : ndarray or sparse array of shape (n_machines, n_support_vectors)
+    Each machine's αy. It is sparse for one-vs-one on more than ten classes. The machines'
+    scores are ``dual_coef_ @ kernel_(support_vectors_, X) + intercept_[:, None]``.
+    For "joint", a machine is one class's score z.
+intercept_ : ndarray of shape (n_machines,)
+coef_ : ndarray of shape (n_machines, n_features)
+    Each machine's w. Only a linear kernel has it.
+coding_ : ndarray of shape (n_machines, n_classes)
+    The label ±1 of each class in each machine, or 0 where it takes no part.
+margin_ : float, or ndarray of shape (n_machines,) for more than two classes
+    1/‖w‖. For "joint" it is a matrix, of 1/‖wₚ − w_q‖ between each two classes.
+hierarchy_ : nested pairs of labels
+    The tree that was used. Only "hierarchical" has it.
+certificate_ : Certificate
+    The proof of how near the optimum the fit is.
+n_iter_ : ndarray of shape (n_machines,), or int without classes
+    "joint" is one problem, so it has one entry here and in ``certificate_.machines``.
+n_features_in_ : int
+feature_names_in_ : ndarray of shape (n_features_in_,)
+fit_status_ : int
+    0 if the fit reached `tol`, and else 1.
+solver_ : str
+    The solver that was used.
+shape_fit_ : tuple of int
+    The shape of X.
+multiclass_ : str
+    The scheme that was used.
+probA_, probB_ : ndarray of shape (n_pairs,)
+    A pair's earlier class has the probability 1/(1 + exp(Af + B)), where f is positive for
+    that class, as in LIBSVM. They are empty unless ``probability=True``.
+"""
+_ENTRIES = {re.split("[ ,]", entry)[0]: entry for entry in re.split(r"\n(?=\S)", _TEXT.strip())}
+
+Class = TypeVar("Class", bound=type)
+
+
+def documented(cls: Class) -> Class:
+    """Fill in the docstrings of a class and of its own methods."""
+    methods: list[Any] = [getattr(member, "fn", member) for member in vars(cls).values()]
+    for each in [cls, *filter(inspect.isfunction, methods)]:
+        parameters = inspect.signature(cast(Any, each)).parameters
+        lines = (each.__doc__ or "").splitlines()
+        each.__doc__ = "\n".join(_described(line, parameters) for line in lines)
+    return cls
+
+
+def _described(line: str, parameters: Mapping[str, inspect.Parameter]) -> str:
+    names, entries = line.strip().rstrip(",").split(", "), []
+    if not all(name in _ENTRIES for name in names):
+        return line
+    for name in names:
+        heading, *text = _ENTRIES[name].split("\n")
+        if name in parameters and parameters[name].default is not inspect.Parameter.empty:
+            heading += f", default={parameters[name].default!r}"
+        entries += [heading, *text]
+    return textwrap.indent("\n".join(entries), line[: len(line) - len(line.lstrip())])

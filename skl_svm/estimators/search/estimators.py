@@ -1,0 +1,282 @@
+"""The estimators that choose their own parameters by cross-validation."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import MetadataRouter
+
+from skl_svm._runtime.arrays import Rows
+from skl_svm.estimators.base import warn
+from skl_svm.estimators.callbacks import Stage, observed
+from skl_svm.estimators.classifiers import BaseSVC, SoftMarginSVC
+from skl_svm.estimators.descriptions import documented
+from skl_svm.estimators.inputs import feature_names
+from skl_svm.estimators.machine import KernelMachine, shown
+from skl_svm.estimators.progress import Monitor
+from skl_svm.estimators.regressors import SVR, BaseSVR
+from skl_svm.estimators.search.grid import with_searched_kernel
+from skl_svm.estimators.search.rounds import Findings, search
+from skl_svm.estimators.search.validation import routed_metadata, router
+from skl_svm.fitting import Targets
+from skl_svm.kernels.distances import DistanceKernel
+from skl_svm.kernels.memory import remembering
+
+
+class BaseSearch(KernelMachine):
+    """Searches over the parameters of `_single_fit`, and then is the best of its kind."""
+
+    _single_fit: ClassVar[type[KernelMachine]]
+
+    Cs: ArrayLike | None
+    sigmas: ArrayLike | None
+    kernel_grid: Any
+    cv: Any
+    scoring: Any
+    n_jobs: int | None
+    sigma = None
+
+    @observed
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> Self:
+        """Search, and refit the best candidate. If this fails, the last model stays as it was.
+
+        Parameters
+        ----------
+        X, y
+            As for a single fit.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the fits and, as in GridSearchCV, for the scores.
+        **params
+            `groups` for the splitter. With metadata routing on, whatever the splitter and the
+            scorer request.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        routed = routed_metadata(self, sample_weight=sample_weight, **params)
+        stage = Stage.root(self, X, y, sample_weight)
+        with self._blank_draft() as draft:
+            rows = draft._training_rows(X)
+            targets = self._targets(y, routed.sample_weight, rows.shape[0])
+            with remembering(rows, self._budget().cache_bytes):
+                found = search(self, X, y, rows, targets, routed, stage)
+                draft._refit(found, rows, targets, stage.part("refit"))
+            warning = draft._model.report.warning
+            warn(found.warning, warning and f"The refit fell short. {warning}")
+        stage.end(dict)
+        return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routes of `fit`'s metadata: to the fits, the splitter and the scorer."""
+        return router(self)
+
+    def _refit(self, found: Findings, X: Rows, targets: Targets, stage: Stage) -> None:
+        """Record the search, and fit its best candidate."""
+        self.cv_results_, self.n_splits_ = found.table, found.n_splits
+        self.best_index_, self.best_params_ = (
+            found.best_index,
+            found.table["params"][found.best_index],
+        )
+        self.best_score_ = float(found.table["mean_test_score"][found.best_index])
+        self.C_: float = self.best_params_["C"]
+        kernel = found.best._kernel_choice.resolve(X, targets.sample_weight, feature_names(self))
+        self.sigma_ = kernel.sigma if isinstance(kernel, DistanceKernel) else found.best.sigma
+        monitor = Monitor(stage, may_stop=not found.is_stopped)
+        self._hold(self._fit(kernel, X, targets, self._budget(), monitor))
+        stage.end()
+
+    def _template(self) -> KernelMachine:
+        """Return a quiet single fit with the parameters that are not searched."""
+        template, ours = self._single_fit(), self.get_params(deep=False)
+        common = ours.keys() & template.get_params(deep=False).keys() - {"verbose"}
+        template.set_params(**{name: ours[name] for name in common})
+        return with_searched_kernel(template, self.kernel_grid)
+
+    @property
+    def _needs_vectors(self) -> bool:
+        return self._template()._needs_vectors
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.sigmas is not None and self.gamma is not None:
+            raise ValueError("sigmas and gamma both set the width. Give only one of them.")
+        if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
+            raise ValueError(f"n_jobs must be None or an integer but 0, not {self.n_jobs!r}.")
+
+
+@documented
+class SoftMarginSVCCV(BaseSearch, BaseSVC):
+    """`SoftMarginSVC` with C and the kernel's parameters chosen by cross-validation.
+
+    It finds what GridSearchCV finds, and sooner: all folds and values of C share one Gram matrix
+    for each kernel, and each fit starts from that of the C below. Then it refits on all rows.
+
+    Parameters
+    ----------
+    Cs : array-like of float, default=None
+        By default six values, a factor of 4 apart, placed by the rows' variance in feature space.
+        For the Gaussian they are usually ¼ to 256.
+    sigmas, kernel_grid, cv, scoring, n_jobs, kernel, gamma, degree, coef0, multiclass, hierarchy,
+    solver, tol, max_iter, max_time, class_weight, probability, cache_size, verbose
+
+    Attributes
+    ----------
+    C_ : float
+        The best C. A tie goes to the smaller C, and then to the larger sigma.
+    sigma_, best_params_, best_score_, best_index_, cv_results_, n_splits_, classes_, class_weight_,
+    kernel_, support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, coding_,
+    margin_, hierarchy_, certificate_, n_iter_, solver_, multiclass_, n_features_in_,
+    feature_names_in_
+
+    See Also
+    --------
+    SoftMarginSVC : One fit.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skl_svm import SoftMarginSVCCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SoftMarginSVCCV(Cs=[0.01, 1, 100], sigmas=[2, 20]).fit(X, y)
+    >>> model.best_params_, round(model.best_score_, 2)
+    ({'C': 1.0, 'sigma': 2.0}, 0.98)
+    >>> model.predict(X[[0, 50, 100]])
+    array([0, 1, 2])
+    """
+
+    _single_fit = SoftMarginSVC
+
+    def __init__(
+        self,
+        Cs: ArrayLike | None = None,
+        *,
+        sigmas: ArrayLike | None = None,
+        kernel_grid: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        kernel: Any = "rbf",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 0.0,
+        multiclass: str = "ovo",
+        hierarchy: Any = None,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
+        cache_size: float = 1024,
+        verbose: bool = False,
+    ) -> None:
+        self.Cs = Cs
+        self.sigmas = sigmas
+        self.kernel_grid = kernel_grid
+        self.cv = cv
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.multiclass = multiclass
+        self.hierarchy = hierarchy
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.class_weight = class_weight
+        self.probability = probability
+        self.cache_size = cache_size
+        self.verbose = verbose
+
+
+@documented
+class SVRCV(BaseSearch, BaseSVR):
+    """`SVR` with C, ε and the kernel's parameters chosen by cross-validation.
+
+    It finds what GridSearchCV finds, and sooner: all folds and values of C and ε share one Gram
+    matrix for each kernel, and each fit starts from a neighbour's. Then it refits on all rows.
+
+    Parameters
+    ----------
+    Cs : array-like of float, default=None
+        By default six values, a factor of 4 apart, placed by y's spread and the rows' variance in
+        feature space. For the Gaussian they are usually ¼ to 256 times y's spread.
+    epsilons : array-like of float, default=None
+        By default 1/64, 1/16 and ¼ of y's spread: a standard deviation that outliers cannot widen.
+    sigmas, kernel_grid, cv, scoring, n_jobs, kernel, gamma, degree, coef0, solver, tol, max_iter,
+    max_time, cache_size, verbose
+
+    Attributes
+    ----------
+    C_, epsilon_ : float
+        The best C and ε. A tie goes to the smaller C, then to the larger σ, then to the larger ε.
+    sigma_, best_params_, best_score_, best_index_, cv_results_, n_splits_, kernel_, support_,
+    support_vectors_, n_support_
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_support_vectors)
+        Positive for rows on or above the tube, and negative for those on or below it.
+    intercept_, coef_, n_iter_, certificate_, fit_status_, solver_, shape_fit_, n_features_in_,
+    feature_names_in_
+
+    See Also
+    --------
+    SVR : One fit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skl_svm import SVRCV
+    >>> X = np.random.default_rng(0).uniform(0, 6, (60, 1))
+    >>> model = SVRCV([0.01, 10], epsilons=[0.01, 1], sigmas=[2]).fit(X, np.sin(X[:, 0]))
+    >>> model.best_params_, round(model.best_score_, 2)
+    ({'C': 10.0, 'epsilon': 0.01, 'sigma': 2.0}, 1.0)
+    """
+
+    _single_fit = SVR
+
+    epsilon_ = shown("epsilon")
+
+    def __init__(
+        self,
+        Cs: ArrayLike | None = None,
+        *,
+        epsilons: ArrayLike | None = None,
+        sigmas: ArrayLike | None = None,
+        kernel_grid: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        kernel: Any = "rbf",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 0.0,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        cache_size: float = 1024,
+        verbose: bool = False,
+    ) -> None:
+        self.Cs = Cs
+        self.epsilons = epsilons
+        self.sigmas = sigmas
+        self.kernel_grid = kernel_grid
+        self.cv = cv
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.cache_size = cache_size
+        self.verbose = verbose

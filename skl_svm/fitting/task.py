@@ -1,0 +1,81 @@
+"""What a fit is asked for: the machine, and what it is to learn about each row."""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import NDArray
+
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm.solvers.budget import Watch
+
+Observer: TypeAlias = Callable[[int], Watch]
+"""Hears how many optimisation problems are to come, and returns what is to watch each."""
+
+
+def unobserved(n_problems: int) -> Watch:
+    return nullcontext
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Which machine to fit, and by which method. A row's coefficient is within C times its weight."""
+
+    machine: Literal["classifier", "regressor", "one_class", "ball"]
+    C: float = math.inf
+    nu: float | None = None
+    """It stands in for a classifier's C, or for a regressor's ε."""
+    epsilon: float = 0.0
+    solver: str = "auto"
+    multiclass: str = "ovo"
+    hierarchy: Any = None
+    probability: bool = False
+
+    @property
+    def is_hard_margin(self) -> bool:
+        return self.machine == "classifier" and self.nu is None and math.isinf(self.C)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each row's class, as a position in `classes`."""
+
+    classes: NDArray[Any]
+    codes: Indices
+    sample_weight: Floats
+    class_weight: Floats
+
+    @property
+    def y(self) -> NDArray[Any]:
+        return self.classes[self.codes]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The weights sᵢ of the objective: sample weight times class weight."""
+        return self.sample_weight * self.class_weight[self.codes]
+
+
+@dataclass(frozen=True)
+class Responses:
+    """A number for each row. A novelty detector reads only the weights."""
+
+    y: Floats
+    sample_weight: Floats
+
+    @property
+    def weights(self) -> Floats:
+        return self.sample_weight
+
+
+Targets: TypeAlias = Labels | Responses
+
+
+def check_limits(C: float, weights: Floats) -> None:
+    """Refuse bounds on the coefficients whose products would leave float64."""
+    if math.isfinite(C) and not (
+        C * float(weights.min()) > 1e-150 and C * float(weights.max()) < 1e150
+    ):
+        raise ValueError("C times each weight above zero must lie between 1e-150 and 1e150.")

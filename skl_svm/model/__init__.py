@@ -1,0 +1,133 @@
+"""The fitted model, which scoring, pickles, ONNX, `certify` and the plots all read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+
+from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
+from skl_svm._runtime.memory import check_memory
+from skl_svm.kernels import Kernel
+from skl_svm.model.expansion import Expansion
+from skl_svm.model.report import Report
+from skl_svm.model.schemes import OneVsOne, Scheme, Tree
+from skl_svm.tiling import TILE_SIDE
+
+__all__ = ["Ball", "Classes", "Expansion", "Model", "Report"]
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """How a classifier reads its machines' scores."""
+
+    labels: NDArray[Any]
+    weights: Floats
+    present: Indices
+    """The classes that had weight. The scheme knows only those."""
+    multiclass: str
+    scheme: Scheme
+    hierarchy: Tree = None
+    """Nested pairs of labels, if a hierarchy was asked for."""
+    sigmoids: Floats | None = None
+    """A row (a, c) for each machine: its log-odds are af + c."""
+    temperature: float = 1.0
+    """The power to which the scheme's probabilities are raised."""
+
+    @property
+    def is_pairwise(self) -> bool:
+        return self.multiclass == "ovo" and len(self.labels) > 2
+
+    @cached_property
+    def votes_alone(self) -> Scheme:
+        return OneVsOne(len(self.present), alone=True)
+
+    @cached_property
+    def coding(self) -> NDArray[np.int8]:
+        """The scheme's code matrix, with a column for each of the user's classes."""
+        shape = len(self.scheme.sides.starts) - 1, len(self.labels)
+        cure = "The machines of one-vs-one are in the order of itertools.combinations(classes_, 2)."
+        check_memory(2 * shape[0] * shape[1], f"To build coding_, of shape {shape},", cure)
+        coding = np.zeros(shape, np.int8)
+        coding[:, self.present] = self.scheme.coding
+        return coding
+
+    def scores(self, scores: Floats) -> Floats:
+        """Return a column per class, or for two classes the one machine's score."""
+        if len(self.labels) == 2:
+            return scores[0]
+        present = self.scheme.class_scores(scores).T
+        # A class that had no weight comes last in every row.
+        result = np.repeat(present.min(axis=1, keepdims=True) - 1, len(self.labels), axis=1)
+        result[:, self.present] = present
+        return result
+
+    def log_probabilities(self, scores: Floats) -> Floats:
+        """Return a column for each class that is present."""
+        a, c = np.hsplit(cast(Floats, self.sigmoids), 2)
+        found = self.scheme.log_probabilities(a * scores + c)
+        return found if self.temperature == 1 else log_softmax(self.temperature * found, axis=1)
+
+
+@dataclass(frozen=True)
+class Ball:
+    """A ball about c = Σβⱼφ(zⱼ)/Σβ. Distances do not depend on the origin, so K serves for k."""
+
+    radius: float
+    diagonal: float | None = None
+    """A precomputed kernel's k(x, x), if it is the same for all training rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Machines, how their fit went, and what turns their scores into answers."""
+
+    expansion: Expansion
+    report: Report
+    classes: Any = None
+    """A classifier's `Classes`."""
+    epsilon: float | None = None
+    """The radius of a regressor's tube."""
+    ball: Ball | None = None
+
+    def scores(self, X: Rows, diagonal: Floats | None = None) -> Floats:
+        """Return the decision function. `diagonal` is k(x, x), for a precomputed kernel's ball."""
+        if self.classes is not None:
+            return self.expansion.decode(X, lambda scores, _: self.classes.scores(scores))
+        scores = self.expansion.decode(X, lambda scores, _: scores[0])
+        if self.ball is None:
+            return scores
+        if isinstance(self.expansion.kernel, Kernel):
+            if diagonal is not None:
+                raise ValueError('diagonal applies only to kernel="precomputed".')
+            blocks = spans(X.shape[0], 16 * TILE_SIDE)
+            diagonal = np.concatenate([self.expansion.space.diagonal(X[at]) for at in blocks])
+        elif diagonal is None and self.ball.diagonal is None:
+            raise ValueError(
+                "A distance needs k(x, x), which this precomputed kernel varies from row to row. "
+                "Pass it for the new rows, as in predict(K, diagonal=...)."
+            )
+        own = self.ball.diagonal if diagonal is None else diagonal
+        return 2 * scores / self.expansion.coefficients.sum() - own
+
+    def machine_scores(self, X: Rows) -> Floats:
+        """Return a column per machine."""
+        return self.expansion.decode(X, lambda scores, _: scores.T)
+
+    def predict(self, X: Rows, *, by_votes_alone: bool = False) -> NDArray[Any]:
+        """Return each row's label. By the votes of pairs alone, a tie goes to the earliest."""
+        classes = self.classes
+        scheme = classes.votes_alone if by_votes_alone else classes.scheme
+        with self.expansion.team(X):
+            return classes.labels[classes.present[scheme.predict(self.expansion, X)]]
+
+    def log_probabilities(self, X: Rows) -> Floats:
+        """Return a column per class."""
+        classes = self.classes
+        result = np.full((X.shape[0], len(classes.labels)), -np.inf)
+        result[:, classes.present] = self.expansion.decode(
+            X, lambda scores, _: classes.log_probabilities(scores)
+        )
+        return result
