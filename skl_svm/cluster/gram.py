@@ -1,8 +1,8 @@
 """A Gram whose rows are on the workers.
 
 For K[rows, columns] @ β, the client sends the columns' rows of X with their β, and each worker
-returns the entries of its own rows. The Gram of a few rows is computed on the client. With features,
-a round sends only w.
+returns the entries of its own rows. The Gram of a few rows is computed on the client. With
+features, a round sends only w.
 """
 
 import copy

@@ -15,8 +15,8 @@ C : float
 kernel : str, Kernel or callable
     "linear", "poly", "rbf" (also "gaussian"), "laplacian", "chi2", "cosine" or "precomputed"; an
     object from `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two blocks of
-    rows. The namesakes of `sklearn.svm` also take "sigmoid". A kernel that is not valid, as that one
-    seldom is, gives a stationary point and a warning.
+    rows. The namesakes of `sklearn.svm` also take "sigmoid". A kernel that is not valid, as that
+    one seldom is, gives a stationary point and a warning.
 degree : int
     The degree of "poly": (gamma x·z + coef0)^degree.
 gamma : float, "scale" or "auto"
@@ -70,8 +70,8 @@ warm_start : bool
     whose classes or kind of kernel are new, or whose support vectors are no longer in place.
 sigmas : array-like of float
     Widths for "rbf", "laplacian" and "chi2", or scales for "poly". By default, unless `gamma` or
-    `kernel_grid` is given, a kernel that has no width is tried at ¼ to 4 times the one that the rows
-    give it. A default search follows its best score off the edge of its grid while it rises.
+    `kernel_grid` is given, a kernel that has no width is tried at ¼ to 4 times the one that the
+    rows give it. A default search follows its best score off the edge of its grid while it rises.
 kernel_grid : dict or list of dicts
     Lists of values, as in GridSearchCV, for `kernel`, `sigma`, `gamma`, `degree`, `coef0` or a
     kernel object's parameters, such as ``{"kernel__gaussian__sigma": [1, 2]}``.

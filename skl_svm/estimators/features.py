@@ -194,7 +194,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
 
 def _with_terms_uncentred(kernel: Kernel, version: int) -> Kernel:
-    """Format 1 did not centre a `Bilinear` term, and format 2 said so by a product of one factor."""
+    """Format 1 did not centre a `Bilinear` term, which format 2 marked as a lone product."""
     is_marked = type(kernel) is Product and len(kernel.operands) == 1
     if is_marked or (version == 1 and type(kernel) is Bilinear):
         return kernel * Polynomial(degree=0)

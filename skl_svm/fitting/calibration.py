@@ -140,7 +140,7 @@ def _refined(groups: Indices, values: Floats, rounding: Floats) -> Indices:
 def _without(
     whole: Classification, held_out: Indices, budget: Budget, watch: Watch
 ) -> Model | None:
-    """Fit the same machines on the other rows, or return None if the optimum is w = 0 at every ν."""
+    """Fit the same machines on the other rows, or return None if w = 0 at every ν."""
     rows, weights = np.flatnonzero(whole.labels.weights), whole.labels.sample_weight.copy()
     weights[rows[held_out]] = 0
     prepared, settings = whole.prepared.subset(np.flatnonzero(weights[rows])), whole.settings

@@ -70,8 +70,8 @@ def fit_regressor(
     reach = C * (weights @ sizes) * sizes.max() / problem.unit
     if reach < _LEAST_REACH and len(machines.beta):
         advice = (
-            f"C={C:g} is too small for the units of y, whose spread is {problem.unit:.3g}, to allow "
-            "much but a constant. Raise C to about that spread, scale y, or use SVRCV."
+            f"C={C:g} is too small for the units of y, whose spread is {problem.unit:.3g}, to "
+            "allow much but a constant. Raise C to about that spread, scale y, or use SVRCV."
         )
         model = replace(model, report=replace(model.report, advice=advice))
     if settings.nu is None:

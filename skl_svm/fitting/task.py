@@ -22,7 +22,7 @@ def unobserved(n_problems: int) -> Watch:
 
 @dataclass(frozen=True)
 class Settings:
-    """Which machine to fit, and by which method. A row's coefficient is within C times its weight."""
+    """Which machine to fit, and how. A row's coefficient is within C times its weight."""
 
     machine: Literal["classifier", "regressor", "one_class", "ball"]
     C: float = math.inf

@@ -38,7 +38,7 @@ class RowCache:
         return min(self._n_used, len(self.slots)) * self.row_bytes
 
     def admit(self, rows: Indices) -> tuple[Indices, Indices]:
-        """Make room for rows. Return the places in `rows` of the new ones, and slots to be filled."""
+        """Make room for rows. Return where the new ones are in `rows`, and their empty slots."""
         self._clock += 1
         held = self.slot_of[rows[: len(self.slots)]]
         self._last_retained[held[held >= 0]] = self._clock
@@ -49,7 +49,7 @@ class RowCache:
         return new, slots
 
     def product(self, rows: Indices, weights: Floats, columns: Indices) -> tuple[Any, Mask]:
-        """Return the part of weightsᵀ[rows, columns] that is here, and mark the rows that are not."""
+        """Return the part of weightsᵀ[rows, columns] that is here, and mark the other rows."""
         slots = self.slot_of[rows]
         if not (held := slots >= 0).any():
             return 0.0, ~held

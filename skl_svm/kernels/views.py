@@ -22,7 +22,7 @@ class Columns:
 
     @classmethod
     def of(cls, columns: Any, names: Sequence[str] | None = None) -> Self:
-        """Take positions or names. A name stays as it is, unless there are `names` to find it in."""
+        """Take positions or names. A name stays one, unless there are `names` to find it in."""
 
         def position(key: Any) -> Any:
             if not isinstance(key, str):

@@ -1,8 +1,8 @@
 """The features φ(x) = L⁻¹ k(S, x), for landmarks S whose matrix is k(S, S) = LLᵀ.
 
 Where constant and linear terms dwarf the rest, they get a first feature of their own. With
-k(x, z) = K(x, z) + u(x) + u(z) + a², as a `Space` has it, let h = u/a. Subtracting a² by elimination
-would leave only its rounding. But the square can be completed exactly:
+k(x, z) = K(x, z) + u(x) + u(z) + a², as a `Space` has it, let h = u/a. Subtracting a² by
+elimination would leave only its rounding. But the square can be completed exactly:
 
     k(x, z) = (a + h(x)) (a + h(z)) + [K(x, z) − h(x) h(z)]
 

@@ -1,9 +1,9 @@
 """The one form of every fitted machine: f(x) = Wψ(x) + B r(Z, x) + b.
 
-ψ are the coordinates of the kernel's explicit features, r is its rest, and Z are any vectors. Either
-part may be missing. Far from 0, the b of f(x) = Σβⱼk(zⱼ, x) + b is a huge number that cancels the
-rest of the score. So scores use the intercepts about the fit's origin, and the plain ones are kept
-only to be shown.
+ψ are the coordinates of the kernel's explicit features, r is its rest, and Z are any vectors.
+Either part may be missing. Far from 0, the b of f(x) = Σβⱼk(zⱼ, x) + b is a huge number that
+cancels the rest of the score. So scores use the intercepts about the fit's origin, and the plain
+ones are kept only to be shown.
 """
 
 import math
@@ -225,7 +225,7 @@ class Expansion:
         return self._factors[1].shape[0]
 
     def _explicit(self, X: Rows) -> Floats:
-        """Return Wψ(x). Where the origin is harmless, w·x − w·m spares the pass that takes x − m."""
+        """Return Wψ(x). Where the origin is harmless, w·x − w·m spares a pass over the rows."""
         if self._at_harmless_origin is None:
             return self._weighted(self.space.coordinates(X))
         return self._weighted(X) - self._at_harmless_origin

@@ -67,7 +67,7 @@ def from_format_2(state: dict[str, Any]) -> Model:
 
 
 def by_term(origin: Origin, space: Space) -> Choices:
-    """Share out an origin of format 2, which lay on the columns of all linear terms side by side."""
+    """Share out an origin of format 2, which lay on all linear terms' columns side by side."""
     origins, first = {}, 0
     for view in space.weights:
         last = first + space.frames[view].n_columns

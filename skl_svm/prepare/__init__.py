@@ -27,7 +27,7 @@ from skl_svm.tiling import Points
 
 __all__ = ["Choices", "Prepared", "Space", "prepare"]
 
-# A distance adds two squared norms, and must stay finite. Below the least, squares are rounded away.
+# A distance adds two squared norms, and must stay finite. Under the least, squares underflow.
 _LARGEST_NORM, _LEAST_NORM = np.finfo(float).max / 2, np.finfo(float).tiny / EPSILON
 
 

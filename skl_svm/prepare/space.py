@@ -175,7 +175,7 @@ class Space:
         )
 
     def on_coordinates(self, w: Floats) -> tuple[Floats, Indices | None]:
-        """Turn rows of weights on Z into weights on ψ, or on the coordinates that are also given."""
+        """Turn rows of weights on Z into weights on some coordinates. None stands for all."""
         frames, n_dense = self._explicit, [len(frame.at_origin) for frame in self._explicit]
         if len(frames) == 1:
             W, slope = frames[0].weights(w), self.weights[frames[0].view]

@@ -109,8 +109,8 @@ def _novelty(
     """All but the weights are given in units of the mean weight.
 
     That is the unit of tol too, where the rows' `typical_squared_distance`, `apart`, is about 1.
-    Where that is less it shrinks with it. Where scores are huge it grows, so that float64 can still reach
-    tol, but never past what tells one row's score from another's.
+    Where that is less it shrinks with it. Where scores are huge it grows, so that float64 can
+    still reach tol, but never past what tells one row's score from another's.
     """
     mean, size = float(weights.mean()), np.median(gram.scales.sizes) ** 2
     along = np.median(np.abs(targets - np.median(targets))) / total

@@ -158,7 +158,7 @@ class Problem:
         return np.maximum(rising, -falling)
 
     def working_set(self, beta: Floats, residuals: Floats, count: int) -> Indices:
-        """Return so many variables, in rising order: the free ones, then those that violate most."""
+        """Return so many variables, in rising order: the free ones and the worst violators."""
         claims = np.where(self.is_free(beta), np.inf, self.violations(beta, residuals))
         # Shuffling spreads ties over the groups and classes, since no variable can move alone.
         order = np.random.default_rng(0).permutation(len(self))

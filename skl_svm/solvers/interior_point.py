@@ -256,8 +256,8 @@ def on_features(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> S
     By Woodbury's identity, (D + ZZᵀ)⁻¹ = S − SZ(I + ZᵀSZ)⁻¹ZᵀS with S = D⁻¹ (Ferris and Munson,
     "Interior-point methods for massive support vector machines", 2002).
 
-    That identity cancels digits as C‖z‖² grows. So CVXOPT gets a milder neighbour of the problem, with
-    outsized columns scaled down and a huge C capped, and its answer is a start for Newton's method.
+    That identity cancels digits as C‖z‖² grows. So CVXOPT gets a milder neighbour of the problem,
+    with outsized columns scaled down and a huge C capped, and its answer starts Newton's method.
     """
     Z, widths = Q.features, problem.upper - problem.lower
     hessian = _LowRank(Z, _column_shares(Z, float(np.median(widths))))

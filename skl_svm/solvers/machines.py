@@ -85,7 +85,7 @@ def fit_machines(
     guess: Floats | None = None,
     watch: Watch = nullcontext,
 ) -> Machines:
-    """Machines a machine with one score, or a batch of them. `guess` is any β, in the user's units."""
+    """Fit a machine with one score, or a batch of them. `guess` is any β, in the user's units."""
     if guess is not None:
         guess = guess / problem.unit
     if problem.n_machines == 1 and not policy.batched(gram, np.array([len(gram)]), solver)[0]:

@@ -37,7 +37,7 @@ _INEXACTNESS = 0.05
 _SPARE, _SPARE_SHARE = 1000, 0.02
 # These bound the cost of a problem that float64 cannot resolve.
 _MOST_ITERATIONS, _MOST_STEPS, _MOST_IDLE_STEPS = 60, 300, 4
-# With a rest, σ starts from at least this multiple of C. Less frees more variables, at a cubic cost.
+# With a rest, σ starts from this multiple of C or more. Less frees more variables, at a cubic cost.
 _SHORTEST_START = 5.0
 
 

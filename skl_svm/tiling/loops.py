@@ -180,6 +180,18 @@ def _follow(
                 t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
                 t += scale * lanes.load(blocks, first + r, 0)
                 lanes.store(blocks, result + r, 0, _exp2(t, constants))
+        elif is_general is not None and kind == EXP2M1:
+            for r in range(depth):
+                t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
+                t = lanes.maximum(t + scale * lanes.load(blocks, first + r, 0), -60.0)
+                series = constants[0]
+                n = lanes.rint(t)
+                f = t - n
+                power = series[0] * f + series[1]
+                for k in range(2, len(series) - 1):
+                    power = power * f + series[k]
+                two = lanes.ldexp(lanes.zeros_like(blocks) + 1.0, n)
+                lanes.store(blocks, result + r, 0, two * (power * f) + (two - 1.0))
         elif is_general is not None:
             _take_step(steps, s, terms, top, depth, blocks, result)
 

@@ -22,8 +22,8 @@ from skl_svm.estimators.search.workers import Workers
 from skl_svm.fitting import Targets
 from skl_svm.kernels.rows import column_names
 
-# A default search goes on while a round gains this share of the distance to a perfect score of 1, or
-# of the score itself if that is less.
+# A default search goes on while a round gains this share of the distance to a perfect score of 1,
+# or of the score itself if that is less.
 _LEAST_GAIN = 1e-3
 # More jobs for each worker even out their loads, but each job computes its own Gram.
 _JOBS_PER_WORKER = 3
