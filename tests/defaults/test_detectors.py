@@ -67,10 +67,10 @@ def test_a_ball_leaves_at_most_its_share_outside_at_any_scale(kernel, scale, off
     X = scale * (np.random.default_rng(n_rows).normal(size=(n_rows, 3)) + offset)
     model = SVDD(nu=0.1, kernel=kernel).fit(X)
     assert np.mean(model.predict(X) < 0) <= 0.1
-    alpha = model.dual_coef_[0]
-    on_the_ball = model.support_vectors_[alpha < 1 - 1e-9]
-    assert_allclose(-model.score_samples(on_the_ball), model.radius_**2, rtol=2e-3)
-    assert np.mean(model.predict(X) < 0) >= 0.1 - (1 + len(on_the_ball)) / n_rows
+    reach, is_free = -model.score_samples(model.support_vectors_), model.dual_coef_[0] < 1 - 1e-9
+    assert_allclose(reach[is_free], model.radius_**2, rtol=2e-3)
+    assert (reach >= (1 - 2e-3) * model.radius_**2).all()
+    assert np.mean(model.predict(X) < 0) >= 0.1 - (1 + is_free.sum()) / n_rows
 
 
 def test_a_kernel_of_negative_values_has_a_plane_all_the_same(recwarn):

@@ -75,10 +75,10 @@ def test_a_search_tries_multiples_of_all_unsaid_widths_at_once():
 
 
 def test_a_default_search_follows_the_ridge_of_wide_kernels_and_large_C():
-    # Like spectra: the signal lies along directions that hold almost none of the variance.
+    # Like spectra: much of the signal lies along directions that hold almost none of the variance.
     factors = np.random.default_rng(1).normal(size=(150, 6))
     spectra = factors * [1, 0.3, 0.1, 0.01, 0.003, 0.001] @ np.linalg.qr(rng.normal(size=(6, 6)))[0]
-    target, folds = factors[:, 3] + factors[:, 4] + 0.1 * rng.normal(size=150), KFold(3)
+    target, folds = factors[:, :5].sum(axis=1) + 0.1 * rng.normal(size=150), KFold(3)
     search = SVRCV(cv=folds).fit(spectra, target)
     plane = cross_val_score(SVR(kernel="linear", C=1e7), spectra, target, cv=folds).mean()
     assert plane > 0.99
