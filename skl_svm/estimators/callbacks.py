@@ -1,29 +1,14 @@
-"""All that we use of `sklearn.callback`, which is experimental and new in scikit-learn 1.9.
-
-A fit is a tree of stages. Callbacks hear each one begin and end, and may then ask for a stop.
-"""
+"""A fit as a tree of stages. Callbacks hear each one begin and end, and may then ask for a stop."""
 
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sklearn import get_config
-from sklearn.callback import CallbackContext, CallbackSupportMixin, with_callbacks
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+from skl_svm.estimators.releases import CALLBACKS_MAKE_REQUESTS, Observable
 
 _BEGIN, _END = "on_fit_task_begin", "on_fit_task_end"
-# From scikit-learn 1.10 on, callbacks request their metadata as scorers do.
-_CALLBACKS_MAKE_REQUESTS = hasattr(CallbackSupportMixin, "get_metadata_routing")
-
-
-class Observable(CallbackSupportMixin):
-    """An estimator that has `set_callbacks`."""
-
-
-def observed(fit: Method) -> Method:
-    """Tear down the callbacks that `Stage.root` set up in this method, however it ends."""
-    return with_callbacks(fit)
 
 
 def _callbacks_of(estimator: Observable) -> Any:
@@ -33,7 +18,7 @@ def _callbacks_of(estimator: Observable) -> Any:
 
 def _metadata_by_hook(estimator: Observable, sample_weight: Any) -> dict[str, Any]:
     metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-    if not (metadata and _CALLBACKS_MAKE_REQUESTS and get_config()["enable_metadata_routing"]):
+    if not (metadata and CALLBACKS_MAKE_REQUESTS and get_config()["enable_metadata_routing"]):
         return {_BEGIN: metadata, _END: metadata}
     hooks = MethodMapping().add(caller="fit", callee=_BEGIN).add(caller="fit", callee=_END)
     router = MetadataRouter(estimator).add(callbacks=_callbacks_of(estimator), method_mapping=hooks)
@@ -46,7 +31,7 @@ class Stage:
     Where no callback listens it has no context, and does nothing.
     """
 
-    def __init__(self, context: CallbackContext | None, arguments: dict[str, Any]) -> None:
+    def __init__(self, context: Any, arguments: dict[str, Any]) -> None:
         self._context, self._arguments = context, arguments
         self._has_begun = False
 

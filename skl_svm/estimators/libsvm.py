@@ -4,10 +4,10 @@ from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
 
 from skl_svm._runtime.arrays import Rows
 from skl_svm.estimators.machine import KernelMachine, read_only
+from skl_svm.estimators.releases import as_sparse
 from skl_svm.fitting import Targets
 from skl_svm.kernels import AsGiven, Function, Gaussian, Kernel, Polynomial
 from skl_svm.kernels.given import empty_like
@@ -21,7 +21,7 @@ class LibsvmMachine(KernelMachine):
     @property
     def support_vectors_(self) -> Rows:
         vectors = super().support_vectors_
-        return read_only(_as_sparse(vectors)) if sparse.issparse(vectors) else vectors
+        return read_only(as_sparse(vectors)) if sparse.issparse(vectors) else vectors
 
     @property
     def fit_status_(self) -> int:
@@ -63,9 +63,4 @@ class LibsvmMachine(KernelMachine):
 
     def _to_public(self, name: str, array: Any) -> Any:
         is_sparse = name != "intercept_" and sparse.issparse(self._held.expansion.vectors)
-        return _as_sparse(array) if is_sparse else super()._to_public(name, array)
-
-
-def _as_sparse(matrix: Any) -> Any:
-    is_array = get_config()["sparse_interface"] == "sparray"
-    return sparse.csr_array(matrix) if is_array else sparse.csr_matrix(matrix)
+        return as_sparse(array) if is_sparse else super()._to_public(name, array)

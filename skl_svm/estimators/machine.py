@@ -28,7 +28,7 @@ from skl_svm.estimators.base import (
     checked_random_state,
     warn,
 )
-from skl_svm.estimators.callbacks import Observable, Stage, observed
+from skl_svm.estimators.callbacks import Stage
 from skl_svm.estimators.descriptions import documented
 from skl_svm.estimators.inputs import (
     blocks_on_a_cluster,
@@ -41,6 +41,7 @@ from skl_svm.estimators.inputs import (
 )
 from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
 from skl_svm.estimators.progress import Monitor, Printer
+from skl_svm.estimators.releases import Observable, observed
 from skl_svm.fitting import Settings, Targets
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.memory import remembering

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state, warn
-from skl_svm.estimators.callbacks import Observable, Stage, observed
+from skl_svm.estimators.callbacks import Stage
 from skl_svm.estimators.epochs import Epochs
 from skl_svm.estimators.inputs import (
     checked_labels,
@@ -19,6 +19,7 @@ from skl_svm.estimators.inputs import (
     checked_targets,
     numeric_rows,
 )
+from skl_svm.estimators.releases import Observable, observed
 from skl_svm.sgd.descent import Hyperparameters
 from skl_svm.sgd.memory import Memory, Snapshot, checksum
 from skl_svm.sgd.stream import advance

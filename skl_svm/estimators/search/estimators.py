@@ -8,13 +8,14 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from skl_svm._runtime.arrays import Rows
 from skl_svm.estimators.base import warn
-from skl_svm.estimators.callbacks import Stage, observed
+from skl_svm.estimators.callbacks import Stage
 from skl_svm.estimators.classifiers import BaseSVC, SoftMarginSVC
 from skl_svm.estimators.descriptions import documented
 from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.machine import KernelMachine, shown
 from skl_svm.estimators.progress import Monitor
 from skl_svm.estimators.regressors import SVR, BaseSVR
+from skl_svm.estimators.releases import observed
 from skl_svm.estimators.search.grid import with_searched_kernel
 from skl_svm.estimators.search.rounds import Findings, search
 from skl_svm.estimators.search.validation import routed_metadata, router
