@@ -94,7 +94,9 @@ class CachedGram(Gram):
         if part is not None:  # Its rows and ours share one budget.
             part.gram.shrink_to(cache.budget_bytes - cache.n_bytes)
         if len(new) and part is not None:
+            cache.slot_of[rows[new]] = -1  # The part reads through us, and must not find them yet.
             self._complete(rows[new], slots, part)
+            cache.slot_of[rows[new]] = slots
         elif len(new):
             self._gram.write_rows(rows[new], cache.slots, slots)
 
