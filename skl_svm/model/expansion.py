@@ -244,7 +244,7 @@ class Expansion:
         columns, B = used_columns(coordinates), self.coefficients
         V = slope * on_columns(coordinates, columns)
         if B.shape[0] * V.shape[1] <= _MOST_WEIGHTS * (V.size + B.size):
-            return columns, dense_weights(B @ V).T, None
+            return columns, np.ascontiguousarray(dense(B @ V).T), None
         return columns, V.T.tocsr() if sparse.issparse(V) else V.T, B
 
     @cached_property
