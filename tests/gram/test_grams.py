@@ -9,12 +9,10 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skl_svm._runtime.threads import team
-from skl_svm.gram import Part, shared
-from skl_svm.gram.cached import CachedGram, RowCache
-from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
-from skl_svm.model.storage import stored
+from skl_svm.gram import Part, cached, shared
+from skl_svm.kernels import Function, Gaussian, Linear, Polynomial, exp
 from skl_svm.tiling import Features
-from skl_svm.tiling.fused import FusedTiling
+from tests.seams import gram_of
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(900, 30)) * (RNG.random((900, 30)) < np.linspace(0.01, 1, 30) ** 3)
@@ -25,10 +23,15 @@ _D = _P.diagonal() + _P.diagonal()[:, np.newaxis] - 2 * _P
 K = (np.exp(-_D / 16) + np.exp(_P / 50) * (_P / 10 + 1) ** 2).astype(np.float64)
 
 
+def with_room_for(n_rows, gram):
+    return cached(gram, n_rows * len(gram) * gram.dtype.itemsize, few_rows=0)
+
+
 def with_evictions(gram):
-    cache = CachedGram(gram, RowCache(gram, 150 * len(gram) * gram.dtype.itemsize))
+    cache = with_room_for(150, gram)
     for first in (0, 0, 100, 100, 200, 200):
         cache.retain(np.arange(first, first + 120))
+    assert cache.shrink_to(np.inf) == 150 * len(gram) * gram.dtype.itemsize
     return cache
 
 
@@ -37,8 +40,8 @@ GRAMS = {
     "sparse": lambda: gram_of(KERNEL, sparse.csr_array(X)),
     "float32": lambda: gram_of(KERNEL, X).in_float32(),
     "float32 sparse": lambda: gram_of(KERNEL, sparse.csr_array(X)).in_float32(),
-    "precomputed": lambda: precomputed(K),
-    "stored": lambda: stored(gram_of(KERNEL, X)),
+    "precomputed": lambda: gram_of("precomputed", K),
+    "stored": lambda: gram_of(KERNEL, X).stored(),
     "shared": lambda: shared(gram_of(KERNEL, X), 50, 2**30, np.arange(900) % 7)[0].in_float32(),
     "cached": lambda: with_evictions(gram_of(KERNEL, X).in_float32()),
     "cached sparse": lambda: with_evictions(gram_of(KERNEL, sparse.csr_array(X)).in_float32()),
@@ -71,46 +74,42 @@ def test_entries_and_products_are_within_their_stated_rounding(name, is_subset):
     assert_array_equal(gram.start_product(columns, beta, rows)(), gram.product(columns, beta, rows))
 
 
-@pytest.mark.parametrize("kernel", [3 + 2 * Linear(), Gaussian(4) + 0.5 * Linear() + 7])
-def test_dropped_terms_move_only_the_intercept(kernel):
-    rows, everyone = X[:50] + 3, np.arange(50)
-    gram, beta = gram_of(kernel, rows), RNG.normal(size=50)
-    beta -= beta.mean()
-    assert_allclose(gram.times(beta) + gram.dropped_terms(everyone) @ beta, kernel(rows) @ beta)
-
-
 WIDE = RNG.normal(size=(2000, 100)) / 10
 
 
-def levels(budget_rows):
+def gaussian(X, Z):
+    return np.exp(-cdist(X, Z, "sqeuclidean"))
+
+
+def nested_caches(kernel, budget_rows):
     """Return a cached Gram, and a part of it that has kept a hundred of its rows."""
-    rows, whole = np.arange(0, 2000, 3), gram_of(Gaussian(1), WIDE)
-    outer = CachedGram(whole, RowCache(whole, budget_rows * 2000 * 8))
+    rows, outer = np.arange(0, 2000, 3), with_room_for(budget_rows, gram_of(kernel, WIDE))
     outer.retain(rows[:20])
-    inner = CachedGram(outer.subset(rows), RowCache(outer.subset(rows), 2**30))
+    inner = with_room_for(len(rows), outer.subset(rows))
     inner.retain(np.arange(100))
     return outer, Part(rows, inner)
 
 
-def test_rows_that_a_part_kept_are_completed_and_not_computed_again(monkeypatch):
-    (outer, part), n_entries, job = levels(2000), [], FusedTiling._job
+def test_rows_that_a_part_kept_are_completed_and_not_computed_again():
+    n_entries = []
 
-    def counting(tiling, left, right, *output):
-        n_entries.append(len(left) * len(right))
-        return job(tiling, left, right, *output)
+    def counting(X, Z):
+        n_entries.append(len(X) * len(Z))
+        return gaussian(X, Z)
 
-    monkeypatch.setattr(FusedTiling, "_job", counting)
+    outer, part = nested_caches(Function(counting), 2000)
+    n_entries.clear()
     wanted = part.rows[:130][::-1].copy()
     outer.retain(wanted, part)
-    assert_allclose(outer.block(wanted), np.exp(-cdist(WIDE[wanted], WIDE, "sqeuclidean")))
+    assert_allclose(outer.block(wanted), gaussian(WIDE[wanted], WIDE))
     assert sum(n_entries) == 80 * (2000 - len(part.rows)) + 30 * 2000
 
 
 def test_a_part_gives_up_its_rows_where_both_caches_would_pass_the_budget():
-    outer, part = levels(140)
+    outer, part = nested_caches(Gaussian(1), 140)
     outer.retain(part.rows[:130], part)
     assert outer.shrink_to(np.inf) + part.gram.shrink_to(np.inf) == 130 * 2000 * 8
-    expected = np.exp(-cdist(WIDE[part.rows[:130]], WIDE, "sqeuclidean"))
+    expected = gaussian(WIDE[part.rows[:130]], WIDE)
     assert_allclose(outer.block(part.rows[:130]), expected)
 
 
@@ -123,24 +122,6 @@ def test_float32_is_not_offered_where_it_would_be_wrong():
         (Gaussian(1e30), 1e30 * X),
     ]:
         assert gram_of(kernel, rows).in_float32().dtype == np.float64
-
-
-@pytest.mark.parametrize("n_rows", [200, 900])
-def test_a_shared_gram_knows_the_linear_term_that_it_centred(n_rows):
-    rows, kernel = X[:n_rows] + 5, Gaussian(4) + Linear()
-    kept, beta = np.arange(n_rows)[::-3], np.array([2.0, -0.5, -1.5])
-    gram = shared(gram_of(kernel, rows), 50, 2**30, np.arange(n_rows) % 7)[0].subset(kept)
-    scores = gram.product(np.arange(3), beta) + gram.dropped_terms(np.arange(3)) @ beta
-    assert_allclose(scores, kernel(rows[kept], rows[kept[:3]]) @ beta, atol=1e-9)
-
-
-@pytest.mark.parametrize("kernel", [3 + 2 * Linear(), Gaussian(4) + 0.5 * Linear() + 7])
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_the_dropped_terms_make_up_the_kernel(kernel, form):
-    rows = X[:50] + 3 * (np.arange(30) == 4)
-    gram = gram_of(kernel, form(rows)).subset(np.arange(50) // 2)
-    u = gram.dropped_terms() + gram.dropped_at_origin()
-    assert_allclose(gram.square(np.arange(50)) + u + u[:, None], kernel(rows[np.arange(50) // 2]))
 
 
 @pytest.mark.parametrize("shape", [(100, 30_000), (30_000, 100)])

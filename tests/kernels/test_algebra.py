@@ -84,7 +84,7 @@ def test_an_ambiguous_name_lists_the_candidates():
 
 @pytest.mark.parametrize("key", ["kernel__sigma", "kernel__gaussian__sigma"])
 def test_parameters_are_searchable(key):
-    model = SoftMarginSVC(kernel=2 * Gaussian() + Linear())
+    model = SoftMarginSVC(kernel=2 * Gaussian(1) + Linear())
     search = GridSearchCV(model, {key: [1e3, 0.5]}, cv=2).fit(*make_circles(60, random_state=0))
     assert search.best_estimator_.kernel_ == 2 * Gaussian(0.5) + Linear()
     assert model.get_params()["kernel__gaussian__sigma"] == 1

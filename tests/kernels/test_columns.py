@@ -160,7 +160,7 @@ def test_a_linear_term_on_timestamps_ignores_their_offset(linear, container):
     r = np.random.RandomState(1)
     X = np.c_[r.randn(400), r.randint(60, size=400), r.randn(400) * (r.rand(400) < 0.04)]
     y, far = X[:, 0] + X[:, 1] / 20 + r.randn(400) > 1.5, container(X + np.array([0, 1.7e9, 0]))
-    model = SoftMarginSVC(kernel=Gaussian().on(0) + linear, tol=1e-6)
+    model = SoftMarginSVC(kernel=Gaussian(1).on(0) + linear, tol=1e-6)
     expected = model.fit(X, y).decision_function(X)
     assert_allclose(model.fit(far, y).decision_function(far), expected, atol=1e-4)
     K = model.kernel(X)

@@ -24,7 +24,6 @@ from skl_svm import (
     kernels,
 )
 from skl_svm._runtime.threads import team
-from skl_svm.gram import ComputedGram
 from skl_svm.kernels import (
     Bilinear,
     ChiSquared,
@@ -39,6 +38,8 @@ from skl_svm.kernels import (
     Tanimoto,
     exp,
 )
+from skl_svm.tiling import tiling_for
+from tests.seams import gram_of, plain_space
 
 N_ROWS, N_COLUMNS = 300, 40
 WIDTHS = np.linspace(1, 4, N_COLUMNS)
@@ -129,7 +130,7 @@ CASES = {
         normalized(lambda x, z: intersection(x, z) + tanimoto(x, z)),
     ),
     "several views": (
-        Gaussian().on(slice(9)) * Laplacian(3).on([8, -1, 2])
+        Gaussian(1).on(slice(9)) * Laplacian(3).on([8, -1, 2])
         + 2 * Linear().on(16)
         + Linear().on(slice(20, None))
         + exp(Tanimoto().on(slice(None, 20, 2))).on(slice(5, None)),
@@ -208,16 +209,17 @@ def test_it_prints_clones_and_pickles(name):
 @each_form
 def test_numpy_tiles_give_the_kernel(name, form):
     kernel, X, K = CASES[name][0], form(rows_for(name)), matrix(name)
-    frame = kernel._frame(X[:100])
-    ours, new = kernel._place(X[:100], frame), kernel._place(X[SOME], frame)
-    assert_allclose(kernel._on_tile(Tile(new, ours)), K[SOME, :100], rtol=1e-13)
-    assert_allclose(kernel._on_tile(DiagonalTile(new)), K[SOME, SOME], rtol=1e-13)
+    space = plain_space(kernel * kernel**0, X[:100])  # In a product, no linear term is centred.
+    tiling = tiling_for(space.split.formula, space.points, compiled=False)
+    block = tiling.block(tiling.batch(space.place(X[SOME])), tiling.own())
+    assert_allclose(block, K[SOME, :100], rtol=1e-13)
+    assert_allclose(space.diagonal(X[SOME]), K[SOME, SOME], rtol=1e-13)
 
 
 @each_form
 def test_compiled_tiles_keep_within_their_stated_rounding(name, form):
     # The square keeps the linear terms from being centred.
-    exact, K = ComputedGram(CASES[name][0] ** 2, form(rows_for(name))), matrix(name) ** 2
+    exact, K = gram_of(CASES[name][0] ** 2, form(rows_for(name))), matrix(name) ** 2
     assert "Bilinear" in repr(CASES[name][0]) or exact.in_float32().dtype == np.float32
     rows, beta = np.arange(N_ROWS), np.random.default_rng(1).normal(size=N_ROWS)
     for gram in (exact, exact.in_float32()):
@@ -235,7 +237,7 @@ def test_results_do_not_depend_on_the_number_of_threads(name):
     X, results = np.concatenate([rows_for(name)] * 3), []
     for n_threads in (1, 3):
         with threadpool_limits(n_threads), team():
-            results.append(ComputedGram(CASES[name][0], X).times(np.cos(np.arange(len(X)))))
+            results.append(gram_of(CASES[name][0], X).times(np.cos(np.arange(len(X)))))
     assert_array_equal(*results)
 
 

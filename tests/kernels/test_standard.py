@@ -20,6 +20,7 @@ from skl_svm.kernels import (
     Spectrum,
     check_mercer,
 )
+from tests.seams import plain_space
 
 RNG = np.random.default_rng(0)
 X, Z = (
@@ -134,11 +135,11 @@ def test_a_value_does_not_depend_on_the_other_rows(kernel, expected, container):
     "kernel",
     [
         Linear() * Linear(),
-        Gaussian() * Linear(),
+        Gaussian(1) * Linear(),
         Gaussian([1, 2, 3]),
         Normalized(Polynomial(2)),
-        Laplacian() * Matern(nu=0.5),
-        ChiSquared() * Intersection(),
+        Laplacian(1) * Matern(1, nu=0.5),
+        ChiSquared(1) * Intersection(),
     ],
     ids=repr,
 )
@@ -147,5 +148,6 @@ def test_rows_near_zero_keep_their_digits_in_a_fit_among_far_ones(kernel, n_rows
     rows[8:, 0] += 1e12
     rows[:, 2] = 0
     rows[:2, 2] = 1e12 + np.array([0.25, 1])  # In a column that stays sparse.
-    gram = ComputedGram(kernel, container(rows))
+    space = plain_space(kernel, container(rows))
+    gram = ComputedGram(space.split, space.points)
     assert_allclose(gram.square(near), kernel(rows[near]), rtol=1e-14)

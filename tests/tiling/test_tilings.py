@@ -11,7 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from skl_svm._runtime.threads import team
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
-from skl_svm.tiling import Batch, fused, tiling_for
+from skl_svm.prepare import prepare
+from skl_svm.tiling import tiling_for
+from tests.seams import plain_space
 
 N_ROWS = 777
 
@@ -35,8 +37,9 @@ def half_zeros():
 
 
 def hashed():
-    columns = np.random.default_rng(0).choice(np.arange(0, 2**13, 4), size=N_ROWS)
-    return sparse.csr_array((np.ones(N_ROWS), (np.arange(N_ROWS), columns)), (N_ROWS, 2**13))
+    columns = np.random.default_rng(0).choice(np.arange(0, 2**14, 4), size=4 * N_ROWS)
+    places = np.arange(4 * N_ROWS) // 4, columns
+    return sparse.csr_array((np.full(4 * N_ROWS, 0.5), places), (N_ROWS, 2**14))
 
 
 # The rows, whether BLAS multiplies their dense part, and whether their rare columns are indexed.
@@ -49,16 +52,15 @@ ROUTES = {
     "narrow and a few rare": (rows_with(3, 200), False, False),
     "wide and a few rare": (rows_with(200, 200), True, False),
     "only rare": (rows_with(0, 1500), False, True),
-    "many more rare columns than values": (hashed(), False, True),
+    "many more columns than values": (hashed(), False, True),
     "wide and many rare": (rows_with(200, 1500), True, True),
 }
 
 
 def prepared(kernel, X, dtype=np.float64):
-    points = kernel._place(X, kernel._frame(X))
-    tiling = tiling_for(kernel, points, compiled=True)
-    source = tiling.source(points)
-    return tiling, Batch(source if dtype == np.float64 else source.in_single_precision())
+    space = plain_space(kernel, X)
+    tiling = tiling_for(space.split.formula, space.points, compiled=True)
+    return tiling, tiling.own(float32=dtype == np.float32)
 
 
 def square(tiling, batch):
@@ -68,14 +70,23 @@ def square(tiling, batch):
     return result[:, : len(batch)]
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-13), (np.float32, 1e-5)])
+TWO_VIEWS = Gaussian(2) + Linear() * Polynomial(2, 0.1) / 20
+
+
 @pytest.mark.parametrize("name", ROUTES)
-def test_every_route_gives_the_kernel(name, dtype, tolerance):
+def test_the_rows_take_the_routes_that_they_stand_for(name):
     X, is_wide, is_indexed = ROUTES[name]
-    tiling, batch = prepared(Gaussian(2) + Linear() * Polynomial(2, 0.1) / 20, X, dtype)
+    tiling, batch = prepared(TWO_VIEWS, X)
     for routes in tiling._routes:
         assert (routes.n_wide > 0, routes.is_indexed) == (is_wide, is_indexed)
     assert (batch.source.operands[0].table.n_slices > 1) or "slices" not in name
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-13), (np.float32, 1e-5)])
+@pytest.mark.parametrize("name", ROUTES)
+def test_every_route_gives_the_kernel(name, dtype, tolerance):
+    X = ROUTES[name][0]
+    tiling, batch = prepared(TWO_VIEWS, X, dtype)
     Z, rng = (
         X[:, np.unique(X.indices)].toarray() if sparse.issparse(X) else X,
         np.random.default_rng(1),
@@ -93,12 +104,14 @@ def test_every_route_gives_the_kernel(name, dtype, tolerance):
             assert_allclose(sums, K[np.ix_(j, i)] @ weights, atol=tolerance, rtol=0)
 
 
-def test_a_long_left_side_is_cut_without_a_seam(monkeypatch):
-    monkeypatch.setattr(fused, "_LEFT_NONZEROS", 1)
-    X = ROUTES["narrow"][0]
+def test_a_long_left_side_is_cut_without_a_seam():
+    X, rows = half_zeros(), np.arange(4200) % N_ROWS  # Over a million values for the loop.
     tiling, batch = prepared(Gaussian(1), X)
+    K = np.exp(-cdist(X.toarray(), X.toarray(), "sqeuclidean"))
     with threadpool_limits(3), team():
-        assert_allclose(square(tiling, batch), np.exp(-cdist(X, X, "sqeuclidean")), atol=1e-14)
+        found = square(tiling, batch[rows])
+    for some in np.split(np.arange(4200), 14):
+        assert_allclose(found[some], K[np.ix_(rows[some], rows)], atol=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +127,11 @@ def test_a_long_left_side_is_cut_without_a_seam(monkeypatch):
 def test_the_recorded_steps_are_the_kernels_formula(kernel, formula):
     X = ROUTES["narrow"][0][:70] + 0.5
     tiling, batch = prepared(kernel, X)
-    assert_allclose(tiling.block(batch, batch), formula(X @ X.T), rtol=1e-12, atol=1e-11)
+    space, found = plain_space(kernel, X), tiling.block(batch, batch)
+    if space.weights:  # A linear term is measured from an origin.
+        u = prepare(Linear(), X).offsets()
+        found += u + u[:, np.newaxis]
+    assert_allclose(found + space.level, formula(X @ X.T), rtol=1e-12, atol=1e-11)
 
 
 @pytest.mark.parametrize(
@@ -135,12 +152,11 @@ def test_exp_is_right_up_to_its_limits_and_zero_or_infinite_past_them(dtype, lea
     [np.random.default_rng(0).random((20_000, 40)), sparse.eye_array(20_000, 2**22, format="csr")],
 )
 def test_what_the_tiles_keep_is_in_proportion_to_the_rows(X):
-    kernel, weights = Gaussian(3), np.ones(300)
-    points = kernel._place(X, kernel._frame(X))
-    tiling = tiling_for(kernel, points, compiled=True)
+    space, weights = plain_space(Gaussian(3), X), np.ones(300)
+    tiling = tiling_for(space.split.formula, space.points, compiled=True)
 
     def kept_after_a_product():
-        batch = Batch(tiling.source(points))
+        batch = tiling.batch(space.points)
         tiling.product(batch[np.arange(300)], weights, batch)
         return tracemalloc.get_traced_memory()[0]
 

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from skl_svm import SVR, SoftMarginSVC, SoftMarginSVCCV
 from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
-from skl_svm.prepare.monomials import power_series
+from skl_svm.prepare import prepare
+from tests.seams import gram_of, whole_kernel
 
 exact = np.vectorize(Fraction, otypes=[object])
 
@@ -31,10 +32,12 @@ def years(n_rows=400):
 
 
 def test_the_series_is_read_from_the_kernels_expression():
-    kernel = 1 + 2 * Polynomial(2, 3, 1) * Linear() + Linear() ** 4
-    assert_allclose(power_series(kernel), [1, 2, 12, 18, 1])
-    assert power_series(exp(Linear())) is None
-    assert power_series(Polynomial(2) + Gaussian()) is None
+    X = np.random.RandomState(0).randn(200, 2) + 3
+    prepared = prepare(1 + 2 * Polynomial(2, 3, 1) * Linear() + Linear() ** 4, X)
+    assert not prepared.gram.has_rest
+    assert_allclose(whole_kernel(prepared), np.polyval([1, 18, 12, 2, 1], X @ X.T))
+    assert gram_of(exp(Linear()), X).width == 0
+    assert gram_of(Polynomial(2) + Gaussian(1), X).has_rest
 
 
 def determinant(matrix):
@@ -56,7 +59,7 @@ def test_even_the_smallest_feature_keeps_its_digits(series, offset, spread, far)
     X[1] *= far
     X += offset
     kernel = sum(c * Linear() ** p for p, c in enumerate(series) if c)
-    Z = PolynomialGram(kernel, np.array(series, float), X).features.dense
+    Z = gram_of(kernel, X).features.dense
     rows = exact(X[: Z.shape[1] + 1])
     K = sum(c * (rows @ rows.T) ** p for p, c in enumerate(series))
     squared_volume = determinant(K[1:, 1:] - K[:1, 1:] - K[1:, :1] + K[0, 0])
@@ -65,13 +68,13 @@ def test_even_the_smallest_feature_keeps_its_digits(series, offset, spread, far)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_the_dropped_terms_make_up_the_kernel(form):
+def test_the_offsets_make_up_the_kernel(form):
     X, kernel = years(30)[0], 5 + Polynomial(2) * Linear()
-    gram = gram_of(kernel, form(X))
-    K, u = gram.square(np.arange(30)), gram.dropped_terms() + gram.dropped_at_origin()
-    assert_allclose(K + u + u[:, np.newaxis], kernel(X), rtol=1e-13)
-    found = centred_diagonal(kernel, gram.row_origin(), form(X), explicit=True)
-    assert_allclose(found, K.diagonal(), rtol=1e-12)
+    prepared = prepare(kernel, form(X))
+    assert not prepared.gram.has_rest
+    assert_allclose(whole_kernel(prepared), kernel(X), rtol=1e-13)
+    expected = prepared.gram.square(np.arange(30)).diagonal()
+    assert_allclose(prepared.space.diagonal(form(X)), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +139,8 @@ def test_a_changed_attribute_takes_effect(name):
     X, y = years(100)
     X[:, 2] -= 1960
     model = SoftMarginSVC(kernel=Polynomial(2)).fit(X, y)
-    getattr(model, name)[..., 0] += 0.5
+    value = getattr(model, name).copy()
+    value[..., 0] += 0.5
+    setattr(model, name, value)
     expected = model.dual_coef_ @ model.kernel_(model.support_vectors_, X) + model.intercept_
     assert_allclose(model.decision_function(X), expected[0], atol=1e-5)
