@@ -10,6 +10,7 @@ from skl_svm.fitting.calibration import NEVER, dealt
 from skl_svm.fitting.platt import HeldOut, fit_sigmoids
 from skl_svm.kernels import Gaussian, Linear
 from skl_svm.model.schemes import coupled
+from tests.seams import gram_of
 
 
 def sigmoid_of(scores, is_positive):
@@ -74,14 +75,15 @@ def test_certain_pairs_leave_every_class_some_probability():
     assert coupled(wins, 4).min() > 1e-8
 
 
-@pytest.mark.parametrize("kernel", [Gaussian(), Linear()])
-def test_folds_are_stratified_and_keep_rare_copies_together(kernel):
+@pytest.mark.parametrize("kernel", [Gaussian(1), Linear()])
+def test_folds_are_stratified_and_keep_copies_together(kernel):
     X = np.random.RandomState(0).randn(33, 3)
     rows = np.r_[0:33, 0, 0, 1, [30] * 9, 32]
     codes = np.repeat([0, 1, 2, 3], [20, 10, 2, 1])[rows]
-    folds = dealt(gram_of(kernel, X[rows]), codes, np.ones(len(rows)))
+    folds = dealt(gram_of(kernel, X[rows]), codes, np.ones(len(rows)))[0]
     assert_array_equal(np.bincount(folds[:20]), [4] * 5)
     assert_array_equal(np.bincount(folds[20:30]), [2] * 5)
     assert_array_equal(folds[33:36], folds[[0, 0, 1]])
-    assert_array_equal(np.bincount(folds[rows == 30]), [2] * 5)
+    assert_array_equal(folds[rows == 30], folds[30])
+    assert NEVER != folds[30] != folds[31] != NEVER
     assert_array_equal(folds[rows == 32], NEVER)

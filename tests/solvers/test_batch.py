@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -60,11 +61,15 @@ def test_many_uneven_classes_give_svcs_machines_on_any_number_of_threads():
 
 def test_many_classes_need_no_dense_code_matrix():
     X, y = blobs(900, 300)
+    SoftMarginSVC(solver="smo").fit(*blobs(90, 30)).predict(X)  # Loading Numba takes memory too.
+    tracemalloc.start()
     model = SoftMarginSVC().fit(X, y)
-    assert model.score(X[:50], y[:50]) == svm.SVC(
-        gamma=model.kernel_.sigma**-2, break_ties=True
-    ).fit(X, y).score(X[:50], y[:50])
-    assert "coding" not in vars(model._model.scheme)
+    score = model.score(X[:50], y[:50])
+    n_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    peer = svm.SVC(gamma=model.kernel_.sigma**-2, break_ties=True).fit(X, y)
+    assert score == peer.score(X[:50], y[:50])
+    assert n_bytes < model.coding_.nbytes
     assert model.certificate_.converged
 
 

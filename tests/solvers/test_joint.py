@@ -12,7 +12,11 @@ from skl_svm import HardMarginSVC, NotSeparableError, SGDHinge, SoftMarginSVC, c
 from skl_svm.inspection import margins
 from skl_svm.kernels import Gaussian
 from skl_svm.losses import multiclass_hinge
-from skl_svm.solvers import chunking
+from skl_svm.problems import Solution
+from skl_svm.problems.builders import joint_margin
+from skl_svm.solvers import chunking, newton
+from skl_svm.solvers.budget import Budget
+from tests.seams import gram_of
 
 SOLVERS = ["cvxopt", "smo", "cd"]
 
@@ -113,17 +117,6 @@ def test_intercepts_have_the_least_norm(solver, offset):
     assert_allclose(model.intercept_, least, atol=1e-6)
 
 
-def test_largest_mean_of_a_cycle():
-    leads = np.array([[0, 1, -9], [-9, 0, 2], [3, -np.inf, 0]])
-    assert class_graph.largest_cycle_mean(leads) == 2
-
-
-def test_flow_takes_a_detour():
-    capacity = np.array([[0, 1, 5], [0, 0, 0], [0, 5, 0.0]])
-    flow = class_graph.routed(capacity, np.array([3, -3, 0.0]))
-    assert_allclose(flow, [[0, 1, 2], [0, 0, 0], [0, 2, 0]])
-
-
 def test_forms_agree_on_sparse_rows_with_an_offset():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 60)) * (rng.random((400, 60)) < 0.1)
@@ -152,29 +145,32 @@ def test_hard_inputs_converge(parameters, scales):
     assert certify(model, X * scales, y).converged
 
 
-def test_chunks_reach_the_optimum(monkeypatch):
-    X, y = blobs(300)
-    expected = joint(1e3, kernel="rbf").fit(X, y).certificate_
-    monkeypatch.setattr(OnKernel, "chunking", lambda *counts: 0.0)
-    monkeypatch.setattr(OnKernel, "least", lambda *counts: 0.0)
-    monkeypatch.setattr(chunking, "NEW_VARIABLES", 128)
-    proof = certify(joint(1e3, kernel="rbf").fit(X, y), X, y)
-    assert proof.converged
-    assert proof.dual == pytest.approx(expected.dual, rel=1e-6)
+def assert_reaches(method, model, X, y, weights, budget, rel):
+    """Hold one method, from zeros, to the optimum of a fitted model."""
+    problem = joint_margin(y, model.C * weights, y.max() + 1)
+    Q = problem.hessian(gram_of(model.kernel_, X))
+    found = method.solve(Q, problem, budget, Solution.at(Q, problem, np.zeros(len(problem)), 0))
+    alpha, B = found.beta, problem.variables.coefficients(found.beta, len(y))
+    assert np.all((alpha >= 0) & (alpha <= problem.upper))
+    assert_allclose(B.sum(axis=0), 0, atol=1e-9 * alpha.sum())
+    scores = model.kernel_(X) @ B
+    assert problem.violation(alpha, 1 - problem.variables.of_rows(scores)) <= budget.tol
+    dual = alpha.sum() - (B * scores).sum() / 2
+    assert dual == pytest.approx(model.certificate_.dual, rel=rel)
+
+
+def test_chunks_reach_the_optimum():
+    X, y = blobs(400)  # With no cache, a chunk cannot hold all the variables.
+    model = joint(1e3, kernel="rbf").fit(X, y)
+    assert_reaches(chunking, model, X, y, np.ones(400), Budget(cache_bytes=0), rel=1e-6)
 
 
 @pytest.mark.parametrize("C", [10, 1e4])
-def test_newton_on_a_kernel_reaches_the_optimum(monkeypatch, C):
+def test_newton_on_a_kernel_reaches_the_optimum(C):
     X, y = blobs(90)
     weights = np.random.default_rng(0).uniform(0.2, 3, 90)
-    expected = joint(C, kernel="rbf", solver="cvxopt").fit(X, y, weights).certificate_
-    monkeypatch.setattr(OnKernel, "newton", lambda *counts: 0.0)
-    monkeypatch.setattr(OnKernel, "least", lambda *counts: 0.0)
-    monkeypatch.setattr(chunking, "solve", lambda Q, problem, budget, solution: solution)
-    model = joint(C, kernel="rbf", solver="smo", tol=1e-6).fit(X, y, weights)
-    proof = certify(model, X, y, weights)
-    assert proof.converged
-    assert proof.dual == pytest.approx(expected.dual, rel=1e-7)
+    model = joint(C, kernel="rbf", solver="cvxopt").fit(X, y, weights)
+    assert_reaches(newton, model, X, y, weights, Budget(tol=1e-6), rel=1e-7)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -194,7 +190,9 @@ def test_a_fit_cut_short_says_so_and_keeps_true_bounds(solver, limit):
 def test_certify_notices_a_changed_model(name):
     X, y = blobs(40)
     model = joint().fit(X, y)
-    getattr(model, name)[0] *= 1.1
+    value = getattr(model, name).copy()
+    value[0] *= 1.1
+    setattr(model, name, value)
     assert not certify(model, X, y).converged
 
 

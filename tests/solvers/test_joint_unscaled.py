@@ -8,7 +8,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
 from skl_svm.losses import multiclass_hinge
-from skl_svm.solvers import newton
 
 JOINT = {"kernel": "linear", "multiclass": "joint"}
 
@@ -66,19 +65,17 @@ def test_wide_sparse_rows_with_a_timestamp():
     assert_allclose(rare.decision_function(X), dense.decision_function(X), atol=1e-5)
 
 
-def test_newton_returns_the_best_primal_that_it_saw(monkeypatch):
+def test_newton_returns_the_best_primal_that_it_saw():
+    """A later stop has seen all that an earlier one has, though its own last step may be worse."""
     X, y = blobs(45)
-    X, seen, move_to = X * [1e9, 1, 1], [], newton._Run._move_to
-
-    def recorded(run, at):
-        seen.append(at.w @ at.w / 2 + np.maximum(at.residuals, 0).sum())
-        move_to(run, at)
-
-    n_iter = SoftMarginSVC(solver="cd", **JOINT).fit(X, y).n_iter_[0]
-    monkeypatch.setattr(newton._Run, "_move_to", recorded)
-    with pytest.warns(ConvergenceWarning, match="max_iter"):
-        model = SoftMarginSVC(solver="cd", max_iter=int(n_iter) - 20, **JOINT).fit(X, y)
-    assert objective(model, X, y) <= min(seen) * (1 + 1e-9)
+    X, objectives = X * [1e9, 1, 1], []
+    n_iter = int(SoftMarginSVC(solver="cd", **JOINT).fit(X, y).n_iter_[0])
+    for max_iter in range(n_iter - 60, n_iter - 19, 4):
+        with pytest.warns(ConvergenceWarning, match="max_iter"):
+            model = SoftMarginSVC(solver="cd", max_iter=max_iter, **JOINT).fit(X, y)
+        objectives.append(objective(model, X, y))
+    assert np.all(objectives <= np.minimum.accumulate(objectives) * (1 + 1e-9))
+    assert objectives[-1] < objectives[0]
 
 
 @pytest.mark.parametrize("solver", ["cvxopt", "smo"])

@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
 from skl_svm.kernels import Bilinear, Linear
+from skl_svm.problems import Status
 from skl_svm.problems.builders import margin
-from skl_svm.problems.solution import Status
-from skl_svm.solvers import policy, systems
 from skl_svm.solvers.budget import Budget
-from skl_svm.tiling import Features
+from skl_svm.solvers.machines import fit_machines
+from tests.seams import gram_of
 
 own_solvers = pytest.mark.parametrize("solver", ["cd", "cvxopt"])
 all_solvers = pytest.mark.parametrize("solver", ["cd", "cvxopt", "smo"])
@@ -27,10 +27,6 @@ all_solvers = pytest.mark.parametrize("solver", ["cd", "cvxopt", "smo"])
 
 def soft(**parameters):
     return SoftMarginSVC(**{"kernel": "linear", **parameters})
-
-
-def solve(solver, gram, problem, budget, start=None):
-    return policy.solve(gram, problem, solver, budget, policy.starting_point(gram, problem, start))
 
 
 def noisy(n_rows, n_columns, *, density=1.0, noise=0.5, seed=0):
@@ -116,7 +112,7 @@ def test_certify_judges_coef_and_its_tie_to_the_dual():
     X, y = noisy(80, 3)
     model = soft().fit(X, y)
     turned = copy.deepcopy(model)
-    turned.coef_[0, 0] += 0.1
+    turned.coef_ = model.coef_ + np.array([0.1, 0, 0])
     proof = certify(turned, X, y)
     assert not proof.converged
     assert proof.primal == pytest.approx(objective(turned, X, y))
@@ -124,7 +120,9 @@ def test_certify_judges_coef_and_its_tie_to_the_dual():
 
     # Every row is still on its right side of the margin, but this β does not give that w.
     shifted, free = copy.deepcopy(model), np.flatnonzero(abs(model.dual_coef_[0]) < 1)
-    shifted.dual_coef_[0, free[:2]] += [0.01, -0.01]
+    beta = model.dual_coef_.copy()
+    beta[0, free[:2]] += [0.01, -0.01]
+    shifted.dual_coef_ = beta
     proof = certify(shifted, X, y)
     assert not proof.converged
     assert proof.primal == pytest.approx(model.certificate_.primal)
@@ -183,27 +181,6 @@ def test_hard_verdict_matches_a_linear_programme(solver, seed):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "width", "stiffness", "largest_side"),
-    [(50, 8, 1, 99), (30, 200, 1, 99), (60, 200, 1e3, 40), (60, 200, 1, 40), (90, 50, 1, 40)],
-)
-@pytest.mark.parametrize("outsize", [1, 1e7])
-@pytest.mark.parametrize("few_entries", [0, 2**17], ids=["compiled", "as an array"])
-def test_newton_systems(monkeypatch, n_rows, width, stiffness, largest_side, outsize, few_entries):
-    monkeypatch.setattr(systems, "_FEW_ENTRIES", few_entries)
-    monkeypatch.setattr(systems, "_ENTRIES_AT_ONCE", 60)
-    monkeypatch.setattr(systems, "LARGEST_SIDE", largest_side)
-    monkeypatch.setattr(systems, "_CG_TOL_ON_COLUMNS", 1e-12)
-    X, rng = noisy(n_rows, width, density=0.3)[0], np.random.default_rng(1)
-    scales = np.append(outsize, np.ones(width))
-    Z = Features(X[:, :3] * scales[:3], sparse.csr_array(X[:, 3:]))
-    S, right_side = stiffness * rng.uniform(1, 2, n_rows), rng.normal(size=width + 1)
-    A = np.column_stack([X, np.ones(n_rows)])
-    H = np.diag(np.append(scales[:-1] ** -2.0, 0)) + A.T * S @ A
-    step = systems.newton_step(Z, np.arange(n_rows), S, scales * right_side)
-    assert_allclose(scales * step, np.linalg.solve(H, right_side), atol=1e-6)
-
-
-@pytest.mark.parametrize(
     ("solver", "shape", "density"), [("cvxopt", (6000, 5), 1), ("cd", (3000, 50_000), 2e-4)]
 )
 def test_forms_no_square_and_densifies_nothing(solver, shape, density):
@@ -248,25 +225,27 @@ def test_every_max_iter_gives_a_feasible_model_with_true_bounds(solver):
 @own_solvers
 def test_deadline_and_report_stop_a_solve(solver):
     X, y = noisy(400, 4)
-    gram, problem = LinearGram(Linear(), X * 100), margin(y * 1.0, np.ones(400))
-    assert solve(solver, gram, problem, Budget(deadline=0)).status is Status.MAX_TIME
+    gram, problem = gram_of(Linear(), X * 100), margin(y * 1.0, np.ones(400))
+    assert fit_machines(gram, problem, solver, Budget(deadline=0)).statuses == Status.MAX_TIME
     heard = []
     budget = Budget(report=lambda n_iter, violation: heard.append(n_iter) or len(heard) == 5)
-    assert solve(solver, gram, problem, budget).status is Status.CALLBACK
+    assert fit_machines(gram, problem, solver, budget).statuses == Status.CALLBACK
     assert heard == sorted(heard)
 
 
 def test_a_start_saves_work_on_a_subset():
     X, y = noisy(1200, 2000, density=0.01)
     rows = np.arange(0, 1200, 2)
-    gram = LinearGram(Linear(), sparse.csr_array(X)).subset(rows)
+    gram = gram_of(Linear(), sparse.csr_array(X)).subset(rows)
     problem = margin(y[rows] * 1.0, np.ones(600))
-    cold = solve("cd", gram, problem, Budget(tol=1e-6))
-    start = cold.beta.copy()
-    warm = solve("cd", gram, problem, Budget(), start)
+    cold = fit_machines(gram, problem, "cd", Budget(tol=1e-6))
+    beta = np.bincount(cold.rows, cold.beta, 600)
+    start = beta.copy()
+    warm = fit_machines(gram, problem, "cd", Budget(), start)
     assert warm.n_iter == 1 < cold.n_iter
-    assert_array_equal(start, cold.beta)
-    assert_allclose(warm.primal.w, soft(tol=1e-6).fit(X[rows], y[rows]).coef_[0], atol=1e-4)
+    assert_array_equal(start, beta)
+    expected = soft(tol=1e-6).fit(X[rows], y[rows]).coef_[0]
+    assert_allclose(warm.beta @ X[rows[warm.rows]], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("multiclass", ["ovo", "ovr"])

@@ -7,11 +7,14 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
-from skl_svm import Certificate, problems
+from skl_svm import Certificate
 from skl_svm.kernels import Gaussian, Linear
+from skl_svm.prepare import prepare
+from skl_svm.problems import builders
 from skl_svm.problems.overlap import ClassesOverlap
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.machines import fit_machines
+from tests.seams import gram_of
 
 C, NU, EPSILON = 3.0, 0.6, 0.2
 KINDS = ["epsilon regression", "nu regression", "nu margin", "one class", "smallest ball"]
@@ -25,13 +28,15 @@ def data(n_rows):
     return X, X[:, 1] + 0.4 * rng.normal(size=n_rows), rng.uniform(0.5, 3, n_rows)
 
 
-def built(kind, gram, y, s):
+def built(kind, prepared, y, s, nu=NU):
+    gram, level = prepared.gram, prepared.space.level
+    apart = builders.typical_squared_distance(gram)
     return {
-        "epsilon regression": lambda: problems.epsilon_regression(7 + y, s, C, EPSILON),
-        "nu regression": lambda: problems.nu_regression(7 + y, s, C, NU),
-        "nu margin": lambda: problems.nu_margin(np.sign(y), s, NU),
-        "one class": lambda: problems.one_class(gram, s, NU),
-        "smallest ball": lambda: problems.smallest_ball(gram, s, NU),
+        "epsilon regression": lambda: builders.epsilon_regression(7 + y, s, C, EPSILON),
+        "nu regression": lambda: builders.nu_regression(7 + y, s, C, nu),
+        "nu margin": lambda: builders.nu_margin(np.sign(y), s, nu),
+        "one class": lambda: builders.one_class(gram, s, nu, apart, prepared.offsets(), level),
+        "smallest ball": lambda: builders.smallest_ball(gram, s, nu, apart),
     }[kind]()
 
 
@@ -80,8 +85,8 @@ def test_optimum_is_that_of_a_plain_qp(kind, kernel, solver):
     b = np.ravel(found["y"])
     rho = (b[1] - b[0]) / 2 if kind == "nu margin" else 1.0
 
-    gram = gram_of(kernel, X)
-    machine = fit_machines(gram, built(kind, gram, y, s), solver, Budget())
+    prepared = prepare(kernel, X)
+    machine = fit_machines(prepared.gram, built(kind, prepared, y, s), solver, Budget())
     expected = K[:, rows] @ np.ravel(found["x"]) / rho
     assert_allclose(K[:, machine.rows] @ machine.beta, expected, atol=1e-4, rtol=1e-6)
     proof = Certificate(*machine.proofs[0])
@@ -102,12 +107,12 @@ def test_optimum_is_that_of_a_plain_qp(kind, kernel, solver):
 def test_large_fits_meet_the_kkt_conditions_cold_and_warm(kind, kernel, solver, n_rows):
     X, y, s = data(n_rows)
     kernel, K = kernel_and_matrix(kernel, X)
-    gram, (rows, t, limits, A, totals) = gram_of(kernel, X), stated(kind, K, y, s)
-    problem, guess = built(kind, gram, y, s), None
+    prepared, (rows, t, limits, A, totals) = prepare(kernel, X), stated(kind, K, y, s)
+    problem, guess = built(kind, prepared, y, s), None
     for _ in range(2):
-        machine = fit_machines(gram, problem, solver, Budget(), guess)
+        machine = fit_machines(prepared.gram, problem, solver, Budget(), guess)
         start = np.bincount(machine.rows, machine.beta, n_rows)
-        guess = problem.variables.of_rows(start)
+        guess = start[problem.rows]
         beta = np.where(start[rows] * limits > 0, start[rows], 0.0)
         scale = np.abs(beta).sum() / np.abs(totals).sum() if kind == "nu margin" else 1.0
         assert_allclose(A @ beta, scale * np.array(totals), atol=1e-9 * np.abs(beta).sum())
@@ -125,7 +130,7 @@ def test_reduced_hulls_that_meet_are_proved_to(solver, n_rows):
     X, y, s = data(n_rows)
     signs = np.sign(y) * np.resize([1, 1, 1, -1], n_rows)
     with pytest.raises(ClassesOverlap) as caught:
-        fit_machines(gram_of(Linear(), X), problems.nu_margin(signs, s, 0.1), solver, Budget())
+        fit_machines(gram_of(Linear(), X), builders.nu_margin(signs, s, 0.1), solver, Budget())
     proof = caught.value.overlap
     assert np.linalg.norm(signs[proof.rows] * proof.weights @ X[proof.rows]) < 1e-8
 
@@ -133,14 +138,10 @@ def test_reduced_hulls_that_meet_are_proved_to(solver, n_rows):
 @pytest.mark.parametrize(("kernel", "solver"), SETUPS)
 @pytest.mark.parametrize("n_rows", [30, 400])
 def test_a_feasible_set_of_one_point(kernel, solver, n_rows):
-    X, _, s = data(n_rows)
-    gram = gram_of(kernel_and_matrix(kernel, X)[0], X)
-    machine = fit_machines(gram, problems.one_class(gram, s, 1.0), solver, Budget())
+    X, y, s = data(n_rows)
+    prepared = prepare(kernel_and_matrix(kernel, X)[0], X)
+    machine = fit_machines(
+        prepared.gram, built("one class", prepared, y, s, nu=1.0), solver, Budget()
+    )
     assert_allclose(machine.beta, s)
     assert machine.proofs["converged"].all()
-
-
-def test_spread_ignores_outliers_and_a_common_value():
-    y = np.random.default_rng(0).normal(size=1000)
-    assert problems.spread_of(np.r_[y, 1e9], np.ones(1001)) == pytest.approx(1, rel=0.1)
-    assert problems.spread_of(np.r_[np.zeros(99), 10], np.ones(100)) == pytest.approx(0.99**0.5)

@@ -13,11 +13,11 @@ from skl_svm import SVR, NuSVC, OneClassSVM, SoftMarginSVC
 from skl_svm._runtime import threads
 from skl_svm._runtime.threads import team
 from skl_svm.kernels import Gaussian
+from skl_svm.problems import Solution, Status
 from skl_svm.problems.builders import margin
-from skl_svm.problems.solution import Status
 from skl_svm.solvers import smo
 from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.policy import starting_point
+from tests.seams import gram_of
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(4000, 6))
@@ -36,9 +36,9 @@ def blocks(monkeypatch):
         return threads.meanwhile(job)
 
     class Block(smo.Block):
-        def __init__(self, level, chosen):
-            super().__init__(level, chosen)
-            seen.append((len(level.problem), chosen.variables, level.beta.copy()))
+        def __init__(self, current, chosen):
+            super().__init__(current, chosen)
+            seen.append((len(current.problem), chosen.variables, current.beta.copy()))
 
     monkeypatch.setattr(smo, "meanwhile", meanwhile)
     monkeypatch.setattr(smo, "Block", Block)
@@ -51,7 +51,7 @@ def test_no_block_and_no_result_has_a_gradient_that_lags(blocks, sigma, max_iter
     K, gram = np.exp(-cdist(X, X, "sqeuclidean") / sigma**2), gram_of(Gaussian(sigma), X)
     problem, budget = margin(SIGNS, np.full(4000, 3.0)), Budget(max_iter=max_iter)
     with team(size=3):
-        found = smo.solve(gram, problem, budget, starting_point(gram, problem, None))
+        found = smo.solve(gram, problem, budget, Solution.at(gram, problem, np.zeros(4000), 0))
 
     assert found.status is (Status.DONE if max_iter == np.inf else Status.MAX_ITER)
     assert found.n_iter == max_iter or problem.violation(found.beta, found.gradient) <= 1e-3

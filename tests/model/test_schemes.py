@@ -14,16 +14,13 @@ from threadpoolctl import threadpool_limits
 from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
 from skl_svm.inspection import Role, margins
 from skl_svm.kernels import Gaussian
-from skl_svm.model import Classes
-from skl_svm.model.schemes import SCHEMES
-from skl_svm.solvers.budget import Budget
 
 X, y = make_blobs(48, 3, centers=4, cluster_std=4, random_state=0)
 NEW = np.random.default_rng(0).uniform(-12, 12, (200, 3))
 MANY = make_blobs(900, 6, centers=5, cluster_std=5, random_state=0)
 
 
-@pytest.fixture(params=list(SCHEMES))
+@pytest.fixture(params=["ovo", "ovr", "hierarchical", "joint"])
 def scheme(request):
     return request.param
 
@@ -117,19 +114,3 @@ def test_roles_follow_the_support_vectors(scheme):
     assert_array_equal(np.flatnonzero(~idle), np.sort(model.support_))
     assert found.functional[idle].min() >= 1 - 1e-9
     assert found.functional[~idle].max() <= 1 + 1e-9
-
-
-def test_a_start_at_the_optimum_saves_the_work(scheme):
-    rows, labels = MANY
-    task = Task(gram_of(Gaussian(10), rows), labels, np.ones(len(labels)))
-    planned = SCHEMES[scheme].plan(task, Classes(5, task.limits))
-    cold = planned.fit(task, "smo", Budget(tol=1e-5))
-    starts = np.zeros((len(cold.intercepts), len(labels)))
-    starts[cold.machines, cold.rows] = cold.beta
-    warm = planned.fit(task, "smo", Budget(), lambda *pairs: starts[pairs])
-    assert not warm.n_iter.any()
-    assert warm.proofs["converged"].all()
-    # A guess from another C and other rows is not even feasible.
-    far = planned.fit(task, "smo", Budget(), lambda *pairs: (3 * starts * (rows[:, 0] > 0))[pairs])
-    assert far.proofs["converged"].all()
-    assert far.proofs["dual"] == pytest.approx(cold.proofs["dual"], rel=1e-4)
