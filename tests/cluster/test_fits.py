@@ -25,9 +25,12 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skl_svm import SVC, SVDD, SVR, HardMarginSVC, NuSVC, OneClassSVM, SoftMarginSVC, certify
+from skl_svm.cluster.blocks import Blocks
+from skl_svm.cluster.gram import sharded
 from skl_svm.cluster.shards import Shards, balanced
-from skl_svm.estimators.progress import Printer
 from skl_svm.kernels import Gaussian, Linear, Polynomial
+from skl_svm.prepare import prepare
+from skl_svm.solvers.budget import Budget
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(7000, 4))
@@ -86,15 +89,15 @@ def scores(model, rows):
 
 
 def in_round(number, action):
-    """Act in the middle of a verbose fit, when the solver reports for the so manyth time."""
-    numbers = iter(range(1, 10**6))
+    """Act in the middle of a fit, when the solver reports for the so manyth time."""
+    numbers, spent = iter(range(1, 10**6)), Budget.spent
 
-    def report(*_):
+    def report(*arguments):
         if next(numbers) == number:
             action()
-        return False
+        return spent(*arguments)
 
-    return mock.patch.object(Printer, "__call__", report)
+    return mock.patch.object(Budget, "spent", report)
 
 
 def kill(client, count):
@@ -110,6 +113,8 @@ def kill(client, count):
         (SoftMarginSVC(kernel=Polynomial(2)), X, Y),
         (SoftMarginSVC(kernel=Polynomial(2)), X - X.mean(axis=0), Y),
         (SoftMarginSVC(kernel="linear"), UNSCALED, Y),
+        (SoftMarginSVC(kernel=Gaussian().on([0]) + Linear()), UNSCALED, Y),
+        (SoftMarginSVC(kernel=Polynomial(2).on([0, 3]) + Gaussian().on([1, 2])), X, Y),
         (SoftMarginSVC(kernel="laplacian", multiclass="ovr"), X, THREE),
         (SoftMarginSVC(multiclass="hierarchical"), X, THREE),
         (SoftMarginSVC(multiclass="joint"), X, THREE),
@@ -196,10 +201,9 @@ def test_the_client_holds_much_less_than_the_rows(client, kernel):
 
     blocks = [da.from_delayed(dask.delayed(block)(seed), (4000, 400), float) for seed in range(12)]
     rows, y = da.concatenate(blocks), np.arange(48_000) % 2
-    SoftMarginSVC(kernel=kernel).fit(
-        rows[:8000], y[:8000]
-    )  # Loading the compiled loops takes memory too.
-    with mock.patch.object(fetching, "_KEPT_VALUES", 2**19):
+    # Loading the compiled loops takes memory too.
+    SoftMarginSVC(kernel=kernel).fit(rows[:8000], y[:8000])
+    with mock.patch("skl_svm.cluster.shards._KEPT_VALUES", 2**19):
         tracemalloc.start()
         model = SoftMarginSVC(kernel=kernel, cache_size=10).fit(rows, y)
         peak = tracemalloc.get_traced_memory()[1]
@@ -208,11 +212,58 @@ def test_the_client_holds_much_less_than_the_rows(client, kernel):
     assert peak < rows.nbytes / 2
 
 
+def remote(cache_bytes):
+    return sharded(Blocks.of(spread(WIDE), finite=True, reader="a test"), cache_bytes)
+
+
+def assert_has_the_products(gram, rows):
+    """Take columns that are kept and others, on all of the Gram's rows and on a few."""
+    columns, beta = np.arange(0, 600, 3), np.cos(np.arange(200))
+    expected = Gaussian(20)(WIDE[rows], WIDE[rows[columns]]) @ beta
+    assert_allclose(gram.product(columns, beta), expected, atol=1e-10)
+    few = np.array([4500, 3, 20])
+    assert_allclose(gram.product(columns, beta, few), expected[few], atol=1e-10)
+
+
+@pytest.mark.parametrize("first", ["the whole", "the subset"])
+def test_kept_rows_serve_a_gram_and_its_subset(client, first):
+    everyone, some = np.arange(len(WIDE)), np.flatnonzero(np.arange(len(WIDE)) % 4)[::-1]
+    with remote(2**30) as rows:
+        whole = prepare(Gaussian(20), rows).gram
+        if first == "the whole":
+            whole.retain(some[:300])
+        subset = whole.subset(some)
+        subset.retain(np.arange(100, 400))
+        whole.retain(np.arange(200, 500))
+        assert_has_the_products(whole, everyone)
+        assert_has_the_products(subset, some)
+
+
+def test_a_worker_keeps_rows_within_the_cache_for_all_grams_together(client):
+    cache_bytes, everyone = 2**23, np.arange(len(WIDE))
+    with remote(cache_bytes) as rows:
+        whole = prepare(Gaussian(20), rows).gram
+        grams = [whole.subset(everyone) for _ in range(3)]
+        whole.retain(everyone[:10])  # Loading the compiled loops takes memory too.
+        assert_has_the_products(whole, everyone)
+        del whole
+        client.run(tracemalloc.start)
+        try:
+            for gram in grams:
+                gram.retain(everyone[:600])  # Each would take twice the cache.
+            n_bytes = [held for held, _ in client.run(tracemalloc.get_traced_memory).values()]
+        finally:
+            client.run(tracemalloc.stop)
+        assert cache_bytes / 4 < min(n_bytes) <= max(n_bytes) < cache_bytes
+        for gram in grams:
+            assert_has_the_products(gram, everyone)
+
+
 @pytest.mark.parametrize(("kernel", "n_lost"), [("rbf", 1), ("linear", 2)])
 def test_a_lost_worker_costs_time_and_not_the_fit(client, kernel, n_lost):
     before, rows = set(client.run(os.getpid).values()), spread(WIDE).persist()
     with in_round(2, lambda: kill(client, n_lost)):
-        model = SoftMarginSVC(kernel=kernel, verbose=True).fit(rows, THREE)
+        model = SoftMarginSVC(kernel=kernel).fit(rows, THREE)
     client.cancel(rows)
     assert len(before - set(client.run(os.getpid).values())) == n_lost
     assert np.all(certify(model, WIDE, THREE).converged)
@@ -221,7 +272,7 @@ def test_a_lost_worker_costs_time_and_not_the_fit(client, kernel, n_lost):
 def test_blocks_that_come_back_with_other_values_end_the_fit(client):
     unseeded = spread().map_blocks(lambda rows: rows + np.random.default_rng().random() / 100)
     with in_round(2, lambda: kill(client, 1)), pytest.raises(RuntimeError, match="other values"):
-        SoftMarginSVC(verbose=True).fit(unseeded, Y)
+        SoftMarginSVC().fit(unseeded, Y)
 
 
 def test_ctrl_c_keeps_the_last_model_and_frees_the_workers(client):

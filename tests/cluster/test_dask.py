@@ -27,7 +27,7 @@ from skl_svm.kernels import Gaussian, Linear
 # joblib scatters arguments of over 1,000 bytes, and these rows make even a fold's indices such.
 X, y = make_circles(200, noise=0.2, factor=0.5, random_state=0)
 SPLITS = list(StratifiedKFold(4).split(X, y))
-KERNEL, CS, WIDTHS = Gaussian() + Linear(), [0.1, 1, 10], {"kernel__sigma": [0.3, 3]}
+KERNEL, CS, WIDTHS = Gaussian(1) + Linear(), [0.1, 1, 10], {"kernel__sigma": [0.3, 3]}
 
 
 @pytest.fixture(scope="module")
@@ -110,8 +110,12 @@ def test_a_search_sends_the_rows_to_each_worker_once(client, search):
 
 
 def test_joblib_still_tells_of_its_client_and_of_what_was_scattered(client):
+    """A search reads these, which joblib does not document."""
     with joblib.parallel_config(backend="dask", scatter=[X]):
-        assert Backend.active() == Backend(True, client, frozenset({id(X)}))
+        backend = joblib.parallel.get_active_backend()[0]
+        assert backend.supports_return_generator
+        assert backend.client is client
+        assert set(backend.data_futures) == {id(X)}
 
 
 def test_incremental_streams_a_dask_array_through_features(client):
