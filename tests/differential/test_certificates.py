@@ -8,6 +8,7 @@ import pickle
 import warnings
 from collections import Counter
 
+import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
@@ -83,5 +84,5 @@ def test_the_oracle_notices_a_spoiled_intercept(machine, multiclass):
     case = plain_case(machine, multiclass)
     model = case.fit()
     assert judge(model, case).violation <= model.tol
-    model.intercept_[0] += 0.1
+    model.intercept_ = model.intercept_ + 0.1 * (np.arange(len(model.intercept_)) == 0)
     assert judge(model, case).violation > model.tol

@@ -80,7 +80,7 @@ def test_enough_features_give_the_whole_kernel(kernel, formula):
 
 def test_new_rows_get_the_nystroem_approximation():
     X, Z = normal(500, 4), normal(3000, 4, seed=1)
-    model = fitted(Gaussian(), X, 400)
+    model = fitted(Gaussian(1), X, 400)
     S = model.landmarks_
     expected = gaussian(Z[:50], S) @ np.linalg.solve(gaussian(S, S), gaussian(S, Z))
     features = model.transform(Z)
@@ -119,7 +119,7 @@ def test_equal_rows_share_a_landmark():
 def test_the_missed_trace_is_that_of_all_the_training_rows(n_rows, tolerance):
     X = normal(n_rows, 3)
     X = X[np.argsort(np.abs(X[:, 0]))]  # The first rows are no fair sample.
-    model = fitted(Gaussian(), X, 50)
+    model = fitted(Gaussian(1), X, 50)
     missed = 1 - np.square(model.transform(X)).sum() / n_rows
     assert model.missed_trace_ == pytest.approx(missed, rel=tolerance)
 
@@ -144,14 +144,14 @@ def test_names_mean_what_they_do_for_the_classifiers(parameters):
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_an_offset_costs_a_gaussian_nothing(container):
     X = normal(60, 3) + np.array([1.7e9, 0, -1e6])
-    assert_allclose(products(fitted(Gaussian(), container(X)), X), gaussian(X, X), atol=1e-10)
+    assert_allclose(products(fitted(Gaussian(1), container(X)), X), gaussian(X, X), atol=1e-10)
 
 
 @pytest.mark.parametrize("offset", [0, 1e3, 1.7e9])
 def test_an_offset_in_a_linear_term_hides_no_other_term(offset):
     X = normal(60, 3) + np.array([offset, 0, offset])
     assert fitted("linear", X).n_components_ == 3
-    features = fitted(Gaussian() + Linear(), X).transform(X)
+    features = fitted(Gaussian(1) + Linear(), X).transform(X)
     # Distances in feature space are all that an SVM sees, and the offset has no part in them.
     expected = 2 - 2 * gaussian(X, X) + cdist(X, X, "sqeuclidean")
     assert_allclose(cdist(features, features, "sqeuclidean"), expected, atol=1e-5)
@@ -311,7 +311,7 @@ def test_frames_in_and_out():
 
 def test_a_pickle_holds_only_public_classes_and_none_of_the_callers_memory():
     X = normal(50, 3) + 1e6
-    model = fitted(Gaussian() + Linear(), X)
+    model = fitted(Gaussian(1) + Linear(), X)
     Z, expected = X.copy(), model.transform(X)
     X[:] = 0
     stored = pickle.dumps(model)

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.datasets import load_iris, make_moons
 
 from skl_svm import HardMarginSVC, NotSeparableError, certify
+from skl_svm.fitting import classification
 from skl_svm.kernels import Gaussian
 
 SOLVERS = ["auto", "cvxopt", "smo"]
@@ -107,7 +108,7 @@ def test_narrowing_on_one_column_gives_no_warning():
 def test_a_default_width_that_takes_too_much_work_is_passed_over(monkeypatch):
     X, y = noisy(600, 3)
     patient = HardMarginSVC().fit(X, y)
-    monkeypatch.setattr(hard_margin, "_LEAST_PATIENCE", 1e8)
+    monkeypatch.setattr(classification, "_LEAST_PATIENCE", 1e8)
     hasty = HardMarginSVC().fit(X, y)
     assert patient.kernel_.sigma / hasty.kernel_.sigma in (2, 4, 8)
     assert hasty.certificate_.converged
@@ -118,7 +119,7 @@ def test_a_default_width_that_takes_too_much_work_is_passed_over(monkeypatch):
 
 @pytest.mark.parametrize("multiclass", ["ovo", "joint"])
 def test_narrowing_ends_in_an_error_when_every_try_is_given_up(monkeypatch, multiclass):
-    monkeypatch.setattr(hard_margin, "_LEAST_PATIENCE", 0.0)
-    monkeypatch.setattr(hard_margin, "_PATIENCE_PER_ENTRY", 0.0)
+    monkeypatch.setattr(classification, "_LEAST_PATIENCE", 0.0)
+    monkeypatch.setattr(classification, "_PATIENCE_PER_ENTRY", 0.0)
     with pytest.raises(ValueError, match=r"No width from sigma=.*Use SoftMarginSVC"):
         HardMarginSVC(multiclass=multiclass).fit(noisy(3600, 2)[0], np.arange(3600) % 3)

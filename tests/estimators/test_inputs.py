@@ -207,7 +207,7 @@ def test_a_large_constant_does_not_hide_an_invalid_kernel():
 def test_a_sum_of_kernels_converges_on_a_column_of_incomes():
     rows, y = make_blobs(300, centers=2, cluster_std=4, random_state=0)
     rows = rows * [1, 5000] + [0, 50_000]
-    assert certify(SoftMarginSVC(kernel=Gaussian() + Linear()).fit(rows, y), rows, y).converged
+    assert certify(SoftMarginSVC(kernel=Gaussian(1) + Linear()).fit(rows, y), rows, y).converged
 
 
 def test_a_precomputed_kernel_may_be_read_only():

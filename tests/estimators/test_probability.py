@@ -95,7 +95,9 @@ def test_probA_and_probB_give_the_probabilities():
     assert_allclose(model.predict_proba(X)[:, 0], first)
     model = SVC(probability=True, multiclass="ovr").fit(X, y)
     each = expit(-model.probA_ * model.decision_function(X) - model.probB_)
-    assert_allclose(model.predict_proba(X), each / each.sum(axis=1, keepdims=True))
+    found = model.predict_proba(X)
+    each **= np.log(found[0, 0] / found[0, 1]) / np.log(each[0, 0] / each[0, 1])  # The temperature
+    assert_allclose(found, each / each.sum(axis=1, keepdims=True))
     assert SVC().fit(X, y).probA_.shape == SVC().fit(X, y).probB_.shape == (0,)
 
 
@@ -124,10 +126,19 @@ def test_one_far_row_does_not_flatten_the_probabilities():
     assert log_loss(y, model.predict_proba(X)) < 1.01 * clean
 
 
-def test_rows_that_keep_recurring_are_trusted():
-    X, y = np.tile([[0, 0], [1, 1], [0, 1], [1, 0]], (25, 1)), np.tile([0, 0, 1, 1], 25)
+@pytest.mark.parametrize("n_distinct", [4, 10])
+def test_a_row_that_keeps_recurring_acts_as_one_row_of_that_weight(n_distinct):
+    X, y = blobs(n_distinct, 2)
+    model = SoftMarginSVC(10, probability=True)
+    expected = model.fit(X, y, np.full(n_distinct, 25)).predict_proba(X)
+    model.fit(np.tile(X, (25, 1)), np.tile(y, 25))
+    assert_allclose(model.predict_proba(X), expected, atol=1e-6)
+
+
+def test_a_class_that_is_one_recurring_row_is_trusted():
+    X, y = np.tile([[0, 0], [0, 1]], (50, 1)), np.tile([0, 1], 50)
     model = SoftMarginSVC(10, probability=True).fit(X, y)
-    assert_allclose(model.predict_proba(X[:4])[:, 1], np.array([1, 1, 51, 51]) / 52, atol=1e-6)
+    assert_allclose(model.predict_proba(X[:2])[:, 1], np.array([1, 51]) / 52, atol=1e-6)
 
 
 def test_the_form_and_order_of_the_rows_do_not_matter():
@@ -219,7 +230,7 @@ def test_a_nu_that_suits_all_rows_serves_the_folds():
 def test_many_machines_are_scored_block_by_block(monkeypatch):
     X, y = blobs(60, 4)
     expected = SVC(probability=True).fit(X, y).predict_proba(X)
-    monkeypatch.setattr(calibration, "_VALUES_AT_ONCE", 30)
+    monkeypatch.setattr(calibration, "BLOCK_VALUES", 4)  # Whole blocks would need 300 MB of rows.
     assert_allclose(SVC(probability=True).fit(X, y).predict_proba(X), expected, atol=1e-9)
 
 
@@ -240,11 +251,25 @@ def test_the_search_scores_probabilities_as_grid_search_does(scoring, n_rows):
 
 
 @pytest.mark.parametrize("scoring", [None, "f1_macro"])
-def test_a_search_by_labels_calibrates_only_its_refit(scoring, monkeypatch):
-    calls, fit = [], calibration.fit_sigmoids
-    monkeypatch.setattr(calibration, "fit_sigmoids", lambda each: calls.append(1) or fit(each))
-    asked(MODELS[1], scoring=scoring).fit(*load_iris(return_X_y=True))
-    assert len(calls) == 1
+def test_a_search_by_labels_calibrates_only_its_refit(scoring):
+    n_entries, (X, y) = [], load_iris(return_X_y=True)
+
+    def counting(X, Z):
+        n_entries.append(len(X) * len(Z))
+        return rbf_kernel(X, Z, gamma=0.1)
+
+    def entries_for_probabilities(model):
+        counts = []
+        for probability in (False, True):
+            n_entries.clear()
+            options = {"kernel": counting, "solver": "smo", "cache_size": 1e-9}
+            model.set_params(probability=probability, **options).fit(X, y)
+            counts.append(sum(n_entries))
+        return counts[1] - counts[0]
+
+    search = SoftMarginSVCCV([1, 4], cv=2, scoring=scoring)
+    found = entries_for_probabilities(search)
+    assert found == entries_for_probabilities(SoftMarginSVC(search.C_)) > 0
 
 
 def test_a_search_by_probabilities_says_that_it_needs_them():

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import skl_svm
 from skl_svm import SoftMarginSVC, certify
 from skl_svm._runtime.jit import compiled
-from skl_svm.tiling import plain
+from tests.seams import ctrl_c_at_tile
 
 X, Y = make_classification(2400, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
 
@@ -36,24 +36,14 @@ def fitted_scores(X=X, y=Y):
 
 
 @pytest.mark.parametrize("action", ["fit", "predict"])
-def test_ctrl_c_stops_the_work_and_leaves_nothing_behind(action, monkeypatch):
+def test_ctrl_c_stops_the_work_and_leaves_nothing_behind(action):
     model = SoftMarginSVC().fit(X, Y)
     scores, limits, threads = model.decision_function(X), blas_threads(), threading.enumerate()
     rows = np.tile(X, (20 if action == "fit" else 1000, 1))
-    n_tiles, before_tile = [], plain.check_cancelled
-
-    def interrupting():
-        n_tiles.append(1)
-        if len(n_tiles) == 20:
-            _thread.interrupt_main()
-        before_tile()
-
-    monkeypatch.setattr(plain, "check_cancelled", interrupting)
     arguments = (rows[:, :5], np.tile(Y, 20)) if action == "fit" else (rows,)
-    with pytest.raises(KeyboardInterrupt):
+    with ctrl_c_at_tile(20) as tiles, pytest.raises(KeyboardInterrupt):
         getattr(model, action)(*arguments)
-    monkeypatch.undo()
-    assert len(n_tiles) < 200  # The whole job takes hundreds.
+    assert len(tiles) < 200  # The whole job takes hundreds.
     assert (blas_threads(), threading.enumerate()) == (limits, threads)
     assert_array_equal(model.decision_function(X), scores)
 

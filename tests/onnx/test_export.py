@@ -1,5 +1,7 @@
 """In onnxruntime, the graph of an estimator gives what the estimator gives."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -8,7 +10,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone, is_regressor
 from sklearn.compose import make_column_transformer
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -126,7 +128,11 @@ def test_each_kernel(kernel, form):
     assert_same(SVR(kernel=kernel).fit(form(X), CODES))
     assert_same(KernelFeatures(kernel, n_components=8, random_state=0).fit(form(X)))
     for detector in (OneClassSVM, SVDD):
-        assert_same(detector(kernel=kernel).fit(form(X)))
+        is_constant = kernel == k.Polynomial(0)
+        with pytest.warns(ConvergenceWarning, match="constant") if is_constant else nullcontext():
+            model = detector(kernel=kernel).fit(form(X))
+        assert model.certificate_.converged != is_constant
+        assert_same(model)
 
 
 @pytest.mark.filterwarnings("ignore:.*(semidefinite|stationary)")
@@ -271,8 +277,8 @@ def test_no_support_vectors(kernel):
 
 def test_an_edited_model():
     model = SoftMarginSVC().fit(X, CODES % 2)
-    model.intercept_ += 0.5
-    model.dual_coef_[0, 0] = 3
+    model.intercept_ = model.intercept_ + 0.5
+    model.dual_coef_ = np.append(3, model.dual_coef_[0, 1:])
     assert_same(model)
 
 
@@ -291,7 +297,7 @@ def test_wide_sparse_rows_are_not_made_dense(kernel):
     assert assert_same(model, rows[50:].toarray()).ByteSize() < 8 * 60 * 20_000 / 10
 
 
-@pytest.mark.parametrize("kernel", [k.Laplacian(), k.ChiSquared(), k.Gaussian(1e-3)], ids=repr)
+@pytest.mark.parametrize("kernel", [k.Laplacian(1), k.ChiSquared(1), k.Gaussian(1e-3)], ids=repr)
 def test_no_tensor_has_an_axis_for_rows_and_vectors_and_columns(kernel):
     graph = to_onnx(SVC(kernel=kernel).fit(X, CODES), X[:1])
     inferred = onnx.shape_inference.infer_shapes(graph, strict_mode=True).graph.value_info

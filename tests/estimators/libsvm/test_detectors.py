@@ -16,7 +16,7 @@ KERNELS = [
     3 + 2 * Linear(),
     Bilinear([[2, 1], [1, 2]]),
     Polynomial(2),
-    2 + Gaussian() + Linear(),
+    2 + Gaussian(1) + Linear(),
 ]
 both = pytest.mark.parametrize("kind", [OneClassSVM, SVDD])
 

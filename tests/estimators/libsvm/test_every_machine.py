@@ -255,7 +255,7 @@ def test_assigned_coefficients_are_read_in_libsvms_layout(kind, form):
     X, y = data(kind)
     model = kind(**pairwise(kind)).fit(form(X), y)
     before = scores(model, X) - model.intercept_
-    model.dual_coef_ *= 2
+    model.dual_coef_ = 2 * model.dual_coef_
     assert_allclose(scores(model, X) - model.intercept_, 2 * before, atol=1e-9)
 
 

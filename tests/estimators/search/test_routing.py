@@ -120,8 +120,8 @@ def test_the_scorer_gets_y_as_it_was_given(container):
 
 def test_verbose_on_a_backend_that_returns_all_results_at_once(capfd):
     with joblib.parallel_config(backend="multiprocessing"):
-        assert not Backend.active().streams
+        assert not joblib.parallel.get_active_backend()[0].supports_return_generator
         spread = SoftMarginSVCCV(CS, sigmas=[2], cv=3, n_jobs=2, verbose=True).fit(X, Y)
     assert "6 of 6 fits" in capfd.readouterr().out
     assert spread.best_score_ == SoftMarginSVCCV(CS, sigmas=[2], cv=3).fit(X, Y).best_score_
-    assert Backend.active() == Backend(streams=True, client=None, scattered=frozenset())
+    assert joblib.parallel.get_active_backend()[0].supports_return_generator

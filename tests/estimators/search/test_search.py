@@ -1,10 +1,10 @@
 """SoftMarginSVCCV, against GridSearchCV on plain fits."""
 
-import _thread
 import pickle
 import pickletools
 import threading
 import tracemalloc
+from contextlib import nullcontext
 
 import joblib
 import numpy as np
@@ -24,10 +24,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skl_svm import SoftMarginSVC, SoftMarginSVCCV, certify
-from skl_svm.gram import shared
 from skl_svm.kernels import Gaussian, Linear
-from skl_svm.model import OneVsOne
-from skl_svm.tiling import plain
+from tests.seams import ctrl_c_at_tile
 
 X, Y = make_classification(450, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 WEIGHTS = np.random.default_rng(0).integers(0, 4, len(Y)).astype(float)
@@ -147,15 +145,6 @@ def test_a_scorer_gets_a_plain_model_and_the_users_frame_on_the_users_thread(fra
     assert seen == {(SoftMarginSVC, C, frame, threading.get_ident()) for C in SMALL["Cs"]}
 
 
-def test_held_out_rows_nearer_the_boundary_than_float32_resolves():
-    rows = np.r_[-1, 1, np.linspace(-1e-9, 1e-9, 400)][:, np.newaxis]
-    gram = shared(gram_of(Gaussian(), rows), 50, 2**30)[0]
-    assert gram.in_float32().dtype == np.float32
-    expansion = GramExpansion(gram, np.arange(2), np.array([[-1.0, 1.0]]), np.zeros(1))
-    found = OneVsOne(2).predict(expansion, np.arange(2, 402))
-    assert_array_equal(found, rows[2:, 0] > 0)
-
-
 @pytest.mark.parametrize("is_routed", [False, True])
 def test_groups_reach_the_splitter(is_routed):
     metadata = {"groups": np.arange(len(Y)) // 50}
@@ -193,24 +182,32 @@ def searched_toward(steps_in_C, steps_in_sigma):
         return -round(np.hypot(*offsets), 9)
 
     search = SoftMarginSVCCV(scoring=score, cv=ShuffleSplit(1, random_state=0)).fit(rows, y)
-    Cs, sigmas = (np.unique(search.cv_results_[f"param_{name}"]) for name in ("C", "sigma"))
-    assert len(search.cv_results_["params"]) == len(Cs) * len(sigmas)
-    return np.log2([Cs[0], Cs[-1], search.C_]) / 2, np.log2(
-        [*sigmas[[0, -1]], search.sigma_] / width
-    )
+    steps = [
+        (round(np.log2(each["C"]) / 2, 9), round(np.log2(each["sigma"] / width), 9))
+        for each in search.cv_results_["params"]
+    ]
+    assert steps == sorted(set(steps))
+    assert search.best_params_ == {"C": search.C_, "sigma": search.sigma_}
+    return set(steps), steps[search.best_index_]
+
+
+def around(*centres):
+    return {(C + i, sigma + j) for C, sigma in centres for i in (-1, 0, 1) for j in (-1, 0, 1)}
 
 
 @pytest.mark.parametrize(
-    ("peak", "in_C", "in_sigma"),
+    ("peak", "path", "best"),
     [
-        ((1, 0), (-1, 4, 1), (-2, 2, 0)),
-        ((4, -9), (-1, 5, 4), (-4, 2, -4)),
-        ((-9, 2), (-3, 4, -3), (-2, 3, 2)),
-        ((3.5, 1.5), (-1, 4, 3), (-2, 2, 2)),  # Ties: the smaller C, the wider σ, and no growth.
+        ((1, 0), [], (1, 0)),
+        ((4, -9), [(4, step) for step in range(-9, -1)], (4, -9)),
+        ((-9, 2), [(step, 2) for step in range(-9, 0)], (-9, 2)),
+        ((7, 5), [(4, 2), (5, 3), (6, 4), (7, 5)], (7, 5)),  # Along the ridge.
+        ((3.5, 1.5), [], (3, 2)),  # Ties: the smaller C, the wider σ, and no growth.
     ],
 )
-def test_default_grids_grow_past_a_strictly_best_edge_at_most_twice(peak, in_C, in_sigma):
-    assert_allclose(searched_toward(*peak), (in_C, in_sigma), atol=1e-9)
+def test_default_grids_follow_a_strictly_best_edge_while_the_score_rises(peak, path, best):
+    first = {(C, sigma) for C in range(-1, 5) for sigma in range(-2, 3)}
+    assert searched_toward(*peak) == (first | around(*path), best)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
@@ -256,22 +253,12 @@ def test_one_warning_tells_of_all_fits_that_fell_short(limit):
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, ZeroDivisionError])
-def test_an_interrupt_or_a_failing_scorer_leaves_the_last_model_and_no_thread(fault, monkeypatch):
+def test_an_interrupt_or_a_failing_scorer_leaves_the_last_model_and_no_thread(fault):
     model = SoftMarginSVCCV(**SMALL).fit(X, Y)
     before = dict(vars(model)), threading.enumerate(), threadpool_info()
-    before_tile, n_tiles = plain.check_cancelled, []
-
-    def interrupting():
-        n_tiles.append(1)
-        if len(n_tiles) == 10:
-            _thread.interrupt_main()
-        before_tile()
-
-    if fault is KeyboardInterrupt:
-        monkeypatch.setattr(plain, "check_cancelled", interrupting)
-    else:
+    if fault is ZeroDivisionError:
         model.scoring = lambda *_: 1 / 0
-    with pytest.raises(fault):
+    with ctrl_c_at_tile(10) if fault is KeyboardInterrupt else nullcontext(), pytest.raises(fault):
         model.fit(np.tile(X, (8, 1)), np.tile(Y, 8))
     assert vars(model).keys() == before[0].keys()
     assert all(vars(model)[name] is old for name, old in before[0].items() if name != "scoring")

@@ -68,7 +68,9 @@ def test_coef_is_dense_and_can_be_changed():
     assert_allclose(X @ model.coef_.T + model.intercept_, scores, atol=1e-12)
     assert len(pickle.dumps(model)) < 10 * size
     unused = sparse.csr_array(([1.0], ([0], [np.setdiff1d(range(99), X.indices)[0]])), (1, 2**16))
-    model.coef_[:, unused.indices] = 3.0
+    coef = model.coef_.copy()
+    coef[:, unused.indices] = 3.0
+    model.coef_ = coef
     assert_allclose(model.decision_function(unused)[0], 3 + model.intercept_)
     model.coef_ = 2 * model.coef_
     for each in model, pickle.loads(pickle.dumps(model)):

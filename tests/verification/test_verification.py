@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from sklearn.base import is_classifier
@@ -58,7 +60,7 @@ def test_a_pipeline_is_judged_on_the_rows_that_reach_its_model():
 def timestamps():
     r = np.random.RandomState(1)
     rows = np.c_[r.randn(1000), 1.7e9 + r.randint(86400, size=1000)]
-    return SoftMarginSVC(kernel=Gaussian() + Linear()), rows, rows[:, 0] + r.randn(1000) > 0
+    return SoftMarginSVC(kernel=Gaussian(1) + Linear()), rows, rows[:, 0] + r.randn(1000) > 0
 
 
 def narrow_timestamps():
@@ -83,17 +85,20 @@ def test_an_offset_neither_fails_a_right_model_nor_hides_a_wrong_one(case):
     assert certify(wrong, rows, labels).kkt_violation == pytest.approx(error, abs=2e-3)
 
 
-@pytest.mark.parametrize("kernel", [Gaussian() + Linear(), Polynomial(2), Linear()], ids=repr)
+@pytest.mark.parametrize("kernel", [Gaussian(1) + Linear(), Polynomial(2), Linear()], ids=repr)
 def test_scores_that_the_coefficients_do_not_give_fail(kernel):
-    """Here every row stays on its right side of the margin, so only kernel values can tell."""
+    """Here every row stays on its right side of the tube, so only kernel values can tell."""
     rows = X + (0 if kernel == Polynomial(2) else [0, 1.7e9])
-    model = SoftMarginSVC(kernel=kernel).fit(rows, Y)
-    machines = model._model.machines
-    free = np.flatnonzero(abs(machines.coefficients[0]) < 1)
-    assert certify(model, rows, Y).converged
-    machines.__dict__["coefficients"] = machines.coefficients.copy()  # The scores keep the old.
-    machines.coefficients[0, free[[0, -1]]] += [0.01, -0.01]
-    assert not certify(model, rows, Y).converged
+    y = np.sin(X).sum(axis=1)
+    model = SVR(kernel=kernel).fit(rows, y)
+    beta, spoiled = model.dual_coef_.copy(), copy.deepcopy(model)
+    spoiled.predict = model.predict  # The scores keep to the old coefficients.
+    assert certify(spoiled, rows, y).converged
+    free = np.flatnonzero(abs(abs(beta[0]) - 0.5) < 0.48)
+    beta[0, free[[0, -1]]] += [0.01, -0.01]
+    spoiled.dual_coef_ = beta
+    assert len(free) > 1
+    assert not certify(spoiled, rows, y).converged
 
 
 MACHINES = [
@@ -109,7 +114,7 @@ MACHINES = [
 @pytest.mark.parametrize("make", MACHINES)
 @pytest.mark.parametrize(
     "kernel",
-    [Gaussian(), 2 + Linear(), 1 + Gaussian() + 2 * Linear(), Polynomial(2), None],
+    [Gaussian(1), 2 + Linear(), 1 + Gaussian(1) + 2 * Linear(), Polynomial(2), None],
     ids=repr,
 )
 def test_every_machine_gets_its_own_certificate_again(make, kernel):
@@ -123,7 +128,7 @@ def test_every_machine_gets_its_own_certificate_again(make, kernel):
     assert (proof.primal, proof.dual) == pytest.approx((claim.primal, claim.dual), rel=1e-7)
     assert not certify(model, rows, y, np.where(WEIGHTS, 3, 0)).converged
     if not isinstance(model, SVDD):
-        model.intercept_ += 0.1
+        model.intercept_ = model.intercept_ + 0.1
         assert not certify(model, rows, y, 2 * WEIGHTS).converged
 
 
@@ -131,7 +136,7 @@ def test_every_machine_gets_its_own_certificate_again(make, kernel):
 def test_many_classes_in_the_layout_of_libsvm(model):
     rows, labels = load_iris(return_X_y=True)
     assert certify(model.fit(rows, labels), rows, labels).converged
-    model.intercept_[1] += 0.1
+    model.intercept_ = model.intercept_ + np.array([0, 0.1, 0])
     assert [each.converged for each in certify(model, rows, labels).machines] == [True, False, True]
 
 
