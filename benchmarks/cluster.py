@@ -122,13 +122,13 @@ class Traffic:
 def counted() -> Iterator[Traffic]:
     traffic, call, spent = Traffic(), Shards._call, Budget.spent
 
-    def counted_call(shards: Shards, deal: Any, job: Any, rows: Any, *rest: Any) -> Any:
+    def counted_call(shards: Shards, placement: Any, job: Any, rows: Any, *rest: Any) -> Any:
         start = time.perf_counter()
-        replies = call(shards, deal, job, rows, *rest)
+        replies = call(shards, placement, job, rows, *rest)
         traffic.waiting += time.perf_counter() - start
         traffic.calls += 1
         traffic.broadcast += len(pickle.dumps(rest[0]))
-        traffic.divided += sum(share.rows.nbytes for share in rows.shares(deal))
+        traffic.divided += sum(share.rows.nbytes for share in rows.shares(placement))
         traffic.divided += sum(np.asarray(each).nbytes for each in (*replies, *rest[1:]))
         return replies
 

@@ -83,7 +83,7 @@ def dense_cases(folder: Path, n_rows: int) -> Iterator[Case]:
     )
     yield case(
         "Gaussian.on * Laplacian.on",
-        kernel=Gaussian().on(slice(10)) * Laplacian(4).on(slice(10, None)),
+        kernel=Gaussian(1).on(slice(10)) * Laplacian(4).on(slice(10, None)),
         gram=lambda X: pairwise.rbf_kernel(X[:, :10], gamma=1) * laplacian(X[:, 10:]),
     )
 
@@ -92,7 +92,7 @@ def histogram_cases(folder: Path, n_rows: int) -> Iterator[Case]:
     data = libsvm(folder, "usps").first(n_rows).dense()
     ink = (data.X + 1) / (data.X + 1).sum(axis=1, keepdims=True)
     case = partial(Case, data="usps, as shares of ink", X=ink, y=data.y)
-    yield case("ChiSquared", kernel=ChiSquared(), gram=pairwise.chi2_kernel)
+    yield case("ChiSquared", kernel=ChiSquared(1), gram=pairwise.chi2_kernel)
     yield case("Intersection", kernel=Intersection(), gram=intersection_gram)
     yield case("cosine", kernel=Normalized(Linear()), gram=pairwise.cosine_similarity)
 

@@ -14,8 +14,8 @@ from sklearn.svm import SVC, LinearSVC
 from benchmarks.datasets import libsvm
 from benchmarks.measuring import command_line, print_header, print_row, timed
 from skl_svm import SoftMarginSVC
-from skl_svm.model.schemes import SCHEMES
 
+SCHEMES = "ovo", "ovr", "hierarchical", "joint"
 SETS = {
     "dna": {"C": 8, "gamma": 2**-6},
     "satimage": {"C": 16, "gamma": 1},

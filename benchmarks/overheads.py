@@ -20,6 +20,7 @@ from benchmarks.measuring import command_line, print_header, print_row
 from skl_svm import SoftMarginSVC
 from skl_svm._runtime.threads import team
 from skl_svm.kernels import Gaussian, Linear, Polynomial
+from skl_svm.prepare import prepare
 
 
 def compare(name: str, first: Callable[[], Any], second: Callable[[], Any], repeats: int) -> None:
@@ -52,9 +53,9 @@ def containers(folder: Path) -> None:
 def composite(folder: Path) -> None:
     X = SPEED_SUITE["letter"].load(folder).X
     beta = np.arange(len(X)) % 8 == 0
-    kernels = Gaussian() + Linear() * Polynomial(), Gaussian()
+    kernels = Gaussian(1) + Linear() * Polynomial(), Gaussian(1)
     with team():
-        products = (partial(gram_of(k, X).in_float32().times, beta * 1.0) for k in kernels)
+        products = (partial(prepare(k, X).gram.in_float32().times, beta * 1.0) for k in kernels)
         compare("Entries on letter: Gaussian + Linear * Polynomial, Gaussian", *products, 10)
 
 
