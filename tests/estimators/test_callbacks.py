@@ -20,7 +20,6 @@ from sklearn.preprocessing import StandardScaler
 
 import skl_svm
 from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV, certify
-from skl_svm.estimators.callbacks import Stage
 
 IS_1_9 = sklearn.__version__.startswith("1.9.")
 X, Y = make_classification(2400, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
@@ -229,12 +228,14 @@ def test_a_pipeline_routes_weights_to_every_estimator_that_has_callbacks(name):
             assert_array_equal(fitted.predict(X), expected)
 
 
-def test_a_stage_knows_whether_callbacks_listen():
+def test_a_fit_knows_whether_callbacks_listen():
     """This fails if scikit-learn moves the private name that holds them."""
-    model = SGDHinge()
-    assert not Stage.root(model, X, Y, None).is_observed
-    assert Stage.root(clone(model.set_callbacks(Recorder())), X, Y, None).is_observed
-    assert not Stage.root(model.set_callbacks(), X, Y, None).is_observed
+    model, recorder = SGDHinge(random_state=0), Recorder()
+    clone(model.set_callbacks(recorder)).fit(*BLOBS)
+    assert recorder.events
+    recorder.events.clear()
+    model.set_callbacks().fit(*BLOBS)
+    assert not recorder.events
 
 
 def test_one_module_imports_the_experimental_api():

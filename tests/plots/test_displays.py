@@ -101,12 +101,11 @@ def test_the_lines_of_more_classes_follow_the_machines(scheme):
     assert model.predict(spots).astype(str).tolist() == names
 
 
-def test_a_slice_of_a_searched_pipeline_is_in_the_units_of_x(monkeypatch):
-    monkeypatch.setattr("skl_svm.plots.slice._BLOCK_ENTRIES", 2000)
+def test_a_slice_of_a_searched_pipeline_is_in_the_units_of_x():
     X, y = (each[51:] for each in load_iris(return_X_y=True))
     pipeline = make_pipeline(StandardScaler(), make_pipeline(SoftMarginSVC(kernel="linear")))
     search = GridSearchCV(pipeline, {"standardscaler__with_mean": [True]}, cv=2).fit(X, y)
-    display = boundary(search, X, y, features=(-1, 2))
+    display = boundary(search, X, y, features=(-1, 2), grid_resolution=1200)  # Two blocks.
     dashes = vertices(display.margins_[2])
     rows = np.tile(np.median(X, axis=0), (len(dashes), 1))
     rows[:, [3, 2]] = dashes

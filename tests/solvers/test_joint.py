@@ -9,6 +9,7 @@ from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
 from skl_svm import HardMarginSVC, NotSeparableError, SGDHinge, SoftMarginSVC, certify
+from skl_svm._runtime.threads import team
 from skl_svm.inspection import margins
 from skl_svm.kernels import Gaussian
 from skl_svm.losses import multiclass_hinge
@@ -149,7 +150,8 @@ def assert_reaches(method, model, X, y, weights, budget, rel):
     """Hold one method, from zeros, to the optimum of a fitted model."""
     problem = joint_margin(y, model.C * weights, y.max() + 1)
     Q = problem.hessian(gram_of(model.kernel_, X))
-    found = method.solve(Q, problem, budget, Solution.at(Q, problem, np.zeros(len(problem)), 0))
+    with team():
+        found = method.solve(Q, problem, budget, Solution.at(Q, problem, 0 * problem.targets, 0))
     alpha, B = found.beta, problem.variables.coefficients(found.beta, len(y))
     assert np.all((alpha >= 0) & (alpha <= problem.upper))
     assert_allclose(B.sum(axis=0), 0, atol=1e-9 * alpha.sum())
@@ -160,9 +162,9 @@ def assert_reaches(method, model, X, y, weights, budget, rel):
 
 
 def test_chunks_reach_the_optimum():
-    X, y = blobs(400)  # With no cache, a chunk cannot hold all the variables.
+    X, y = blobs(300)  # A chunk holds little more than half of the variables.
     model = joint(1e3, kernel="rbf").fit(X, y)
-    assert_reaches(chunking, model, X, y, np.ones(400), Budget(cache_bytes=0), rel=1e-6)
+    assert_reaches(chunking, model, X, y, np.ones(300), Budget(), rel=1e-6)
 
 
 @pytest.mark.parametrize("C", [10, 1e4])
