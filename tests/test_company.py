@@ -50,6 +50,8 @@ def noisy(n_rows=120):
 
 @pytest.mark.parametrize("method", ["sigmoid", "temperature"])
 def test_calibrated_probabilities_equal_those_of_svc(method):
+    if method == "temperature":
+        pytest.importorskip("sklearn", "1.8")
     X, y = noisy()
     ours, peer = (
         CalibratedClassifierCV(model, method=method, cv=3, ensemble=False).fit(X, y)

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -15,19 +16,20 @@ LAYERS = [
     "kernels",
     "tiling",
     "gram",
+    "prepare",
     "cluster",
     "lowrank",
     "losses",
     "sgd",
     "problems",
     "solvers",
-    "multiclass",
+    "model",
     "fitting",
+    "onnx",
     "estimators",
     "inspection",
     "verification",
     "plots",
-    "onnx",
     "precompile",
 ]
 PACKAGE = Path(skl_svm.__file__).parent
@@ -46,9 +48,20 @@ def test_imports_point_down():
     for path in MODULES:
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         used = {name[1] for name in imported_names(path) if name[0] == "skl_svm"}
-        if path.name == "exportable.py":  # skl2onnx looks for its converter on the estimator.
-            used.remove("onnx")
         assert used <= set(LAYERS[: LAYERS.index(layer) + 1]), path
+
+
+def test_no_imports_form_a_circle():
+    def module_of(name):
+        paths = (PACKAGE.parent.joinpath(*name[:end]) for end in (len(name), -1))
+        files = (file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py"))
+        return next(filter(Path.exists, files))
+
+    imports = {
+        path: {module_of(name) for name in imported_names(path) if name[0] == "skl_svm"}
+        for path in MODULES
+    }
+    assert len([*TopologicalSorter(imports).static_order()]) == len(MODULES)
 
 
 def test_only_the_public_scikit_learn_is_used():
@@ -59,7 +72,7 @@ def test_only_the_public_scikit_learn_is_used():
 
 def test_one_module_imports_cvxopt():
     users = [path.name for path in MODULES if any(n[0] == "cvxopt" for n in imported_names(path))]
-    assert users == ["cone.py"]
+    assert users == ["interior_point.py"]
 
 
 @pytest.mark.parametrize("parameters", ["", "kernel='linear'"])

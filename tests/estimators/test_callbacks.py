@@ -10,7 +10,6 @@ import pytest
 import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, make_scorer
@@ -20,6 +19,10 @@ from sklearn.preprocessing import StandardScaler
 
 import skl_svm
 from skl_svm import HardMarginSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV, certify
+
+callback = pytest.importorskip("sklearn.callback", reason="Callbacks need scikit-learn 1.9.")
+FitCallback, ProgressBar = callback.FitCallback, callback.ProgressBar
+ScoringMonitor = callback.ScoringMonitor
 
 IS_1_9 = sklearn.__version__.startswith("1.9.")
 X, Y = make_classification(2400, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context, svm
 from sklearn.base import clone, is_classifier
-from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import estimator_checks
@@ -208,7 +207,7 @@ def test_a_warm_start_saves_steps_and_ends_at_the_optimum(kind, kernel):
     assert_allclose(scores(model, X), scores(clone(model).fit(X, y), X), rtol=1e-3, atol=1e-3)
 
 
-class StopAtOnce(FitCallback):
+class StopAtOnce:
     def setup(self, estimator, context):
         pass
 
@@ -228,6 +227,8 @@ class StopAtOnce(FitCallback):
 )
 def test_a_fit_that_is_cut_short_says_so(kind, limit):
     X, y = data(kind, 400 if limit else 3000, n_classes=2)
+    if not limit:
+        pytest.importorskip("sklearn.callback")
     model = kind(**limit, tol=1e-9) if limit else kind(tol=1e-9).set_callbacks(StopAtOnce())
     with pytest.warns(ConvergenceWarning, match=next(iter(limit), "callback")) as caught:
         model.fit(X, y)
