@@ -18,8 +18,8 @@ MACHINES = {
     "NuSVC": 2,
     "SVR": 2,
     "NuSVR": 1,
-    "OneClassSVM": 1,
-    "SVDD": 1,
+    "OneClassSVM": 2,
+    "SVDD": 2,
 }
 
 
@@ -65,6 +65,11 @@ def draw_kernel(rng, n_columns):
     def gaussian(X, Z):
         return np.exp(-squares(X, Z) / sigma**2)
 
+    flat = rng.choice([1e3, 1e6])
+
+    def flat_gaussian(X, Z):  # Less 1, which no machine can tell, so that its digits are kept.
+        return np.expm1(-squares(X, Z) / flat**2)
+
     def polynomial(X, Z):
         return (X @ Z.T / 4 + offset) ** degree
 
@@ -74,6 +79,7 @@ def draw_kernel(rng, n_columns):
 
     choices = [
         (3, Gaussian(sigma), Formula(gaussian)),
+        (2, Gaussian(flat), Formula(flat_gaussian)),
         (2, slope * Linear(), Formula(A=slope * identity)),
         (1, Bilinear(root @ root.T), Formula(A=root @ root.T)),
         (4, Gaussian(sigma) + slope * Linear(), Formula(gaussian, slope * identity)),
@@ -102,8 +108,8 @@ def distort(rng, X):
         X[:] = X.round(1)
         traits.append("ties")
     if rng.random() < 0.15:
-        X[rng.integers(len(X))] = far = rng.choice([999, 99999])
-        traits.append(f"a row of {far}")
+        X[rng.integers(len(X))] = far = rng.choice([999, 99999, 1e10])
+        traits.append(f"a row of {far:g}")
     if rng.random() < 0.5:
         spread, offset = [(9, 2005), (1, 1e4), (10, 1.7e9), (25_000, 1.7e9)][rng.integers(4)]
         X[:, -1] = spread * X[:, -1] + offset

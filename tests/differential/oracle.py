@@ -12,7 +12,8 @@ from scipy import sparse
 
 ROUNDING = 64 * np.finfo(float).eps
 FEASIBILITY = 1e-9
-# A detector's tol is in units of the mean weight, or of this share of a huge score.
+# A detector's tol is in units of the mean weight, or less for a flat kernel, or of this share of a
+# huge score.
 FINEST_UNIT = 1e-8
 
 
@@ -46,8 +47,16 @@ def judge(model, case):
         g, error = g - own, error + ROUNDING * own
     violation, gap = kkt(beta[:, 0], -f, 0 * weights, weights)
     violation += drift(f[:, None], g, error) + infeasibility(beta, total)
-    unit = max(weights.mean(), FINEST_UNIT * total * typical_value(case.formula, X))
+    is_outside = model.predict(case.form(case.X))[kept] < 0
+    violation += np.inf if weights[is_outside].sum() > (1 + FEASIBILITY) * total else 0.0
+    unit = weights.mean() * min(1, 4 * value_range(case.formula, X))
+    unit = max(unit, FINEST_UNIT * total * typical_value(case.formula, X))
     return Verdict(violation / unit, np.median(error) / unit, gap)
+
+
+def value_range(formula, X):
+    linear = 0.0 if formula.A is None else X[::5] @ formula.A @ X[::5].T
+    return np.ptp(linear + (formula.rest(X[::5], X[::5]) if formula.rest else 0.0))
 
 
 def typical_value(formula, X):
@@ -81,7 +90,8 @@ def kernel_sums(formula, X, beta, total=0.0):
     if formula.rest and used.any():
         K, sizes = formula.rest(X, X[used]), np.sqrt(rest_diagonal(formula, X))
         sizes = np.maximum(sizes, np.median(sizes))
-        sums, magnitudes = K @ beta[used], np.outer(sizes, sizes @ abs(beta))
+        sums = K @ beta[used]
+        magnitudes = np.maximum(np.outer(sizes, sizes @ abs(beta)), abs(K) @ abs(beta[used]))
     if formula.A is not None:
         centre = np.median(X, axis=0)
         Z, along = X - centre, total * centre[:, None]

@@ -37,6 +37,8 @@ def outcome(case):
     if not claim.converged:
         has_warned = any(each.category is ConvergenceWarning for each in caught)
         return "warned" if has_warned else "SILENT SHORTFALL", claim
+    if np.isnan([claim.gap, *model.intercept_]).any():
+        return "FALSE CERTIFICATE", claim
     if case.seed % 2:
         model = pickle.loads(pickle.dumps(model))
     verdict, largest_gap = judge(model, case), max(each.gap for each in claim.machines)
