@@ -32,24 +32,31 @@ class Factor:
 
     pivots: Indices
     inverse: Floats
+    columns: Floats
+    """Fᵀ"""
 
 
 def pivoted_cholesky(
-    block: Block, diagonal: Floats, rounding: Floats, most: int, rng: np.random.RandomState
+    block: Block,
+    diagonal: Floats,
+    rounding: Floats,
+    most: int,
+    rng: np.random.RandomState,
+    negligible: float = 0.0,
 ) -> Factor:
-    """Choose `most` pivots, or fewer where only rounding is left.
+    """Choose `most` pivots, or fewer where what is left is negligible, or only rounding.
 
     `rounding` is the size below which each diagonal entry of the residual counts as zero.
     """
     partial = _Partial(block, diagonal, rounding, min(most, len(diagonal)))
-    while len(partial.pivots) < most and partial.residual.any():
+    while len(partial.pivots) < most and partial.residual.max() > negligible:
         draws = rng.choice(len(diagonal), _POOL, p=partial.residual / partial.residual.sum())
         pool, counts = np.unique(draws, return_counts=True)
         wanted = min(_PIVOTS_PER_POOL, most - len(partial.pivots))
         chosen, triangle = _best_of(partial.square(pool), counts, wanted)
         partial.extend(pool[chosen], triangle)
     rank = len(partial.pivots)
-    return Factor(partial.pivots, partial.inverse[:rank, :rank].copy())
+    return Factor(partial.pivots, partial.inverse[:rank, :rank].copy(), partial.columns[:rank])
 
 
 def _best_of(square: Floats, counts: Indices, most: int) -> tuple[list[int], Floats]:
@@ -77,14 +84,14 @@ class _Partial:
 
     def __init__(self, block: Block, diagonal: Floats, rounding: Floats, most: int) -> None:
         self._block, self._rounding = block, rounding
-        self._columns = np.empty((most, len(diagonal)))  # Fᵀ, whose unused part is never touched.
+        self.columns = np.empty((most, len(diagonal)))  # Fᵀ, whose unused part is never touched.
         self.pivots: Indices = np.empty(0, np.intp)
         self.inverse = np.zeros((most, most))
         self.residual = np.where(diagonal > rounding, diagonal, 0.0)
 
     def square(self, rows: Indices) -> Floats:
         """Return the residual among these rows."""
-        known = self._columns[: len(self.pivots), rows]
+        known = self.columns[: len(self.pivots), rows]
         strips = parallel_map(
             lambda strip: self._block(rows[strip], rows) - known[:, strip].T @ known,
             spans(len(rows), _STRIP_ROWS),
@@ -96,7 +103,7 @@ class _Partial:
     def extend(self, pivots: Indices, triangle: Floats) -> None:
         """Add new pivots, whose residual has the factor `triangle`, until one is only rounding."""
         rank = len(self.pivots)
-        known = self._columns[:rank, pivots].T
+        known = self.columns[:rank, pivots].T
         unscaled = np.hstack([-known @ self.inverse[:rank, :rank], np.eye(len(pivots))])
         inverse = solve_triangular(triangle, unscaled, lower=True)
         # A pivot's residual holds the earlier pivots' rounding too, by the weights in L⁻¹.
@@ -113,7 +120,7 @@ class _Partial:
         self.residual[self.residual <= floor] = 0
 
     def _add_columns(self, pivots: Indices, known: Floats, triangle: Floats) -> None:
-        old, new = np.split(self._columns[: len(self.pivots) + len(pivots)], [len(self.pivots)])
+        old, new = np.split(self.columns[: len(self.pivots) + len(pivots)], [len(self.pivots)])
 
         def fill(strip: slice) -> None:
             values = self._block(strip, pivots).T - known @ old[:, strip]

@@ -56,7 +56,8 @@ def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solutio
 
 
 def _ends(Q: Gram, problem: Problem, solution: Solution, tol: float) -> Status | None:
-    if problem.is_hard and proves_overlap(Q, solution.beta, problem.targets - solution.gradient):
+    may_overlap = problem.is_hard or problem.has_free_scale
+    if may_overlap and proves_overlap(Q, solution.beta, problem.targets - solution.gradient):
         return Status.OVERLAP
     if solution.violation(problem) <= tol or solution.is_exact(problem):
         return Status.DONE

@@ -41,8 +41,8 @@ _CG_PASSES = 100
 _QP_MATRICES = 5
 # CVXOPT's vectors, and the d×d matrices of a low-rank factorisation.
 _LOW_RANK_VECTORS, _LOW_RANK_MATRICES = 60, 4
-# A Newton step on a kernel: for each entry among the free variables, and for each of the Gram.
-_FREE_ENTRY, _GRAM_ENTRY = 1000, 200
+# A Newton step on a kernel: for each entry among the free variables.
+_FREE_ENTRY = 1000
 
 
 def dense_bytes(n_variables: int) -> int:
@@ -91,6 +91,8 @@ class ExactMethods:
         self._Q, self._problem, self._budget = Q, problem, budget
         self._largest = largest_chunk(budget.cache_bytes)
         self._n_scores = 1 if problem.variables is None else problem.variables.n_scores
+        n_fitting = budget.cache_bytes / (2 * 8 * len(Q.distinct()))  # They are copied once.
+        self.most_features = int(min(n_fitting, LARGEST_SIDE / self._n_scores))
 
     @cached_property
     def pivots(self) -> Pivots:
@@ -111,16 +113,15 @@ class ExactMethods:
         side = min(n_free, self._n_scores * self.pivots.n_steep / 2)
         if self._problem.is_hard or 2 * side > self._largest:
             return math.inf
-        entries = min(len(self._Q.distinct()), self._largest) ** 2
-        step = side**3 + _FREE_ENTRY * side**2 + _GRAM_ENTRY * entries
+        n_rows = len(self._Q.distinct())
+        step = side**3 + _FREE_ENTRY * side**2 + EXACT_ENTRY * min(n_rows, self._largest) * n_rows
         return _LEAST_SOLVE + (20 + side / 10) * step
 
     def low_rank(self, n_free: int) -> float:
         """Newton's method on features that span the kernel."""
-        width = self._n_scores * self.pivots.rank
-        n_bytes = 8 * _LOW_RANK_MATRICES * len(self._Q.distinct()) * self.pivots.rank
-        if self._problem.is_hard or width > LARGEST_SIDE or n_bytes > self._budget.cache_bytes:
+        if self._problem.is_hard or self.pivots.rank > self.most_features:
             return math.inf
+        width = self._n_scores * self.pivots.rank
         return _LEAST_SOLVE + 2 * newton_on_features(width, width, n_free)
 
     def least(self, n_free: int, work: float) -> float:

@@ -55,7 +55,7 @@ def solve(
         if status:
             return replace(run.solution(run.least_objective, status), b=run.least_objective.b)
         idle_steps += least_seen / 2 <= run.violation <= NEAR_ROUNDING or run.is_longest
-        idle_steps += run.is_cut_off and run.violation >= least_seen
+        idle_steps += run.is_cut_off and not run.was_narrow and run.violation >= least_seen
         least_seen = min(least_seen, run.violation)
 
         is_final = idle_steps > 0 or run.violation <= _EXACT
@@ -88,8 +88,6 @@ class _Run:
         n_fitting = int(budget.cache_bytes / 32 / (Q.row_entries + 1))
         self._room = max(n_fitting, len(Q.distinct()), 2 * _SPARE)
         """How many variables a step has the memory for."""
-        if self._R is not None:
-            self._room = costs.largest_chunk(budget.cache_bytes)
         self._widths = problem.upper - problem.lower
         sizes = (Q if self._R is None else self._R).scales.sizes
         self._least_beta = min(sizes.min() ** -2, self._widths.max())
@@ -131,7 +129,7 @@ class _Run:
         return is_suspect and hulls_meet(self._Q, self._problem, self.at.beta)
 
     def meets_tol(self) -> bool:
-        if self._R is self._Q:
+        if self._R is self._Q or not self._budget.needs_proof:
             return self.violation <= self._budget.tol
         gradient = self.at.residuals + self._problem.equalities.spread(self.at.b)
         return least_tol(self._problem, self.at.beta, gradient) <= self._budget.tol
@@ -159,13 +157,21 @@ class _Run:
         """Take one proximal step, on the variables that are near the margin or beyond it."""
         variables, first_iter = self._working_set(), self.n_iter
         step = ProximalStep(
-            self._Z, self._R, self._problem, self.at, variables, self._sigmas(variables)
+            self._Z,
+            self._R,
+            self._problem,
+            self.at,
+            variables,
+            self._sigmas(variables),
+            self._budget.cache_bytes,
         )
         status = self._iterate(step)
         self._move_to(step.iterate())
 
         # If the variables that were left out now violate most, try again at this σ with both.
-        was_narrow = self._violations.max() > 2 * max(self._violations[variables].max(), 0.0)
+        self.was_narrow = was_narrow = self._violations.max() > 2 * max(
+            self._violations[variables].max(), 0.0
+        )
         self._kept = variables if was_narrow else variables[:0]
         n_iterations = self.n_iter - first_iter
         self.is_cut_off = n_iterations == _MOST_ITERATIONS

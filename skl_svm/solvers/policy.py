@@ -102,8 +102,8 @@ def _by_cheapest(
     n_free = int(problem.is_free(solution.beta).sum())
     in_chunks, by_newton = exact.chunking(n_free), exact.newton(n_free)
     if exact.low_rank(n_free) < min(in_chunks, by_newton):
-        features, nearby, start = exact.pivots.approximation(Q, solution)
-        found = newton.solve(features, nearby, budget, start)
+        features, nearby, start = exact.pivots.approximation(Q, solution, exact.most_features)
+        found = newton.solve(features, nearby, replace(budget, needs_proof=False), start)
         solution = Solution.at(Q, problem, found.beta, found.n_iter, found.status)
     elif by_newton < in_chunks:
         solution = newton.solve(Q, problem, budget, solution)

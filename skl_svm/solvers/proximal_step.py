@@ -25,6 +25,7 @@ from scipy import linalg
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices
 from skl_svm.gram import Gram
+from skl_svm.gram.centred import CentredGram
 from skl_svm.problems import Problem
 from skl_svm.solvers.systems import cholesky, newton_step
 from skl_svm.tiling import Features
@@ -57,6 +58,11 @@ class _Direction(NamedTuple):
     """RΔγ"""
 
 
+def _centred(R: Gram, cache_bytes: float) -> Gram:
+    centred = CentredGram.of(R.distinct())
+    return R.rebuilt(centred.stored() if 8 * len(centred) ** 2 <= cache_bytes / 2 else centred)
+
+
 class ProximalStep:
     """The step from `centre` on some variables, which include all whose γ is not β.
 
@@ -72,6 +78,7 @@ class ProximalStep:
         centre: Iterate,
         variables: Indices,
         sigma: Floats,
+        cache_bytes: float,
     ) -> None:
         self._whole, self._start, self._variables, self._sigma = (
             (Z, R, problem),
@@ -97,7 +104,7 @@ class ProximalStep:
             np.zeros(self._E.shape[1]),
             centre.gamma[variables],
         )
-        self._R = None if R is None else R.subset(variables).centred()
+        self._R = None if R is None else _centred(R.subset(variables), cache_bytes)
         self._lag_scores = self._rest_scores(self.beta - self._gamma)
         """R(β − γ). It is only ever updated, since few variables move in a step."""
 
@@ -133,6 +140,8 @@ class ProximalStep:
         self._w, self._c = self._w + length * dw, self._c + length * dc
         if self._R is not None:
             self._gamma = self._gamma + length * dgamma
+            if length == 1:  # No rounding may leave γ off a β that stayed.
+                self._gamma = np.where(is_free, self._gamma, beta)
             self._lag_scores += self._R.times(self.beta - beta) - length * scores
         return not is_bent
 
