@@ -22,7 +22,7 @@ class CentredGram(Gram):
 
     @classmethod
     def of(cls, gram: Gram) -> Self:
-        smallest = gram.scales.sizes.argmin(keepdims=True)
+        smallest = gram.scales.sizes.argmin(0, keepdims=True)
         row = gram.block(smallest)[0]
         return cls(gram, row - (row[smallest] + gram.scales.sizes[smallest] ** 2) / 2)
 
