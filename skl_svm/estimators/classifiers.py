@@ -1,7 +1,7 @@
 """What all kernel classifiers share, and the soft and the hard margin."""
 
 import math
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
@@ -17,10 +17,10 @@ from sklearn.utils.metaestimators import available_if
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.estimators.base import check_choice, check_flag
-from skl_svm.estimators.descriptions import documented
+from skl_svm.estimators.callbacks import Monitor
+from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.inputs import checked_targets
 from skl_svm.estimators.machine import KernelMachine, shown
-from skl_svm.estimators.progress import Monitor
 from skl_svm.fitting import Labels, Settings, Targets
 from skl_svm.fitting.classification import narrowed_until_separable
 from skl_svm.kernels import Gaussian, Kernel
@@ -35,12 +35,12 @@ def _offers_probabilities(estimator: "BaseSVC") -> bool:
     return True
 
 
-@documented
+@declared
 class BaseSVC(ClassifierMixin, KernelMachine):
-    """A scheme's machines."""
+    """The machines of a multiclass scheme, of which two classes need only one."""
 
-    multiclass: str
-    hierarchy: Any
+    multiclass: str = "ovo"
+    hierarchy: Any = None
     class_weight: dict[Any, float] | str | None = None
     probability: bool = False
 
@@ -89,10 +89,6 @@ class BaseSVC(ClassifierMixin, KernelMachine):
     def decision_function(self, X: Any) -> Floats:
         """Return the scores, in float64.
 
-        Parameters
-        ----------
-        X
-
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
@@ -103,10 +99,6 @@ class BaseSVC(ClassifierMixin, KernelMachine):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class.
-
-        Parameters
-        ----------
-        X
 
         Returns
         -------
@@ -121,10 +113,6 @@ class BaseSVC(ClassifierMixin, KernelMachine):
 
         Near a boundary, the likeliest class need not be that of `predict`.
 
-        Parameters
-        ----------
-        X
-
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
@@ -136,10 +124,6 @@ class BaseSVC(ClassifierMixin, KernelMachine):
     @default_errstate
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of `predict_proba`, which is finite even where that underflows.
-
-        Parameters
-        ----------
-        X
 
         Returns
         -------
@@ -153,7 +137,7 @@ class BaseSVC(ClassifierMixin, KernelMachine):
         return self._answer(Model.log_probabilities, X)
 
 
-@documented
+@declared
 class SoftMarginSVC(BaseSVC):
     """Support vector classifier that lets rows into the margin, at a price.
 
@@ -185,44 +169,8 @@ class SoftMarginSVC(BaseSVC):
     ([1, 2], True)
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        kernel: Any = "rbf",
-        sigma: float | None = None,
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 0.0,
-        multiclass: str = "ovo",
-        hierarchy: Any = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        probability: bool = False,
-        cache_size: float = 1024,
-        warm_start: bool = False,
-        verbose: bool = False,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.sigma = sigma
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.multiclass = multiclass
-        self.hierarchy = hierarchy
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.class_weight = class_weight
-        self.probability = probability
-        self.cache_size = cache_size
-        self.warm_start = warm_start
-        self.verbose = verbose
+    C: float = field(default=1.0, kw_only=False)
+    warm_start: bool = False
 
     def _check_parameters(self) -> None:
         if isinstance(self.C, Real) and math.inf == self.C:
@@ -230,7 +178,7 @@ class SoftMarginSVC(BaseSVC):
         super()._check_parameters()
 
 
-@documented
+@declared
 class HardMarginSVC(BaseSVC):
     """Support vector classifier that keeps every row out of the widest possible margin.
 
@@ -269,36 +217,8 @@ class HardMarginSVC(BaseSVC):
     (array([[0.5, 0.5]]), 1.414214)
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        sigma: float | None = None,
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 0.0,
-        multiclass: str = "ovo",
-        hierarchy: Any = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        verbose: bool = False,
-    ) -> None:
-        self.kernel = kernel
-        self.sigma = sigma
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.multiclass = multiclass
-        self.hierarchy = hierarchy
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.cache_size = cache_size
-        self.verbose = verbose
+    class_weight: None = field(default=None, init=False)
+    probability: bool = field(default=False, init=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -315,13 +235,7 @@ class HardMarginSVC(BaseSVC):
         return rows
 
     def _fit(
-        self,
-        kernel: Kernel | str,
-        X: Rows,
-        targets: Targets,
-        budget: Budget,
-        monitor: Monitor,
-        start: Model | None = None,
+        self, kernel: Kernel | str, X: Rows, targets: Targets, budget: Budget, monitor: Monitor
     ) -> Model:
         fit = partial(super()._fit, X=X, targets=targets, budget=budget, monitor=monitor)
         if not (self._kernel_choice.is_default_gaussian and isinstance(kernel, Gaussian)):

@@ -8,18 +8,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm.estimators.descriptions import documented
+from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.inputs import checked_numbers, checked_responses
 from skl_svm.estimators.kernel_choice import PRECOMPUTED
-from skl_svm.estimators.libsvm import LibsvmMachine
-from skl_svm.estimators.machine import KernelMachine, shown
+from skl_svm.estimators.machine import KernelMachine, LibsvmMachine, shown
 from skl_svm.fitting import Responses
 from skl_svm.model import Model
 
 
-@documented
+@declared
 class BaseDetector(OutlierMixin, LibsvmMachine):
     """One machine on rows without labels, whose score is negative outside."""
+
+    nu: float = 0.5
+    shrinking: bool = True
+    warm_start: bool = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If this fails or is interrupted, the last model stays as it was.
@@ -40,7 +43,7 @@ class BaseDetector(OutlierMixin, LibsvmMachine):
         return checked_responses(np.zeros(n_rows), sample_weight, n_rows)
 
 
-@documented
+@declared
 class OneClassSVM(BaseDetector):
     """Novelty detector with the arguments and attributes of `sklearn.svm.OneClassSVM`.
 
@@ -49,10 +52,8 @@ class OneClassSVM(BaseDetector):
 
     Parameters
     ----------
-    kernel, degree, gamma, coef0, tol
-    nu : float, default=0.5
-        At most this share of the weight is outside, and at least this share is support.
-    shrinking, cache_size, verbose, max_iter, sigma, solver, max_time, warm_start
+    kernel, degree, gamma, coef0, tol, nu, shrinking, cache_size, verbose, max_iter, sigma, solver,
+    max_time, warm_start
 
     Attributes
     ----------
@@ -78,49 +79,12 @@ class OneClassSVM(BaseDetector):
 
     _machine = "one_class"
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str | None = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        nu: float = 0.5,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int | None = -1,
-        sigma: float | None = None,
-        solver: str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.nu = nu
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.sigma = sigma
-        self.solver = solver
-        self.max_time = max_time
-        self.warm_start = warm_start
-
     @property
     def offset_(self) -> Floats:
         return -self.intercept_
 
     def decision_function(self, X: Any) -> Floats:
         """Return f(x), which is negative outside.
-
-        Parameters
-        ----------
-        X
 
         Returns
         -------
@@ -131,10 +95,6 @@ class OneClassSVM(BaseDetector):
     def score_samples(self, X: Any) -> Floats:
         """Return f(x) without its intercept. The lower, the more novel.
 
-        Parameters
-        ----------
-        X
-
         Returns
         -------
         ndarray of shape (n_samples,)
@@ -144,10 +104,6 @@ class OneClassSVM(BaseDetector):
     def predict(self, X: Any) -> Indices:
         """Return 1 for rows inside or on the boundary, and -1 for the others.
 
-        Parameters
-        ----------
-        X
-
         Returns
         -------
         ndarray of shape (n_samples,)
@@ -155,7 +111,7 @@ class OneClassSVM(BaseDetector):
         return np.where(self.decision_function(X) < 0, -1, 1)
 
 
-@documented
+@declared
 class SVDD(BaseDetector):
     """Novelty detector that finds the smallest ball around all but a share ν of the rows.
 
@@ -164,10 +120,8 @@ class SVDD(BaseDetector):
 
     Parameters
     ----------
-    kernel, degree, gamma, coef0, tol
-    nu : float, default=0.5
-        At most this share of the weight is outside, and at least this share is support.
-    shrinking, cache_size, verbose, max_iter, sigma, solver, max_time, warm_start
+    kernel, degree, gamma, coef0, tol, nu, shrinking, cache_size, verbose, max_iter, sigma, solver,
+    max_time, warm_start
 
     Attributes
     ----------
@@ -202,39 +156,6 @@ class SVDD(BaseDetector):
     intercept_ = property(KernelMachine.intercept_.fget)
     dual_coef_ = property(KernelMachine.dual_coef_.fget)
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str | None = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        nu: float = 0.5,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int | None = -1,
-        sigma: float | None = None,
-        solver: str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.nu = nu
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.sigma = sigma
-        self.solver = solver
-        self.max_time = max_time
-        self.warm_start = warm_start
-
     @property
     def offset_(self) -> Floats:
         return np.array([-(self.radius_**2)])
@@ -243,18 +164,13 @@ class SVDD(BaseDetector):
     def coef_(self) -> Any:
         expansion = self._model.expansion
         expansion.linear_weights()  # It refuses any other kernel.
-        weights, columns = expansion.implied_weights(
-            expansion.coefficients, expansion.coefficients.sum(axis=1)
-        )
+        beta = expansion.coefficients
+        weights, columns = expansion.implied_weights(beta, beta.sum(axis=1))
         whole = replace(expansion, weights=weights, columns=columns)
         return self._to_public("coef_", whole.linear_weights())
 
     def decision_function(self, X: Any, diagonal: ArrayLike | None = None) -> Floats:
         """Return R² − ‖φ(x) − c‖², which is negative outside.
-
-        Parameters
-        ----------
-        X, diagonal
 
         Returns
         -------
@@ -268,10 +184,6 @@ class SVDD(BaseDetector):
     def score_samples(self, X: Any, diagonal: ArrayLike | None = None) -> Floats:
         """Return −‖φ(x) − c‖². The lower, the more novel.
 
-        Parameters
-        ----------
-        X, diagonal
-
         Returns
         -------
         ndarray of shape (n_samples,)
@@ -280,10 +192,6 @@ class SVDD(BaseDetector):
 
     def predict(self, X: Any, diagonal: ArrayLike | None = None) -> Indices:
         """Return 1 for rows in the ball or on it, and -1 for the others.
-
-        Parameters
-        ----------
-        X, diagonal
 
         Returns
         -------

@@ -1,6 +1,6 @@
 """`KernelFeatures`: any kernel as explicit features, for data too large for an exact fit."""
 
-from dataclasses import asdict
+from dataclasses import asdict, field
 from functools import partial
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skl_svm._runtime.arrays import Floats
 from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
+from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.inputs import feature_names, object_rows, training_rows
 from skl_svm.estimators.kernel_choice import KernelChoice
 from skl_svm.kernels import Bilinear, Kernel, Polynomial, Product
@@ -26,6 +27,7 @@ from skl_svm.prepare import Choices, Space, cells_read
 from skl_svm.prepare.origin import Origin
 
 
+@declared
 class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Explicit features φ with φ(x)·φ(z) ≈ k(x, z), so that a linear model can use any kernel.
 
@@ -39,15 +41,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         As in `SoftMarginSVC`. It must be positive semidefinite.
     n_components : int, default=256
         The most features. There are fewer where the kernel's rank is lower.
-    sigma : float, default=None
-        The width of a Gaussian that is given by name. By default σ² is the sum of the columns'
-        variances.
-    gamma : float, "scale" or "auto", default=None
-        1/σ², or the scale of "poly", as in scikit-learn. Give `sigma` or `gamma`, not both.
-    degree : int, default=3
-        The degree of "poly".
-    coef0 : float, default=0.0
-        The offset of "poly".
+    sigma, gamma, degree, coef0
     random_state : int, RandomState or None, default=None
         Seeds the sample and the landmarks.
 
@@ -81,26 +75,13 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     True
     """
 
-    kernel_: Kernel
-
-    def __init__(
-        self,
-        kernel: Any = "rbf",
-        *,
-        n_components: int = 256,
-        sigma: float | None = None,
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 0.0,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.n_components = n_components
-        self.sigma = sigma
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.random_state = random_state
+    kernel: Any = field(default="rbf", kw_only=False)
+    n_components: int = 256
+    sigma: float | None = None
+    gamma: float | str | None = None
+    degree: int = 3
+    coef0: float = 0.0
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the landmarks. If this fails or is interrupted, the last fit stays as it was.
@@ -164,10 +145,8 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _record(self, feature_map: FeatureMap) -> None:
         """Keep the map as plain arrays, which keeps private classes out of pickles."""
-        self.kernel_, self.landmarks_ = (
-            feature_map.kernel,
-            cells_read(feature_map.kernel, feature_map.landmarks),
-        )
+        self.kernel_: Kernel = feature_map.kernel
+        self.landmarks_ = cells_read(self.kernel_, feature_map.landmarks)
         self.n_components_, self._projection = len(feature_map), feature_map.projection
         self._choices = asdict(feature_map.choices)
         self._offset = feature_map.offset if isinstance(feature_map, NystroemMap) else None

@@ -23,6 +23,7 @@ from skl_svm.kernels import (
     Polynomial,
 )
 from skl_svm.kernels.algebra import as_kernel
+from skl_svm.kernels.distances import DistanceKernel
 from skl_svm.kernels.spread import spread, variance_of_entries
 from skl_svm.kernels.terms import Term
 from skl_svm.prepare import fitted_kernel
@@ -31,7 +32,6 @@ PRECOMPUTED = "precomputed"
 _GAUSSIAN = ("rbf", "gaussian")
 _DISTANCES = {"rbf": Gaussian, "gaussian": Gaussian, "laplacian": Laplacian, "chi2": ChiSquared}
 _NAMES = ("linear", "poly", *_DISTANCES, "cosine", PRECOMPUTED)
-_USE_A_CALLABLE = "To use it all the same, pass it as a callable: kernel=lambda X, Z: ..."
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,14 @@ class KernelChoice:
         return type(kernel) is Gaussian and kernel.sigma is None
 
     @property
+    def scales_with_rows(self) -> bool:
+        """Whether the kernel takes its scale from the rows, so that each fold has its own."""
+        if isinstance(self.kernel, Kernel):
+            parts = (part for part, _ in self.kernel._parts())
+            return any(isinstance(part, DistanceKernel) and part.sigma is None for part in parts)
+        return self.takes_width and self.sigma is None and self.gamma in (None, "scale")
+
+    @property
     def needs_vectors(self) -> bool:
         return isinstance(self.kernel, str) or getattr(self.kernel, "_needs_vectors", False)
 
@@ -92,7 +100,8 @@ class KernelChoice:
                 "alone, and leave the other as None."
             )
         if self.sigma is not None:
-            for sigma in self.sigma if self._has_width_per_column else [self.sigma]:
+            is_per_column = self.is_named(*_GAUSSIAN) and np.ndim(self.sigma) == 1
+            for sigma in self.sigma if is_per_column else [self.sigma]:
                 check_positive("sigma", sigma)
 
         if not callable(self.kernel):
@@ -111,21 +120,14 @@ class KernelChoice:
 
     def _check_validity(self) -> None:
         is_negative = isinstance(self.coef0, Real) and self.coef0 < 0
-        if self.is_named("sigmoid") and not self.libsvm:
+        is_sigmoid = self.is_named("sigmoid")
+        if (is_sigmoid or is_negative) and not self.libsvm:
+            fault = '"sigmoid" is not' if is_sigmoid else "A negative coef0 does not give"
             raise ValueError(
-                '"sigmoid" is not a valid kernel: it is not positive semidefinite. '
-                + _USE_A_CALLABLE
-            )
-        if is_negative and not self.libsvm:
-            raise ValueError(
-                "A negative coef0 does not give a valid kernel: it is not positive semidefinite. "
-                + _USE_A_CALLABLE
+                f"{fault} a valid kernel: it is not positive semidefinite. To use it all the same, "
+                "pass it as a callable: kernel=lambda X, Z: ..."
             )
         check_positive("coef0", -self.coef0 if is_negative else self.coef0, or_zero=True)
-
-    @property
-    def _has_width_per_column(self) -> bool:
-        return self.is_named(*_GAUSSIAN) and np.ndim(self.sigma) == 1
 
     def unfitted(self) -> Kernel | str:
         """Return the kernel of an object or a callable, or of a name whose width is left unsaid."""

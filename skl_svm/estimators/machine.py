@@ -1,4 +1,4 @@
-"""The base of the kernel estimators: from parameters and `fit`'s arguments to one model."""
+"""The bases of the kernel estimators: from parameters and `fit`'s arguments to one model."""
 
 import math
 import time
@@ -8,11 +8,12 @@ from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,6 +21,7 @@ from skl_svm import fitting
 from skl_svm._runtime.arrays import Rows, dense
 from skl_svm._runtime.caller import default_errstate
 from skl_svm._runtime.jit import on_compiling
+from skl_svm.estimators import inputs
 from skl_svm.estimators.base import (
     Estimator,
     check_choice,
@@ -28,22 +30,12 @@ from skl_svm.estimators.base import (
     checked_random_state,
     warn,
 )
-from skl_svm.estimators.callbacks import Stage
-from skl_svm.estimators.descriptions import documented
-from skl_svm.estimators.inputs import (
-    blocks_on_a_cluster,
-    check_width,
-    checked_responses,
-    feature_names,
-    numeric_rows,
-    object_rows,
-    training_rows,
-)
+from skl_svm.estimators.callbacks import Monitor, Observable, Printer, Stage, observed
+from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
-from skl_svm.estimators.progress import Monitor, Printer
-from skl_svm.estimators.releases import Observable, observed
 from skl_svm.fitting import Settings, Targets
-from skl_svm.kernels import Kernel
+from skl_svm.kernels import AsGiven, Function, Gaussian, Kernel, Polynomial
+from skl_svm.kernels.given import empty_like
 from skl_svm.kernels.memory import remembering
 from skl_svm.model import Expansion, Model, storage
 from skl_svm.model.expansion import dense_weights
@@ -64,10 +56,6 @@ def _check_nu(name: str, nu: Any) -> None:
         raise ValueError(f"nu is a share of the rows, so it cannot exceed 1, and it is {nu!r}.")
 
 
-def _check_verbose(name: str, value: Any) -> None:
-    check_flag(name, bool(value) if isinstance(value, Integral) else value)
-
-
 _RULES: dict[str, Callable[[str, Any], Any]] = {
     "C": _check_C,
     "nu": _check_nu,
@@ -76,7 +64,7 @@ _RULES: dict[str, Callable[[str, Any], Any]] = {
     "tol": check_positive,
     "cache_size": check_positive,
     "max_time": lambda name, value: None if value is None else check_positive(name, value),
-    "verbose": _check_verbose,
+    "verbose": lambda name, value: None if isinstance(value, Integral) else check_flag(name, value),
     "warm_start": check_flag,
     "shrinking": check_flag,
     "break_ties": check_flag,
@@ -89,48 +77,38 @@ def shown(path: str) -> Any:
     return property(attrgetter(f"_model.{path}"), doc="")
 
 
-def assignable(name: str) -> Any:
+def assignable(name: str, part: Callable[[Expansion], Any], with_part: Callable[..., Any]) -> Any:
     """Return an attribute that is a read-only array. To assign another changes the scores."""
 
     def read(estimator: "KernelMachine") -> Any:
-        model = estimator._model
+        expansion = estimator._model.expansion
         if name not in estimator._arrays:
-            estimator._arrays[name] = read_only(
-                estimator._to_public(name, _OWN[name][0](model.expansion))
-            )
+            estimator._arrays[name] = _read_only(estimator._to_public(name, part(expansion)))
         return estimator._arrays[name]
 
     def write(estimator: "KernelMachine", value: Any) -> None:
         own = estimator._from_public(name, _shaped(name, value, read(estimator).shape))
         model = estimator._model
-        estimator._hold(replace(model, expansion=_OWN[name][1](model.expansion, own)))
+        estimator._hold(replace(model, expansion=with_part(model.expansion, own)))
 
     return property(read, write)
 
 
-_OWN: dict[str, tuple[Any, Any]] = {
-    "intercept_": (attrgetter("plain_intercepts"), Expansion.with_intercepts),
-    "dual_coef_": (attrgetter("coefficients"), Expansion.with_coefficients),
-    "coef_": (Expansion.linear_weights, Expansion.with_weights),
-}
-"""How each assignable attribute is read from an expansion, and how it changes one."""
-
-
-@documented
+@declared
 class KernelMachine(Observable, Estimator):
-    """A subclass gives the constructor, the kind of machine and the reading of y."""
+    """A subclass adds its own parameters, the kind of machine and the reading of y."""
 
-    kernel: Any
-    sigma: float | None
-    gamma: float | str | None
-    degree: int
-    coef0: float
-    solver: str
-    tol: float
-    max_iter: int | None
-    max_time: float | None
-    cache_size: float
-    verbose: bool
+    kernel: Any = "rbf"
+    sigma: float | None = None
+    gamma: float | str | None = None
+    degree: int = 3
+    coef0: float = 0.0
+    solver: str = "auto"
+    tol: float = 1e-3
+    max_iter: int | None = None
+    max_time: float | None = None
+    cache_size: float = 1024
+    verbose: bool = False
 
     _machine: ClassVar[Any]
     _is_libsvm = False
@@ -141,14 +119,14 @@ class KernelMachine(Observable, Estimator):
     n_support_ = shown("expansion.counts")
     solver_ = shown("report.solver")
     certificate_ = shown("report.certificate")
-    intercept_ = assignable("intercept_")
-    dual_coef_ = assignable("dual_coef_")
-    coef_ = assignable("coef_")
+    intercept_ = assignable("intercept_", attrgetter("plain_intercepts"), Expansion.with_intercepts)
+    dual_coef_ = assignable("dual_coef_", attrgetter("coefficients"), Expansion.with_coefficients)
+    coef_ = assignable("coef_", Expansion.linear_weights, Expansion.with_weights)
 
     @property
     def support_vectors_(self) -> Rows:
         vectors = self._model.expansion.vectors
-        return vectors if sparse.issparse(vectors) else read_only(vectors)
+        return vectors if sparse.issparse(vectors) else _read_only(vectors)
 
     @observed
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -167,14 +145,12 @@ class KernelMachine(Observable, Estimator):
         """
         self._check_parameters()
         budget, stage = self._budget(), Stage.root(self, X, y, sample_weight)
-        is_warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
-        start = self._model if is_warm else None
         with self._blank_draft() as draft, self._spread_out(X, budget) as given:
             X = draft._training_rows(given)
             targets = self._targets(y, sample_weight, X.shape[0])
             kernel = draft._kernel_for(X, targets, given)
             with remembering(X, budget.cache_bytes, targets.weights):
-                draft._hold(self._fit(kernel, X, targets, budget, Monitor(stage), start))
+                draft._hold(self._fit(kernel, X, targets, budget, Monitor(stage)))
             warn(draft._warning())
             warn(draft._model.report.advice, kind=UserWarning)
         stage.end(dict)
@@ -218,7 +194,7 @@ class KernelMachine(Observable, Estimator):
 
     def _spread_out(self, X: Any, budget: Budget) -> AbstractContextManager[Any]:
         """Deal a Dask array out to its cluster's workers. Any other X stays as it is."""
-        if (blocks := blocks_on_a_cluster(self, X, finite=self._needs_vectors)) is None:
+        if (blocks := inputs.blocks_on_a_cluster(self, X, finite=self._needs_vectors)) is None:
             return nullcontext(X)
         # The other solvers, and the hard margin's look for equal rows, read every row.
         is_local = self.solver not in ("auto", "smo") or self._settings().is_hard_margin
@@ -230,26 +206,21 @@ class KernelMachine(Observable, Estimator):
 
     def _training_rows(self, X: Any) -> Rows:
         """Check X, and record its columns."""
-        return training_rows(self, X, needs_vectors=self._needs_vectors)
+        return inputs.training_rows(self, X, needs_vectors=self._needs_vectors)
 
     def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
         """Check y and the weights."""
-        return checked_responses(y, sample_weight, n_rows)
+        return inputs.checked_responses(y, sample_weight, n_rows)
 
     def _kernel_for(self, X: Rows, targets: Targets, given: Any) -> Kernel | str:
         """Return the kernel of a fit. `given` is X as the user holds it."""
-        return self._kernel_choice.resolve(X, targets.sample_weight, feature_names(self))
+        return self._kernel_choice.resolve(X, targets.sample_weight, inputs.feature_names(self))
 
     def _fit(
-        self,
-        kernel: Kernel | str,
-        X: Rows,
-        targets: Targets,
-        budget: Budget,
-        monitor: Monitor,
-        start: Model | None = None,
+        self, kernel: Kernel | str, X: Rows, targets: Targets, budget: Budget, monitor: Monitor
     ) -> Model:
         """Fit checked input on a team of threads, and tell of the progress."""
+        start = vars(self).get("_held") if getattr(self, "warm_start", False) else None
         settings, observer = self._settings(), monitor.observe
         fit = partial(fitting.fit, kernel, X, targets, settings, budget, start, observer)
         printer, parallel = budget.report, may_use_threads(kernel)
@@ -264,8 +235,8 @@ class KernelMachine(Observable, Estimator):
         return self._model.report.warning
 
     def _hold(self, model: Model) -> None:
-        self._held, self._arrays = model, dict[str, Any]()
-        """`_arrays` are those that the user has seen, in this estimator's layout."""
+        self._held = model
+        self._arrays: dict[str, Any] = {}  # Those that the user has seen, in the public layout.
 
     @property
     def _model(self) -> Model:
@@ -287,9 +258,9 @@ class KernelMachine(Observable, Estimator):
         model = self._model
         expansion = model.expansion
         if isinstance(expansion.kernel, Kernel) and expansion.vectors.dtype != object:
-            blocks = blocks_on_a_cluster(self, X, finite=expansion.needs_vectors)
+            blocks = inputs.blocks_on_a_cluster(self, X, finite=expansion.needs_vectors)
             if blocks is not None and expansion.is_trusted:
-                check_width(self, blocks.n_columns, reset=False)
+                inputs.check_width(self, blocks.n_columns, reset=False)
                 return blocks.map(partial(_asked, question, storage.stored(model)))
         return question(model, self._new_rows(X))
 
@@ -298,8 +269,8 @@ class KernelMachine(Observable, Estimator):
         if expansion.scoring_gram is not None:
             return X
         if expansion.vectors.dtype == object:
-            return object_rows(self, X, reset=False)
-        return numeric_rows(self, X, reset=False, finite=expansion.needs_vectors)
+            return inputs.object_rows(self, X, reset=False)
+        return inputs.numeric_rows(self, X, reset=False, finite=expansion.needs_vectors)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_held" in vars(self)
@@ -325,16 +296,80 @@ class KernelMachine(Observable, Estimator):
             self._hold(read(vars(self)["_held"]))
 
 
+@declared
+class LibsvmMachine(KernelMachine):
+    """What the namesakes of `sklearn.svm` share: its defaults, its kernels and its attributes."""
+
+    gamma: float | str | None = "scale"
+    max_iter: int | None = -1
+    cache_size: float = 200
+
+    _is_libsvm = True
+
+    @property
+    def support_vectors_(self) -> Rows:
+        vectors = super().support_vectors_
+        return _read_only(_as_sparse(vectors)) if sparse.issparse(vectors) else vectors
+
+    @property
+    def fit_status_(self) -> int:
+        return int(not self._model.report.proofs["converged"].all())
+
+    @property
+    def n_iter_(self) -> Any:
+        return int(self._model.report.n_iter[0])
+
+    @property
+    def _gamma(self) -> Any:
+        """scikit-learn shows what "scale" came to by this name alone, so programs read it."""
+        kernel = self.kernel_
+        if isinstance(kernel, Gaussian):
+            return np.float_power(kernel.sigma, -2)
+        if isinstance(kernel, Polynomial):
+            return kernel.scale
+        return getattr(getattr(kernel, "function", None), "keywords", {}).get("gamma", 0.0)
+
+    def _warning(self) -> str:
+        """Programs silence the warning by these first words."""
+        report = self._model.report
+        is_cut = self.fit_status_ and self._budget().max_iter <= report.n_iter.max()
+        opening = f"Solver terminated early (max_iter={self.max_iter}). " if is_cut else ""
+        return opening + report.warning
+
+    def _training_rows(self, X: Any) -> Rows:
+        rows = super()._training_rows(X)
+        self.shape_fit_ = rows.shape
+        return rows
+
+    def _kernel_for(self, X: Rows, targets: Targets, given: Any) -> Kernel | str:
+        """scikit-learn hands a plain callable its rows as the user holds them."""
+        kernel = super()._kernel_for(X, targets, given)
+        is_plain = callable(self.kernel) and not isinstance(self.kernel, Kernel)
+        if not is_plain or (like := empty_like(given)) is None:
+            return kernel
+        return AsGiven(cast(Function, kernel).function, like)
+
+    def _to_public(self, name: str, array: Any) -> Any:
+        is_sparse = name != "intercept_" and sparse.issparse(self._held.expansion.vectors)
+        return _as_sparse(array) if is_sparse else super()._to_public(name, array)
+
+
 @default_errstate
 def _asked(question: Callable[[Model, Rows], Any], state: Any, X: Rows) -> Any:
     return question(storage.restored(state), X)
 
 
-def read_only(array: Any) -> Any:
+def _read_only(array: Any) -> Any:
     """Return the same values, where an edit in place is an error and is not silently lost."""
     array = array.copy() if sparse.issparse(array) else array.view()
     (array.data if sparse.issparse(array) else array).flags.writeable = False
     return array
+
+
+def _as_sparse(matrix: Any) -> Any:
+    """Return CSR of the kind that scikit-learn hands out, which users can choose from 1.9 on."""
+    is_array = get_config().get("sparse_interface") == "sparray"
+    return sparse.csr_array(matrix) if is_array else sparse.csr_matrix(matrix)
 
 
 def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:

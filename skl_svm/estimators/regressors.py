@@ -6,13 +6,12 @@ from sklearn.base import RegressorMixin
 
 from skl_svm._runtime.arrays import Floats
 from skl_svm.estimators.base import check_positive
-from skl_svm.estimators.descriptions import documented
-from skl_svm.estimators.libsvm import LibsvmMachine
-from skl_svm.estimators.machine import shown
+from skl_svm.estimators.declarations import declared
+from skl_svm.estimators.machine import LibsvmMachine, shown
 from skl_svm.model import Model
 
 
-@documented
+@declared
 class BaseSVR(RegressorMixin, LibsvmMachine):
     """One machine, whose score is the prediction."""
 
@@ -21,10 +20,6 @@ class BaseSVR(RegressorMixin, LibsvmMachine):
     def predict(self, X: Any) -> Floats:
         """Return f(x), in float64.
 
-        Parameters
-        ----------
-        X
-
         Returns
         -------
         ndarray of shape (n_samples,)
@@ -32,7 +27,7 @@ class BaseSVR(RegressorMixin, LibsvmMachine):
         return self._answer(Model.scores, X)
 
 
-@documented
+@declared
 class SVR(BaseSVR):
     """Support vector regressor with the arguments and attributes of `sklearn.svm.SVR`.
 
@@ -70,43 +65,13 @@ class SVR(BaseSVR):
     (array([[1.5]]), array([0.5]), [0, 2])
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str | None = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int | None = -1,
-        sigma: float | None = None,
-        solver: str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.sigma = sigma
-        self.solver = solver
-        self.max_time = max_time
-        self.warm_start = warm_start
+    C: float = 1.0
+    epsilon: float = 0.1
+    shrinking: bool = True
+    warm_start: bool = False
 
 
-@documented
+@declared
 class NuSVR(BaseSVR):
     """Support vector regressor that is set by a share ν of the rows, in place of ε.
 
@@ -143,42 +108,12 @@ class NuSVR(BaseSVR):
     (array([[2.]]), 0.5)
     """
 
-    epsilon_ = shown("epsilon")
+    nu: float = 0.5
+    C: float = 1.0
+    shrinking: bool = True
+    warm_start: bool = False
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str | None = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int | None = -1,
-        sigma: float | None = None,
-        solver: str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.nu = nu
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.sigma = sigma
-        self.solver = solver
-        self.max_time = max_time
-        self.warm_start = warm_start
+    epsilon_ = shown("epsilon")
 
     def _check_parameters(self) -> None:
         check_positive("C", self.C)

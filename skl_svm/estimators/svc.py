@@ -10,22 +10,25 @@ from scipy import sparse
 from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
 from skl_svm.estimators.base import check_choice
 from skl_svm.estimators.classifiers import BaseSVC
-from skl_svm.estimators.descriptions import documented
-from skl_svm.estimators.libsvm import LibsvmMachine
+from skl_svm.estimators.declarations import declared
+from skl_svm.estimators.machine import LibsvmMachine
 from skl_svm.fitting import Responses, Targets
 from skl_svm.kernels import Kernel
 from skl_svm.model import Model
 
 
-@documented
+@declared
 class _LibsvmClassifier(BaseSVC, LibsvmMachine):
     """With three classes or more, a pair's machine is positive for its earlier class.
 
     Two classes, and the schemes that LIBSVM lacks, are laid out as in `SoftMarginSVC`.
     """
 
-    decision_function_shape: str
-    break_ties: bool
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
+    shrinking: bool = True
+    warm_start: bool = False
 
     @property
     def n_iter_(self) -> Indices:
@@ -33,11 +36,8 @@ class _LibsvmClassifier(BaseSVC, LibsvmMachine):
 
     @property
     def coding_(self) -> NDArray[np.int8]:
-        return (
-            -self._model.classes.coding
-            if self._model.classes.is_pairwise
-            else self._model.classes.coding
-        )
+        classes = self._model.classes
+        return -classes.coding if classes.is_pairwise else classes.coding
 
     @property
     def probA_(self) -> Floats:
@@ -46,10 +46,7 @@ class _LibsvmClassifier(BaseSVC, LibsvmMachine):
 
     @property
     def probB_(self) -> Floats:
-        sigmoids, sign = (
-            self._model.classes.sigmoids,
-            1 if self._model.classes.multiclass == "ovo" else -1,
-        )
+        sigmoids, sign = self._model.classes.sigmoids, 1 if self.multiclass_ == "ovo" else -1
         return np.empty(0) if sigmoids is None else sign * sigmoids[:, 1]
 
     def _check_parameters(self) -> None:
@@ -78,10 +75,6 @@ class _LibsvmClassifier(BaseSVC, LibsvmMachine):
     def decision_function(self, X: Any) -> Floats:
         """Return the scores, in float64.
 
-        Parameters
-        ----------
-        X
-
         Returns
         -------
         ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
@@ -96,10 +89,6 @@ class _LibsvmClassifier(BaseSVC, LibsvmMachine):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class. Unless `break_ties`, a tied vote goes to the earliest class.
-
-        Parameters
-        ----------
-        X
 
         Returns
         -------
@@ -129,7 +118,7 @@ def _interleaved(model: Model) -> tuple[Indices, Indices]:
     return earlier * (2 * n_classes - earlier - 3) // 2 + later - 1, columns
 
 
-@documented
+@declared
 class SVC(_LibsvmClassifier):
     """Support vector classifier with the arguments and attributes of `sklearn.svm.SVC`.
 
@@ -165,55 +154,10 @@ class SVC(_LibsvmClassifier):
     (['a', 'c'], array([1., 1., 2.]))
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str | None = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool = False,
-        max_iter: int | None = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        sigma: float | None = None,
-        multiclass: str = "ovo",
-        hierarchy: Any = None,
-        solver: str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.sigma = sigma
-        self.multiclass = multiclass
-        self.hierarchy = hierarchy
-        self.solver = solver
-        self.max_time = max_time
-        self.warm_start = warm_start
+    C: float = 1.0
 
 
-@documented
+@declared
 class NuSVC(_LibsvmClassifier):
     """Support vector classifier that is set by a share ν of the rows, in place of C.
 
@@ -253,54 +197,9 @@ class NuSVC(_LibsvmClassifier):
     (array([-1. ,  0.5]), [1, 2])
     """
 
-    _schemes = ("ovo", "ovr", "hierarchical")
+    nu: float = 0.5
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str | None = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool = False,
-        max_iter: int | None = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        sigma: float | None = None,
-        multiclass: str = "ovo",
-        hierarchy: Any = None,
-        solver: str = "auto",
-        max_time: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.sigma = sigma
-        self.multiclass = multiclass
-        self.hierarchy = hierarchy
-        self.solver = solver
-        self.max_time = max_time
-        self.warm_start = warm_start
+    _schemes = ("ovo", "ovr", "hierarchical")
 
     def _kernel_for(self, X: Rows, targets: Targets, given: Any) -> Kernel | str:
         """Its class weights are the same as sample weights, for the kernel's scale too."""

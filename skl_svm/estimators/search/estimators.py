@@ -1,41 +1,43 @@
 """The estimators that choose their own parameters by cross-validation."""
 
+from contextlib import nullcontext
+from dataclasses import field
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from skl_svm._runtime.arrays import Rows
+from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators.base import warn
-from skl_svm.estimators.callbacks import Stage
+from skl_svm.estimators.callbacks import Monitor, Stage, observed
 from skl_svm.estimators.classifiers import BaseSVC, SoftMarginSVC
-from skl_svm.estimators.descriptions import documented
+from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.machine import KernelMachine, shown
-from skl_svm.estimators.progress import Monitor
 from skl_svm.estimators.regressors import SVR, BaseSVR
-from skl_svm.estimators.releases import observed
-from skl_svm.estimators.search.grid import with_searched_kernel
-from skl_svm.estimators.search.rounds import Findings, search
-from skl_svm.estimators.search.validation import routed_metadata, router
-from skl_svm.fitting import Targets
+from skl_svm.estimators.search.grid import first_grid, with_parameters, with_searched_kernel
+from skl_svm.estimators.search.paths import Threads, Workers, jobs_of
+from skl_svm.estimators.search.results import Results
+from skl_svm.estimators.search.validation import Validation, routed_metadata, router
 from skl_svm.kernels.distances import DistanceKernel
 from skl_svm.kernels.memory import remembering
 
 
+@declared
 class BaseSearch(KernelMachine):
     """Searches over the parameters of `_single_fit`, and then is the best of its kind."""
 
-    _single_fit: ClassVar[type[KernelMachine]]
+    Cs: ArrayLike | None = field(default=None, kw_only=False)
+    sigmas: ArrayLike | None = None
+    kernel_grid: Any = None
+    cv: Any = None
+    scoring: Any = None
+    n_jobs: int | None = None
+    sigma: None = field(default=None, init=False)
 
-    Cs: ArrayLike | None
-    sigmas: ArrayLike | None
-    kernel_grid: Any
-    cv: Any
-    scoring: Any
-    n_jobs: int | None
-    sigma = None
+    _single_fit: ClassVar[type[KernelMachine]]
 
     @observed
     def fit(
@@ -62,12 +64,12 @@ class BaseSearch(KernelMachine):
         stage = Stage.root(self, X, y, sample_weight)
         with self._blank_draft() as draft:
             rows = draft._training_rows(X)
-            targets = self._targets(y, routed.sample_weight, rows.shape[0])
+            validation = Validation.of(self, X, y, rows, routed)
             with remembering(rows, self._budget().cache_bytes):
-                found = search(self, X, y, rows, targets, routed, stage)
-                draft._refit(found, rows, targets, stage.part("refit"))
+                results = self._search(validation, stage)
+                draft._refit(results, validation, stage.part("refit"))
             warning = draft._model.report.warning
-            warn(found.warning, warning and f"The refit fell short. {warning}")
+            warn(results.warning(), warning and f"The refit fell short. {warning}")
         stage.end(dict)
         return self
 
@@ -75,18 +77,34 @@ class BaseSearch(KernelMachine):
         """Return the routes of `fit`'s metadata: to the fits, the splitter and the scorer."""
         return router(self)
 
-    def _refit(self, found: Findings, X: Rows, targets: Targets, stage: Stage) -> None:
-        """Record the search, and fit its best candidate."""
-        self.cv_results_, self.n_splits_ = found.table, found.n_splits
-        self.best_index_, self.best_params_ = (
-            found.best_index,
-            found.table["params"][found.best_index],
+    def _search(self, validation: Validation, stage: Stage) -> Results:
+        """Score the grid, and then its extensions. `stage` begins here, with room for the refit."""
+        grid = first_grid(self, validation.template, validation.rows, validation.targets)
+        printer, n_workers = self._printer(), effective_n_jobs(self.n_jobs)
+        results = Results(grid, len(validation.folds), printer)
+        runner = (
+            Threads(validation.X, validation.rows, results.add, results.wants)
+            if n_workers == 1
+            else Workers(validation.X, self.n_jobs, results)
         )
-        self.best_score_ = float(found.table["mean_test_score"][found.best_index])
+        stage.begin(None if grid.is_open_in_C or grid.widths else 2)
+        with nullcontext() if printer is None else on_compiling(printer.compiling):
+            for paths in results.rounds(stage):
+                runner.run(jobs_of(paths, results.grid, validation, n_workers))
+        return results
+
+    def _refit(self, results: Results, validation: Validation, stage: Stage) -> None:
+        """Record the search, and fit its best candidate."""
+        self.cv_results_, self.n_splits_ = results.table(), results.n_folds
+        self.best_index_ = results.scored.index(results.grid.simplest(results.winners()))
+        self.best_params_ = self.cv_results_["params"][self.best_index_]
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self.C_: float = self.best_params_["C"]
-        kernel = found.best._kernel_choice.resolve(X, targets.sample_weight, feature_names(self))
-        self.sigma_ = kernel.sigma if isinstance(kernel, DistanceKernel) else found.best.sigma
-        monitor = Monitor(stage, may_stop=not found.is_stopped)
+        X, targets = validation.rows, validation.targets
+        best = with_parameters(validation.template, self.best_params_)
+        kernel = best._kernel_choice.resolve(X, targets.sample_weight, feature_names(self))
+        self.sigma_ = kernel.sigma if isinstance(kernel, DistanceKernel) else best.sigma
+        monitor = Monitor(stage, may_stop=not results.is_stopped)
         self._hold(self._fit(kernel, X, targets, self._budget(), monitor))
         stage.end()
 
@@ -109,7 +127,7 @@ class BaseSearch(KernelMachine):
             raise ValueError(f"n_jobs must be None or an integer but 0, not {self.n_jobs!r}.")
 
 
-@documented
+@declared
 class SoftMarginSVCCV(BaseSearch, BaseSVC):
     """`SoftMarginSVC` with C and the kernel's parameters chosen by cross-validation.
 
@@ -151,53 +169,8 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
 
     _single_fit = SoftMarginSVC
 
-    def __init__(
-        self,
-        Cs: ArrayLike | None = None,
-        *,
-        sigmas: ArrayLike | None = None,
-        kernel_grid: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        kernel: Any = "rbf",
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 0.0,
-        multiclass: str = "ovo",
-        hierarchy: Any = None,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        probability: bool = False,
-        cache_size: float = 1024,
-        verbose: bool = False,
-    ) -> None:
-        self.Cs = Cs
-        self.sigmas = sigmas
-        self.kernel_grid = kernel_grid
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.multiclass = multiclass
-        self.hierarchy = hierarchy
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.class_weight = class_weight
-        self.probability = probability
-        self.cache_size = cache_size
-        self.verbose = verbose
 
-
-@documented
+@declared
 class SVRCV(BaseSearch, BaseSVR):
     """`SVR` with C, ε and the kernel's parameters chosen by cross-validation.
 
@@ -239,45 +212,11 @@ class SVRCV(BaseSearch, BaseSVR):
     ({'C': 10.0, 'epsilon': 0.01, 'sigma': 2.0}, 1.0)
     """
 
+    epsilons: ArrayLike | None = None
+    gamma: float | str | None = None
+    max_iter: int | None = None
+    cache_size: float = 1024
+
     _single_fit = SVR
 
     epsilon_ = shown("epsilon")
-
-    def __init__(
-        self,
-        Cs: ArrayLike | None = None,
-        *,
-        epsilons: ArrayLike | None = None,
-        sigmas: ArrayLike | None = None,
-        kernel_grid: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        kernel: Any = "rbf",
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 0.0,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        verbose: bool = False,
-    ) -> None:
-        self.Cs = Cs
-        self.epsilons = epsilons
-        self.sigmas = sigmas
-        self.kernel_grid = kernel_grid
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.cache_size = cache_size
-        self.verbose = verbose

@@ -1,9 +1,10 @@
-"""The candidates of a search: each C, and any ε, with each setting of the kernel's parameters."""
+"""The candidates of a search: each C, and any ε, with each kernel."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import product
-from typing import Any
+from itertools import groupby, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -11,6 +12,7 @@ from sklearn.model_selection import ParameterGrid
 
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm.estimators.base import check_positive
+from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.kernel_choice import PRECOMPUTED
 from skl_svm.estimators.machine import KernelMachine
 from skl_svm.fitting import Responses, Targets
@@ -26,19 +28,19 @@ _SIGMA_STEP, _SIGMA_STEPS = 2.0, range(-2, 3)
 _EPSILONS = (1 / 64, 1 / 16, 1 / 4)  # In units of y's spread.
 _KERNEL_PARAMETERS = ("kernel", "sigma", "gamma", "degree", "coef0")
 
-Setting = dict[str, Any]
-"""Parameters of an estimator that choose its kernel."""
+Parameters = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
+    """They sort in GridSearchCV's order."""
+
     C: float
-    setting: int
-    """A position in `Grid.given`, or a number of steps from `Grid.widths`."""
-    epsilon: float | None = None
+    epsilon: float | None
+    kernel: int
+    """A position in `Grid.kernels`, or a number of steps from `Grid.widths`."""
 
     @property
-    def numbers(self) -> dict[str, Any]:
+    def numbers(self) -> Parameters:
         """Those of the objective, by the names that it and the estimators have for them."""
         return {"C": self.C} if self.epsilon is None else {"C": self.C, "epsilon": self.epsilon}
 
@@ -47,76 +49,75 @@ class Candidate:
 class Grid:
     """The candidates so far. An axis that we chose is open: they may spread along it."""
 
-    candidates: tuple[Candidate, ...]
-    """In GridSearchCV's order, with C outermost."""
-    given: tuple[Setting, ...]
-    """The user's settings, if the widths are not open."""
+    candidates: list[Candidate]
+    kernels: list[Parameters]
+    """The user's, if the widths are not open."""
     widths: dict[str, float]
     """If they are, those that the rows give, by their parameters' names."""
     is_open_in_C: bool
 
-    def setting(self, candidate: Candidate) -> Setting:
+    def kernel_parameters(self, candidate: Candidate) -> Parameters:
         if not self.widths:
-            return self.given[candidate.setting]
-        return {name: width * _SIGMA_STEP**candidate.setting for name, width in self.widths.items()}
+            return self.kernels[candidate.kernel]
+        return {name: width * _SIGMA_STEP**candidate.kernel for name, width in self.widths.items()}
 
-    def parameters(self, candidate: Candidate) -> dict[str, Any]:
-        return candidate.numbers | self.setting(candidate)
-
-    def sigma(self, candidate: Candidate) -> float:
-        """Return a number that grows with the kernel's width."""
-        return candidate.setting if self.widths else self.setting(candidate).get("sigma") or 0.0
+    def parameters(self, candidate: Candidate) -> Parameters:
+        return candidate.numbers | self.kernel_parameters(candidate)
 
     def simplest(self, candidates: list[Candidate]) -> Candidate:
         """Break a tie toward the smaller C, then the wider kernel, then the wider tube."""
-        return min(candidates, key=lambda each: (each.C, -self.sigma(each), -(each.epsilon or 0)))
+        return min(candidates, key=lambda each: (each.C, -self._width(each), -(each.epsilon or 0)))
 
-    def along_paths(self, candidates: set[Candidate]) -> list[Candidate]:
-        """Order by setting and rising C. ε runs to and fro, so that each fit is near the last."""
+    def paths(self, candidates: set[Candidate]) -> list[list[Candidate]]:
+        """Group by kernel, along rising C. ε runs to and fro, so that each fit is near the last."""
         Cs = sorted({each.C for each in self.candidates})
 
-        def place(each: Candidate) -> tuple[int, float, float]:
-            return each.setting, each.C, (1 if Cs.index(each.C) % 2 else -1) * (each.epsilon or 0)
+        def place(each: Candidate) -> tuple[float, ...]:
+            direction = 1 if Cs.index(each.C) % 2 else -1
+            # Narrow kernels take longest, and at the end they would leave threads idle.
+            return self._width(each), each.kernel, each.C, direction * (each.epsilon or 0)
 
-        return sorted(candidates, key=place)
+        in_order = sorted(candidates, key=place)
+        return [list(path) for _, path in groupby(in_order, lambda each: each.kernel)]
 
     def around(self, winners: list[Candidate]) -> "Grid":
-        """Add the neighbours of the simplest winner, unless some winner has all of its own.
-
-        A diagonal step keeps C/σ², which is the ridge that a wide kernel's scores follow.
-        """
+        """Add the neighbours of the simplest winner, unless some winner has all of its own."""
         known = set(self.candidates)
         if any(self._neighbours(each) <= known for each in winners):
             return self
-        candidates = known | self._neighbours(self.simplest(winners))
-        in_order = sorted(candidates, key=lambda each: (each.C, each.epsilon, each.setting))
-        return replace(self, candidates=tuple(in_order))
+        return replace(self, candidates=sorted(known | self._neighbours(self.simplest(winners))))
 
-    def _neighbours(self, candidate: Candidate) -> set[Candidate]:
+    def _neighbours(self, centre: Candidate) -> set[Candidate]:
+        """A diagonal step keeps C/σ², which is the ridge that a wide kernel's scores follow."""
         steps = ((-1, 0, 1) if is_open else (0,) for is_open in (self.is_open_in_C, self.widths))
         return {
-            replace(candidate, C=candidate.C * _C_STEP**in_C, setting=candidate.setting + in_sigma)
+            Candidate(centre.C * _C_STEP**in_C, centre.epsilon, centre.kernel + in_sigma)
             for in_C, in_sigma in product(*steps)
         }
 
+    def _width(self, candidate: Candidate) -> float:
+        """Return a number that grows with the kernel's width."""
+        return candidate.kernel if self.widths else self.kernels[candidate.kernel].get("sigma") or 0
 
-def with_setting(model: KernelMachine, setting: Setting) -> KernelMachine:
-    """Return a new model with this setting. No kernel object of the user's is changed."""
-    return clone(model).set_params(**clone(setting, safe=False))
+
+def with_parameters(model: KernelMachine, parameters: Parameters) -> KernelMachine:
+    """Return a copy of the model with these parameters. No user's kernel object is changed."""
+    return copy.copy(model).set_params(**clone({"kernel": model.kernel} | parameters, safe=False))
 
 
 def with_searched_kernel(model: KernelMachine, kernel_grid: Any) -> KernelMachine:
     """If the grid always replaces the model's kernel, give it the one that asks most of X."""
-    settings = _settings(model, None, kernel_grid)
-    if not all("kernel" in setting for setting in settings):
+    kernels = _kernels(model, None, kernel_grid)
+    if not all("kernel" in each for each in kernels):
         return model
-    strictest = max(settings, key=lambda setting: with_setting(model, setting)._needs_vectors)
+    strictest = max(kernels, key=lambda each: with_parameters(model, each)._needs_vectors)
     return model.set_params(kernel=strictest["kernel"])
 
 
-def first_grid(search: Any, model: KernelMachine, X: Rows, names: Any, targets: Targets) -> Grid:
+def first_grid(search: Any, model: KernelMachine, X: Rows, targets: Targets) -> Grid:
     """Check a search's grids for `model`, and choose from the data those that are None."""
     Cs, sigmas, kernel_grid = search.Cs, search.sigmas, search.kernel_grid
+    names = feature_names(model)
     sample_weight, spread = targets.sample_weight, 1.0
     epsilons: tuple[float | None, ...] = (None,)
     if isinstance(targets, Responses):  # C and ε are in the units of y.
@@ -128,14 +129,13 @@ def first_grid(search: Any, model: KernelMachine, X: Rows, names: Any, targets: 
         prefix = "" if isinstance(model.kernel, str) else "kernel__"
         found = unsaid_widths(kernel._with_positions(names), X, sample_weight)
         widths = {prefix + name: width for name, width in found.items()}
-    settings = _settings(model, sigmas, kernel_grid)
+    kernels = _kernels(model, sigmas, kernel_grid)
     if is_open_in_C := Cs is None:
-        middle = with_setting(model, settings[len(settings) // 2])._kernel_choice
+        middle = with_parameters(model, kernels[len(kernels) // 2])._kernel_choice
         unit = _unit_of_C(middle.resolve(X, sample_weight, names), X, sample_weight)
         Cs = [spread * unit * _C_STEP**step for step in _C_STEPS]
-    axes = _positive_numbers("Cs", Cs), epsilons, _SIGMA_STEPS if widths else range(len(settings))
-    candidates = tuple(Candidate(C, setting, epsilon) for C, epsilon, setting in product(*axes))
-    return Grid(candidates, settings, widths, is_open_in_C)
+    axes = _positive_numbers("Cs", Cs), epsilons, _SIGMA_STEPS if widths else range(len(kernels))
+    return Grid([Candidate(*each) for each in product(*axes)], kernels, widths, is_open_in_C)
 
 
 def _positive_numbers(name: str, values: Any, *, or_zero: bool = False) -> tuple[float, ...]:
@@ -146,31 +146,32 @@ def _positive_numbers(name: str, values: Any, *, or_zero: bool = False) -> tuple
     return tuple(map(float, values))
 
 
-def _settings(model: KernelMachine, sigmas: Any, kernel_grid: Any) -> tuple[Setting, ...]:
+def _kernels(model: KernelMachine, sigmas: Any, kernel_grid: Any) -> list[Parameters]:
+    """Return the parameters of each kernel that the user's grids give, or refuse them."""
     is_list = isinstance(kernel_grid, list | tuple) and len(kernel_grid) > 0
     if not (kernel_grid is None or is_list or isinstance(kernel_grid, Mapping)):
         raise ValueError(f"kernel_grid must be a dict or a list of dicts, not {kernel_grid!r}.")
     try:
-        settings = list(ParameterGrid(kernel_grid or {}))
+        kernels = list(ParameterGrid(kernel_grid or {}))
     except (TypeError, ValueError) as error:
         raise ValueError(f"kernel_grid is not valid: {error}") from None
-    for name in {name for setting in settings for name in setting}:
+    for name in {name for each in kernels for name in each}:
         if name.partition("__")[0] not in _KERNEL_PARAMETERS:
             raise ValueError(
                 f"kernel_grid takes {', '.join(_KERNEL_PARAMETERS)}, and a kernel object's "
                 f"parameters as kernel__name. It cannot take {name!r}."
             )
     if sigmas is not None:
-        if any("sigma" in setting for setting in settings):
+        if any("sigma" in each for each in kernels):
             raise ValueError("sigmas and kernel_grid both give sigma. Keep one of them.")
         widths = _positive_numbers("sigmas", sigmas)
-        settings = [{**setting, "sigma": sigma} for setting in settings for sigma in widths]
+        kernels = [{**each, "sigma": sigma} for each in kernels for sigma in widths]
 
-    for setting in settings:
-        kernel = setting.get("kernel", model.kernel)
-        if any("__" in name for name in setting) and not hasattr(kernel, "set_params"):
+    for parameters in kernels:
+        kernel = parameters.get("kernel", model.kernel)
+        if any("__" in name for name in parameters) and not hasattr(kernel, "set_params"):
             raise ValueError(f"kernel__name in kernel_grid needs a kernel object, not {kernel!r}.")
-        choice = with_setting(model, setting)._kernel_choice
+        choice = with_parameters(model, parameters)._kernel_choice
         if sigmas is not None and not choice.takes_width:
             raise ValueError(
                 f"sigmas applies to names with a width, not to kernel={choice.kernel!r}. Search a "
@@ -179,7 +180,7 @@ def _settings(model: KernelMachine, sigmas: Any, kernel_grid: Any) -> tuple[Sett
         if choice.is_named(PRECOMPUTED) != model._kernel_choice.is_named(PRECOMPUTED):
             raise ValueError("kernel_grid cannot mix 'precomputed' with other kernels.")
         choice.check()
-    return tuple(settings)
+    return kernels
 
 
 def _unit_of_C(kernel: Kernel | str, X: Rows, sample_weight: Floats) -> float:

@@ -1,210 +1,201 @@
-"""The fits of a search in one process: by kernel, then by fold, then along rising C."""
+"""The fits of a search, on threads or on joblib's workers: by kernel, by fold, along rising C."""
 
 import copy
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
 
-from skl_svm._runtime.arrays import Indices, spans
+from skl_svm._runtime.arrays import Indices, Rows, spans
 from skl_svm._runtime.threads import parallel_map, team_size
+from skl_svm.estimators.callbacks import CallingThread
 from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.machine import KernelMachine
-from skl_svm.estimators.progress import Relay
-from skl_svm.estimators.search.grid import Candidate, Setting, with_setting
-from skl_svm.estimators.search.validation import Fold, Scorer, take
-from skl_svm.fitting import Settings, Targets, fit_prepared
+from skl_svm.estimators.search.grid import Candidate, Grid, with_parameters
+from skl_svm.estimators.search.results import Outcome, Results
+from skl_svm.estimators.search.validation import Fold, Scorer, Validation, is_frame, take
+from skl_svm.fitting import fit_prepared
 from skl_svm.fitting.gathering import MOST_DENSE_CLASSES
 from skl_svm.gram.cached import USES_OF_A_FIT
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.distances import DistanceKernel
 from skl_svm.kernels.memory import remembering
 from skl_svm.model import Model
 from skl_svm.prepare import Prepared, may_use_threads, prepare
 
-# Threads wait for each other at the end of a wave of kernels. More paths in a wave for each
+# More jobs for each worker even out their loads, but each job computes its own Gram.
+_JOBS_PER_WORKER = 3
+# Threads wait for each other at the end of a batch of kernels. More paths in a batch for each
 # further thread waste less time, and hold more Grams at once.
-_PATHS_PER_HELPER = 32
+_PATHS_PER_THREAD = 32
+# A cluster that loses its last copy of the rows more often than this, in one round, is given up.
+_MOST_LOSSES = 2
 
 
 @dataclass(frozen=True)
-class SearchJob:
-    """Fits that share a Gram: one kernel's candidates, in their path's order, on some folds."""
+class Job:
+    """Fits that share a Gram: one kernel's path of candidates, on some folds."""
 
-    setting: Setting
-    candidates: Sequence[Candidate]
-    folds: Sequence[Fold]
+    estimator: KernelMachine
+    kernel: Kernel | str
+    path: list[Candidate]
+    folds: list[Fold]
+    scorer: Scorer
     n_fits: int
     """Those of all the jobs with this Gram, so that workers store it where one process would."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What one candidate did on one fold."""
-
-    candidate: Candidate
-    fold: int
-    score: float
-    fit_time: float
-    score_time: float
-    warning: str
-    """Why the fit is not a proved optimum, if it is not."""
-
-
-class Listener(Protocol):
-    def wants(self, candidate: Candidate) -> bool:
-        """Tell whether the candidate is still to be fitted. Any thread may ask."""
-
-    def hear(self, outcome: Outcome) -> None:
-        """Take an outcome, on the thread that runs the search."""
-
-
-@dataclass(frozen=True)
-class Study:
-    """What all of a search's fits have in common, but for the rows."""
-
-    template: KernelMachine
-    """An estimator with the parameters that are not searched."""
-    y: Any
-    sample_weight: Any
-    scorer: Scorer
     layout: Indices
     """The fold that holds out each row. A stored Gram lays those rows side by side."""
 
 
-class Paths:
-    """Runs a study's jobs on the threads of this process."""
+def jobs_of(
+    paths: list[list[Candidate]], grid: Grid, validation: Validation, n_workers: int
+) -> list[Job]:
+    """Make a job of each path, and cut those up by folds if the workers would have too few."""
+    X, weights, folds = validation.rows, validation.targets.sample_weight, validation.folds
+    n_pieces = 1 if n_workers == 1 else -(-_JOBS_PER_WORKER * n_workers // len(paths))
+    jobs, layout = [], np.zeros(len(weights), np.int32)
+    for fold in folds:
+        layout[fold.test] = fold.number
+    for path in paths:
+        estimator = with_parameters(validation.template, grid.kernel_parameters(path[0]))
+        choice = estimator._kernel_choice
+        is_per_fold = choice.scales_with_rows
+        n_fits = len(path) * (1 if is_per_fold else len(folds))
+        for piece in spans(len(folds), 1 if is_per_fold else -(-len(folds) // n_pieces)):
+            train = folds[piece.start].train if is_per_fold else slice(None)
+            kernel = choice.resolve(X[train], weights[train], feature_names(estimator))
+            jobs += [Job(estimator, kernel, path, folds[piece], validation.scorer, n_fits, layout)]
+    return jobs
 
-    def __init__(self, study: Study, X: Any, listener: Listener) -> None:
-        self._study, self._listener, self._relay = study, listener, Relay()
-        self._template = copy.copy(study.template)
-        self._rows = self._template._training_rows(X)
-        self._table = X if is_frame(X) else self._rows
-        self._cache_bytes = self._template._budget().cache_bytes
 
-    def run(self, jobs: Sequence[SearchJob]) -> None:
-        folds = {fold.number: fold for job in jobs for fold in job.folds}
-        self._targets = {number: self._training_targets(fold) for number, fold in folds.items()}
-        kernels = [self._kernel(job) for job in jobs]
+class Threads:
+    """Runs jobs in this process. `rows` is `X` once checked."""
 
-        def run_waves() -> None:
-            n_fitting = int(self._cache_bytes / 2 / (4 * self._rows.shape[0] ** 2))
-            n_wanted = -(-_PATHS_PER_HELPER * (team_size() - 1) // len(jobs[0].folds))
-            for wave in spans(len(jobs), min(n_fitting, n_wanted)):
-                self._run_wave(list(zip(jobs[wave], kernels[wave], strict=True)))
+    def __init__(
+        self,
+        X: Any,
+        rows: Rows,
+        record: Callable[[Outcome], None],
+        wants: Callable[[Candidate], bool] = lambda _: True,
+    ) -> None:
+        self._rows, self._table = rows, X if is_frame(X) else rows
+        self._record, self._wants, self._caller = record, wants, CallingThread()
 
-        with remembering(self._rows, self._cache_bytes):
-            self._relay.run(run_waves, parallel=all(map(may_use_threads, kernels)))
+    def run(self, jobs: list[Job]) -> None:
+        cache_bytes = jobs[0].estimator._budget().cache_bytes
 
-    def _training_targets(self, fold: Fold) -> Targets:
-        y, weights = self._study.y[fold.train], self._study.sample_weight[fold.train]
-        try:
-            return self._template._targets(y, weights, len(y))
-        except ValueError as error:
-            raise ValueError(f"In the training rows of split {fold.number}: {error}") from None
+        def run_batches() -> None:
+            n_fitting = int(cache_bytes / 2 / (4 * self._rows.shape[0] ** 2))
+            n_wanted = -(-_PATHS_PER_THREAD * (team_size() - 1) // len(jobs[0].folds))
+            for batch in spans(len(jobs), min(n_fitting, n_wanted)):
+                self._run_batch(jobs[batch], cache_bytes)
 
-    def _kernel(self, job: SearchJob) -> Kernel | str:
-        estimator = with_setting(self._template, job.setting)
-        train = job.folds[0].train if scales_with_rows(estimator) else slice(None)
-        weights, names = self._study.sample_weight[train], feature_names(self._template)
-        return estimator._kernel_choice.resolve(self._rows[train], weights, names)
+        with remembering(self._rows, cache_bytes):
+            self._caller.run(run_batches, parallel=all(may_use_threads(job.kernel) for job in jobs))
 
-    def _run_wave(self, wave: list[tuple[SearchJob, Kernel | str]]) -> None:
+    def _run_batch(self, jobs: list[Job], cache_bytes: float) -> None:
         """Build some kernels' Grams, and follow all their paths in parallel."""
-        paths, cache_bytes = [], self._cache_bytes
-        n_classes = max(len(getattr(each, "classes", ())) for each in self._targets.values())
-        for job, kernel in wave:
-            if self._listener.wants(job.candidates[0]):
-                prepared, uses = prepare(kernel, self._rows), USES_OF_A_FIT * job.n_fits
-                prepared, cache_bytes = prepared.shared(uses, cache_bytes, self._study.layout)
-                if self._study.scorer.only_predicts and n_classes <= MOST_DENSE_CLASSES:
-                    prepared = prepared.by_position()
-                estimator = self._estimator(job)
-                paths += [
-                    partial(self._follow, estimator, prepared, job, fold) for fold in job.folds
-                ]
+        paths = []
+        for job in filter(lambda job: self._wants(job.path[0]), jobs):
+            prepared, uses = prepare(job.kernel, self._rows), USES_OF_A_FIT * job.n_fits
+            prepared, cache_bytes = prepared.shared(uses, cache_bytes, job.layout)
+            n_classes = max(len(getattr(fold.targets, "classes", ())) for fold in job.folds)
+            if job.scorer.only_predicts and n_classes <= MOST_DENSE_CLASSES:
+                prepared = prepared.by_position()
+            paths += [partial(self._follow, job, fold, prepared) for fold in job.folds]
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
         parallel_map(lambda follow: follow(share), paths, in_turns=True)
 
-    def _estimator(self, job: SearchJob) -> KernelMachine:
-        """Return an estimator with the job's kernel, which knows the columns of X."""
-        estimator = with_setting(self._template, job.setting)
-        estimator.__dict__.update(
-            {k: v for k, v in vars(self._template).items() if k.endswith("_")}
-        )
-        return estimator
-
-    def _follow(
-        self,
-        estimator: KernelMachine,
-        whole: Prepared,
-        job: SearchJob,
-        fold: Fold,
-        cache_bytes: float,
-    ) -> None:
+    def _follow(self, job: Job, fold: Fold, whole: Prepared, cache_bytes: float) -> None:
         """Fit a fold's candidates, each from the last. A user's scorer runs beside the next fit."""
-        targets, settings = self._targets[fold.number], _warm(estimator._settings())
-        if not self._study.scorer.may_ask_probabilities:
+        settings = job.estimator._settings()
+        if settings.solver == "auto":  # So many fits repay loading Numba, and CVXOPT starts cold.
+            settings = replace(settings, solver="warm")
+        if not job.scorer.may_ask_probabilities:
             settings = replace(settings, probability=False)
-        prepared = whole.subset(fold.train[targets.weights > 0])
-        prepared, cache_bytes = prepared.shared(USES_OF_A_FIT * len(job.candidates), cache_bytes)
-        model = None
-        wait_for_score: Callable[[], Any] = bool
-        for candidate in job.candidates:
-            if not self._listener.wants(candidate):
-                break
+        prepared = whole.subset(fold.train[fold.targets.weights > 0])
+        prepared, cache_bytes = prepared.shared(USES_OF_A_FIT * len(job.path), cache_bytes)
+        model, wait_for_last = None, lambda: None
+        for candidate in takewhile(self._wants, job.path):
             began, settings = time.perf_counter(), replace(settings, **candidate.numbers)
-            budget = replace(estimator._budget(), cache_bytes=cache_bytes)
-            model = fit_prepared(prepared, targets, settings, budget, model)
+            budget = replace(job.estimator._budget(), cache_bytes=cache_bytes)
+            model = fit_prepared(prepared, fold.targets, settings, budget, model)
             if model.classes is not None:  # A tree that is learned does not depend on C.
                 settings = replace(settings, hierarchy=model.classes.hierarchy)
-            fit_time = time.perf_counter() - began
-            outcome = Outcome(candidate, fold.number, 0, fit_time, 0, model.report.warning)
-            wait_for_score()
-            scored = partial(self._scored, estimator, model, fold, outcome)
-            if self._study.scorer.function is None:  # No code of the user's, so any thread will do.
-                wait_for_score = self._relay.submit(partial(self._listener.hear, scored()))
-            else:
-                wait_for_score = self._relay.submit(partial(self._tell, scored))
-        wait_for_score()
+            score = partial(self._scored, job, fold, candidate, model, time.perf_counter() - began)
+            wait_for_last()
+            wait_for_last = self._submit(score, on_any_thread=job.scorer.function is None)
+        wait_for_last()
 
-    def _tell(self, outcome: Callable[[], Outcome]) -> None:
-        self._listener.hear(outcome())
+    def _submit(self, score: Callable[[], Outcome], *, on_any_thread: bool) -> Callable[[], None]:
+        """Have the calling thread record an outcome, and run whatever code is the user's."""
+        if on_any_thread:
+            return self._caller.submit(partial(self._record, score()))
+        return self._caller.submit(lambda: self._record(score()))
 
     def _scored(
-        self, estimator: KernelMachine, model: Model, fold: Fold, outcome: Outcome
+        self, job: Job, fold: Fold, candidate: Candidate, model: Model, fit_time: float
     ) -> Outcome:
         """Score a model as the estimator that a plain fit of the fold would give."""
-        began, fitted = time.perf_counter(), copy.copy(estimator)
-        fitted.__dict__.update(outcome.candidate.numbers)
+        began, fitted = time.perf_counter(), copy.copy(job.estimator)
+        fitted.__dict__.update(candidate.numbers)
         fitted._hold(model)
         if model.expansion.scoring_gram is not None:
             X = fold.test
-        elif isinstance(model.expansion.kernel, Kernel):
+        elif isinstance(job.kernel, Kernel):
             X = take(self._table, fold.test)
         else:
             X, fitted.n_features_in_ = self._rows[np.ix_(fold.test, fold.train)], len(fold.train)
-        score = self._study.scorer(fitted, X, fold.test)
-        return replace(outcome, score=score, score_time=time.perf_counter() - began)
+        score, score_time = job.scorer(fitted, X, fold.test), time.perf_counter() - began
+        return Outcome(candidate, fold.number, score, fit_time, score_time, model.report.warning)
 
 
-def _warm(settings: Settings) -> Settings:
-    """So many fits repay loading Numba however small they are, and CVXOPT takes no start."""
-    return replace(settings, solver="warm") if settings.solver == "auto" else settings
+class Workers:
+    """Runs jobs on joblib's workers, be they local or a Dask cluster's."""
 
+    def __init__(self, X: Any, n_jobs: int | None, results: Results) -> None:
+        self._X, self._n_jobs, self._results = X, n_jobs, results
+        backend = get_active_backend()[0]  # joblib has no public way to tell what follows.
+        self._client: Any = getattr(backend, "client", None)
+        self._return_as = "generator_unordered" if backend.supports_return_generator else "list"
+        is_there = id(X) in getattr(backend, "data_futures", ())
+        self._sent = X if self._client is None or is_there else self._broadcast()
 
-def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "to_numpy")
+    def _broadcast(self) -> Any:
+        """joblib would send the rows to one Dask worker, which would then attract all the jobs."""
+        return self._client.scatter([self._X], broadcast=True, hash=False)[0]
 
+    def run(self, jobs: list[Job]) -> None:
+        for _ in range(0 if self._client is None else _MOST_LOSSES):
+            try:
+                return self._run_rest(jobs)
+            except CancelledError:  # Dask reruns a lost task, but cannot restore lost data.
+                self._sent = self._broadcast()
+        return self._run_rest(jobs)
 
-def scales_with_rows(model: KernelMachine) -> bool:
-    """Tell whether the kernel takes its scale from the rows, so that each fold has its own."""
-    choice = model._kernel_choice
-    if isinstance(choice.kernel, Kernel):
-        return any(
-            isinstance(k, DistanceKernel) and k.sigma is None for k, _ in choice.kernel._parts()
+    def _run_rest(self, jobs: list[Job]) -> None:
+        results = self._results
+        # Bound in a partial, a job's own arrays travel with its task and cannot be lost.
+        calls = (
+            delayed(partial(_outcomes_of, job))(self._sent)
+            for job in jobs
+            if results.wants(job.path[0])
+            and job.folds[0].number not in results.outcomes.get(job.path[0], ())
         )
-    return choice.takes_width and choice.sigma is None and choice.gamma in (None, "scale")
+        for outcomes in Parallel(self._n_jobs, return_as=self._return_as, batch_size=1)(calls):
+            for outcome in outcomes:
+                results.add(outcome)
+
+
+def _outcomes_of(job: Job, X: Any) -> list[Outcome]:
+    if not hasattr(X, "shape"):  # Once a cluster is down to one thread, joblib runs jobs here.
+        X = X.result()
+    outcomes: list[Outcome] = []
+    Threads(X, copy.copy(job.estimator)._training_rows(X), outcomes.append).run([job])
+    return outcomes

@@ -1,8 +1,7 @@
 """How a candidate is judged: the folds, the scorer, and the metadata that is routed to each."""
 
 import inspect
-import warnings
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -20,13 +19,13 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.caller import user_stack_level
+from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm.estimators.base import warn
 from skl_svm.estimators.inputs import checked_sample_weight
+from skl_svm.estimators.machine import KernelMachine
 from skl_svm.fitting import Labels, Targets
 
-METRIC_SCORER = type(get_scorer("accuracy"))
-
+_METRIC_SCORER = type(get_scorer("accuracy"))
 _DEFAULT_FOLDS = 5
 
 
@@ -39,7 +38,7 @@ class Routed:
     scorer: dict[str, Any]
 
 
-def checked_scoring(scoring: Any) -> Callable[..., Any] | None:
+def _checked_scoring(scoring: Any) -> Callable[..., Any] | None:
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(
             f"scoring must be one metric's name or scorer(model, X, y), not {scoring!r}. "
@@ -61,7 +60,7 @@ def router(search: Any, *, unset: bool | None = None) -> MetadataRouter:
     own = BaseEstimator.get_metadata_routing(search)
     for_fit, for_score = own.fit.requests["sample_weight"], own.score.requests["sample_weight"]
     for_fit = unset if for_fit is None else for_fit
-    scorer = checked_scoring(search.scoring)
+    scorer = _checked_scoring(search.scoring)
     if scorer is None:  # Unless told otherwise, the weights of the fits are those of the scores.
         follows = for_score is None and for_fit is True
         scorer = _weight_request(search, "score", follows or for_score)
@@ -100,16 +99,16 @@ def routed_metadata(search: Any, **metadata: Any) -> Routed:
             f"fit can pass on {', '.join(others)} only by metadata routing. Turn that on with "
             "sklearn.set_config(enable_metadata_routing=True)."
         )
-    scorer = checked_scoring(search.scoring)
+    scorer = _checked_scoring(search.scoring)
     if metadata and scorer is not None and not _takes_weights(scorer):
         message = f"The scorer {scorer!r} takes no sample_weight, so the scores are not weighted."
-        warnings.warn(message, UserWarning, stacklevel=user_stack_level())
+        warn(message, kind=UserWarning)
         metadata = {}
     return Routed(weights, {"groups": groups}, metadata)
 
 
 def _takes_weights(scorer: Any) -> bool:
-    if isinstance(scorer, METRIC_SCORER):
+    if isinstance(scorer, _METRIC_SCORER):
         return "sample_weight" in scorer.get_metadata_routing().score.requests
     return "sample_weight" in inspect.signature(scorer).parameters
 
@@ -119,6 +118,8 @@ class Fold:
     number: int
     train: Indices
     test: Indices
+    targets: Targets
+    """Those of the training rows."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Scorer:
     @property
     def only_predicts(self) -> bool:
         """Whether it is known to do nothing with the model and the rows but predict."""
-        return self.function is None or type(self.function) is METRIC_SCORER
+        return self.function is None or type(self.function) is _METRIC_SCORER
 
     @property
     def may_ask_probabilities(self) -> bool:
@@ -180,54 +181,66 @@ def take(table: Any, rows: Indices) -> Any:
     return table[rows] if hasattr(table, "shape") else [table[row] for row in rows.tolist()]
 
 
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "to_numpy")
+
+
 @dataclass(frozen=True)
 class Validation:
-    """How each candidate is judged."""
+    """What all of a search's fits have in common."""
 
+    template: KernelMachine
+    """An estimator with the parameters that are not searched, which knows the columns of X."""
+    X: Any
+    """The rows for splitters and workers: the user's own, if they are a table."""
+    rows: Rows
+    targets: Targets
     folds: list[Fold]
     scorer: Scorer
 
     @classmethod
-    def of(cls, search: Any, X: Any, y: Any, targets: Targets, routed: Routed) -> Self:
-        """`y` is as the user gave it, and a user's scorer gets it so."""
-        function, metadata = checked_scoring(search.scoring), dict(routed.scorer)
-        if "response_method='predict_proba'" in repr(function) and not hasattr(
-            search, "predict_proba"
-        ):
-            raise ValueError(
-                f"scoring={search.scoring!r} needs a classifier with probability=True."
-            )
-        checked = targets.y
-        weights = checked_sample_weight(metadata.get("sample_weight"), len(checked))
-        if "sample_weight" in metadata and (
-            function is None or np.isscalar(metadata["sample_weight"])
-        ):
-            metadata["sample_weight"] = weights
-
-        # A stratified fold needs a row of the largest class, and R² needs two rows.
-        most = (
-            np.bincount(targets.codes).max() if isinstance(targets, Labels) else len(checked) // 2
-        )
-        n_folds = int(np.clip(most, 2, _DEFAULT_FOLDS))
-        cv = n_folds if search.cv is None else search.cv
-        splits = check_cv(cv, checked, classifier=is_classifier(search)).split(
-            X, checked, **routed.splitter
-        )
-        scorer = Scorer(
-            function, checked if function is None or _length(y) is None else y, metadata
-        )
-        return cls(_folds(splits, weights), scorer)
+    def of(cls, search: Any, X: Any, y: Any, rows: Rows, routed: Routed) -> Self:
+        """`X` and `y` are as the user gave them, and `rows` is `X` once checked."""
+        X = X if isinstance(X, np.ndarray) or sparse.issparse(X) or is_frame(X) else rows
+        template, n_rows = search._template(), rows.shape[0]
+        template._training_rows(X)
+        targets = search._targets(y, routed.sample_weight, n_rows)
+        scorer = _scorer(search, y, targets.y, dict(routed.scorer))
+        weights = checked_sample_weight(routed.scorer.get("sample_weight"), n_rows)
+        folds: list[Fold] = []
+        for train, test in _splits(search, X, targets, routed):
+            if weights[test].any():  # Or else the split has no score.
+                folds.append(_fold(len(folds), train, test, template, targets))
+        if not folds:
+            raise ValueError("cv gave no split with held-out rows that carry weight.")
+        return cls(template, X, rows, targets, folds, scorer)
 
 
-def _folds(splits: Any, weights: Floats) -> list[Fold]:
-    """Number the splits. One whose held-out rows have no weight has no score, and is left out."""
-    everyone = np.arange(len(weights))
+def _scorer(search: Any, y: Any, checked_y: Any, metadata: dict[str, Any]) -> Scorer:
+    """A user's scorer gets y and its metadata as they were given."""
+    function = _checked_scoring(search.scoring)
+    needs_probabilities = "response_method='predict_proba'" in repr(function)
+    if needs_probabilities and not hasattr(search, "predict_proba"):
+        raise ValueError(f"scoring={search.scoring!r} needs a classifier with probability=True.")
+    weights = metadata.get("sample_weight")
+    if weights is not None and (function is None or np.isscalar(weights)):
+        metadata["sample_weight"] = checked_sample_weight(weights, len(checked_y))
+    return Scorer(function, checked_y if function is None or _length(y) is None else y, metadata)
 
-    def positions(rows: Any) -> Indices:
-        return everyone[list(rows) if isinstance(rows, tuple) else rows]
 
-    pairs = [(positions(train), positions(test)) for train, test in splits]
-    pairs = [(train, test) for train, test in pairs if weights[test].any()]
-    if not pairs:
-        raise ValueError("cv gave no split with held-out rows that carry weight.")
-    return [Fold(number, train, test) for number, (train, test) in enumerate(pairs)]
+def _splits(search: Any, X: Any, targets: Targets, routed: Routed) -> Iterator[list[Indices]]:
+    """Yield the positions of each split's training rows and of its held-out rows."""
+    y, everyone = targets.y, np.arange(len(targets.sample_weight))
+    # A stratified fold needs a row of the largest class, and R² needs two rows.
+    most = np.bincount(targets.codes).max() if isinstance(targets, Labels) else len(y) // 2
+    cv = int(np.clip(most, 2, _DEFAULT_FOLDS)) if search.cv is None else search.cv
+    for split in check_cv(cv, y, classifier=is_classifier(search)).split(X, y, **routed.splitter):
+        yield [everyone[list(rows) if isinstance(rows, tuple) else rows] for rows in split]
+
+
+def _fold(number: int, train: Indices, test: Indices, model: KernelMachine, whole: Targets) -> Fold:
+    try:
+        targets = model._targets(whole.y[train], whole.sample_weight[train], len(train))
+    except ValueError as error:
+        raise ValueError(f"In the training rows of split {number}: {error}") from None
+    return Fold(number, train, test, targets)

@@ -1,17 +1,20 @@
-"""The descriptions of parameters and attributes that several estimators share, written once.
+"""Constructors and docstrings, written from declarations so that each parameter is said once.
 
-In a docstring of a `documented` class, a line of bare names stands for their descriptions.
+An estimator declares its parameters as a dataclass does its fields, and inherits those of its
+bases. In its docstring, a line of bare names stands for the descriptions below.
 """
 
 import inspect
 import re
-import textwrap
-from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from collections import ChainMap
+from dataclasses import field, make_dataclass
+from typing import Any, TypeVar, dataclass_transform
 
 _TEXT = """
 C : float
     The price of slack. Noisy data wants a smaller one.
+nu : float
+    At most this share of the weight is outside, and at least this share is support.
 kernel : str, Kernel or callable
     "linear", "poly", "rbf" (also "gaussian"), "laplacian", "chi2", "cosine" or "precomputed"; an
     object from `skl_svm.kernels`; or ``kernel(X, Z)``, which returns the matrix of two blocks of
@@ -141,27 +144,54 @@ probA_, probB_ : ndarray of shape (n_pairs,)
     that class, as in LIBSVM. They are empty unless ``probability=True``.
 """
 _ENTRIES = {re.split("[ ,]", entry)[0]: entry for entry in re.split(r"\n(?=\S)", _TEXT.strip())}
+_FIELDS: dict[type, dict[str, Any]] = {}
+"""The parameters that each class declares itself."""
 
 Class = TypeVar("Class", bound=type)
 
 
-def documented(cls: Class) -> Class:
-    """Fill in the docstrings of a class and of its own methods."""
-    methods: list[Any] = [getattr(member, "fn", member) for member in vars(cls).values()]
-    for each in [cls, *filter(inspect.isfunction, methods)]:
-        parameters = inspect.signature(cast(Any, each)).parameters
-        lines = (each.__doc__ or "").splitlines()
-        each.__doc__ = "\n".join(_described(line, parameters) for line in lines)
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def declared(cls: Class) -> Class:
+    """Write a class's constructor, and complete its docstring and those of its own methods."""
+    types = {name: kind for name, kind in inspect.get_annotations(cls).items() if name[0] != "_"}
+    _FIELDS[cls] = {name: (name, kind, vars(cls)[name]) for name, kind in types.items()}
+    fields = ChainMap(*(_FIELDS.get(base, {}) for base in cls.__mro__))
+    for name in types:
+        setattr(cls, name, getattr(vars(cls)[name], "default", vars(cls)[name]))
+    cls.__doc__ = _described(cls.__doc__, {name: getattr(cls, name) for name in fields})
+
+    # Only the constructor is borrowed: Dask would rebuild a dataclass, and so lose its fit.
+    names = [name for name in re.findall(r"(\w+) : ", cls.__doc__) if name in fields]
+    in_order = [fields[name] for name in dict.fromkeys([*names, *fields])]
+    lender = make_dataclass(cls.__name__, in_order, kw_only=True, eq=False, repr=False)
+    cls.__init__ = vars(lender)["__init__"]  # type: ignore[misc]
+
+    for member in vars(cls).values():
+        method = getattr(member, "fn", member)  # `available_if` keeps its method there.
+        if inspect.isfunction(method) and method.__doc__:
+            _describe_method(method)
     return cls
 
 
-def _described(line: str, parameters: Mapping[str, inspect.Parameter]) -> str:
-    names, entries = line.strip().rstrip(",").split(", "), []
-    if not all(name in _ENTRIES for name in names):
-        return line
-    for name in names:
-        heading, *text = _ENTRIES[name].split("\n")
-        if name in parameters and parameters[name].default is not inspect.Parameter.empty:
-            heading += f", default={parameters[name].default!r}"
-        entries += [heading, *text]
-    return textwrap.indent("\n".join(entries), line[: len(line) - len(line.lstrip())])
+def _describe_method(method: Any) -> None:
+    """A docstring that has "Returns" but no "Parameters" gets those of the signature."""
+    _, *parameters = inspect.signature(method).parameters.values()
+    text = inspect.cleandoc(method.__doc__)
+    if "Parameters\n" not in text:
+        names = ", ".join(each.name for each in parameters)
+        text = text.replace("Returns\n", f"Parameters\n----------\n{names}\n\nReturns\n")
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    method.__doc__ = _described(text, defaults)
+
+
+def _described(docstring: str | None, defaults: dict[str, Any]) -> str:
+    def entry(name: str) -> str:
+        heading, newline, text = _ENTRIES[name].partition("\n")
+        default = f", default={defaults[name]!r}" if name in defaults else ""
+        return heading + default + newline + text
+
+    def expanded(line: str) -> str:
+        names = line.rstrip(",").split(", ")
+        return "\n".join(map(entry, names)) if _ENTRIES.keys() >= set(names) else line
+
+    return "\n".join(map(expanded, inspect.cleandoc(docstring or "").splitlines()))
