@@ -62,18 +62,14 @@ def object_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
 
 def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Rows:
     """Return `X` as a C-ordered float64 array or a canonical CSR array. It may share memory."""
-    X = validate_data(
-        estimator,
-        X,
-        reset=reset,
-        # For a few rows, the general check costs more than the prediction or the fit.
-        skip_check_array=_is_clean(X),
-        accept_sparse="csr",
-        dtype=np.float64,
-        order="C",
-        ensure_all_finite=finite,
-    )
-    return canonical(X)
+    # For a few rows, scikit-learn's checks cost more than the prediction or the fit.
+    if _is_clean(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
+            return X
+    rules = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": finite}
+    return canonical(validate_data(estimator, X, reset=reset, **rules))
 
 
 def _is_clean(X: Any) -> bool:

@@ -23,7 +23,7 @@ from skl_svm.kernels import (
     Polynomial,
 )
 from skl_svm.kernels.algebra import as_kernel
-from skl_svm.kernels.distances import DistanceKernel
+from skl_svm.kernels.distances import DistanceKernel, unsaid_widths
 from skl_svm.kernels.spread import spread, variance_of_entries
 from skl_svm.kernels.terms import Term
 from skl_svm.prepare import fitted_kernel
@@ -63,8 +63,9 @@ class KernelChoice:
 
     @property
     def is_default_gaussian(self) -> bool:
-        kernel = self.unfitted() if self.has_default_width else self.kernel
-        return type(kernel) is Gaussian and kernel.sigma is None
+        if isinstance(self.kernel, str):
+            return self.is_named(*_GAUSSIAN) and self.has_default_width
+        return type(self.kernel) is Gaussian and self.kernel.sigma is None
 
     @property
     def scales_with_rows(self) -> bool:
@@ -129,23 +130,30 @@ class KernelChoice:
             )
         check_positive("coef0", -self.coef0 if is_negative else self.coef0, or_zero=True)
 
-    def unfitted(self) -> Kernel | str:
-        """Return the kernel of an object or a callable, or of a name whose width is left unsaid."""
-        if not isinstance(self.kernel, str):
-            return as_kernel(self.kernel)
-        return _DISTANCES[self.kernel]() if self.has_default_width else self.kernel
+    def default_widths(self, X: Rows, weights: Floats, names: Sequence[str]) -> dict[str, float]:
+        """Return the widths that are left to the rows, by the estimator's names for them."""
+        if isinstance(self.kernel, Kernel):
+            widths = unsaid_widths(as_kernel(self.kernel)._with_positions(names), X, weights)
+            return {f"kernel__{name}": width for name, width in widths.items()}
+        if self.has_default_width:
+            return unsaid_widths(_DISTANCES[self.kernel](), X, weights)
+        return {}
 
     def resolve(self, X: Rows, sample_weight: Floats, names: Sequence[str]) -> Kernel | str:
         """Return a new kernel object for these rows and column names, or "precomputed"."""
-        if isinstance(kernel := self.unfitted(), Kernel):
-            return fitted_kernel(kernel, X, sample_weight, names)
-        if not self.takes_width:
-            return {"linear": Linear(), "cosine": Normalized(Linear())}.get(kernel, PRECOMPUTED)
-        named = self._with_width(X, sample_weight)
+        if not isinstance(self.kernel, str):
+            return fitted_kernel(self.kernel, X, sample_weight, names)
+        if self.kernel == PRECOMPUTED:
+            return PRECOMPUTED
+        named = self._named(X, sample_weight)
         named._check()
         return named
 
-    def _with_width(self, X: Rows, sample_weight: Floats) -> Kernel:
+    def _named(self, X: Rows, sample_weight: Floats) -> Kernel:
+        if not self.takes_width:
+            return Linear() if self.kernel == "linear" else Normalized(Linear())
+        if self.has_default_width:
+            return _DISTANCES[self.kernel](**self.default_widths(X, sample_weight, ()))
         if self.sigma is not None and self.kernel in _DISTANCES:
             return _DISTANCES[self.kernel](clone(self.sigma, safe=False))
         gamma = self._gamma(X, sample_weight)

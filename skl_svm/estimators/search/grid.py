@@ -18,7 +18,6 @@ from skl_svm.estimators.machine import KernelMachine
 from skl_svm.fitting import Responses, Targets
 from skl_svm.gram import SMALL_ROWS
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.distances import unsaid_widths
 from skl_svm.prepare import prepare
 from skl_svm.problems.builders import spread_of
 
@@ -124,11 +123,8 @@ def first_grid(search: Any, model: KernelMachine, X: Rows, targets: Targets) -> 
         spread = spread_of(targets.y[sample_weight > 0], sample_weight[sample_weight > 0])
         given = spread * np.array(_EPSILONS) if search.epsilons is None else search.epsilons
         epsilons = _positive_numbers("epsilons", given, or_zero=True)
-    kernel, widths = model._kernel_choice.unfitted(), {}
-    if sigmas is None and kernel_grid is None and isinstance(kernel, Kernel):
-        prefix = "" if isinstance(model.kernel, str) else "kernel__"
-        found = unsaid_widths(kernel._with_positions(names), X, sample_weight)
-        widths = {prefix + name: width for name, width in found.items()}
+    is_open = sigmas is None and kernel_grid is None
+    widths = model._kernel_choice.default_widths(X, sample_weight, names) if is_open else {}
     kernels = _kernels(model, sigmas, kernel_grid)
     if is_open_in_C := Cs is None:
         middle = with_parameters(model, kernels[len(kernels) // 2])._kernel_choice
