@@ -257,6 +257,8 @@ class KernelMachine(Observable, Estimator):
         """Return ``question(model, rows)``. A Dask array's blocks are asked where they lie."""
         model = self._model
         expansion = model.expansion
+        if expansion.scoring_gram is not None:  # A search gives held-out rows by their positions.
+            return question(model, X)
         if isinstance(expansion.kernel, Kernel) and expansion.vectors.dtype != object:
             blocks = inputs.blocks_on_a_cluster(self, X, finite=expansion.needs_vectors)
             if blocks is not None and expansion.is_trusted:
@@ -266,8 +268,6 @@ class KernelMachine(Observable, Estimator):
 
     def _new_rows(self, X: Any) -> Rows:
         expansion = self._model.expansion
-        if expansion.scoring_gram is not None:
-            return X
         if expansion.vectors.dtype == object:
             return inputs.object_rows(self, X, reset=False)
         return inputs.numeric_rows(self, X, reset=False, finite=expansion.needs_vectors)

@@ -210,6 +210,21 @@ def test_default_grids_follow_a_strictly_best_edge_while_the_score_rises(peak, p
     assert searched_toward(*peak) == (first | around(*path), best)
 
 
+def test_a_table_with_holes_is_that_of_a_grid_search_on_the_same_candidates():
+    rows, y = make_blobs(90, 2, centers=30, cluster_std=0.05, random_state=0)
+    options = {"cv": ShuffleSplit(3, test_size=0.3, random_state=0), "scoring": mean_margin}
+    ours = SoftMarginSVCCV(tol=1e-7, **options).fit(rows, y % 2)
+    table = ours.cv_results_
+    assert len(table["params"]) < len(set(table["param_C"])) * len(set(table["param_sigma"]))
+    grid = [{name: [value] for name, value in each.items()} for each in table["params"]]
+    peer = GridSearchCV(SoftMarginSVC(tol=1e-7), grid, **options).fit(rows, y % 2)
+    assert list(table) == list(peer.cv_results_)
+    assert_allclose(fold_scores(ours), fold_scores(peer), atol=1e-4)
+    assert_array_equal(table["param_sigma"], peer.cv_results_["param_sigma"])
+    assert table["params"][ours.best_index_] == ours.best_params_
+    assert table["rank_test_score"][ours.best_index_] == 1
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_default_grids_follow_the_scale_of_the_rows_and_of_the_weights(kernel):
     rows, y = X[:40], Y[:40] % 2
