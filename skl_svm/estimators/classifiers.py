@@ -217,6 +217,7 @@ class HardMarginSVC(BaseSVC):
     (array([[0.5, 0.5]]), 1.414214)
     """
 
+    # A hard margin takes neither of these.
     class_weight: None = field(default=None, init=False)
     probability: bool = field(default=False, init=False)
 

@@ -7,7 +7,8 @@ bases. In its docstring, a line of bare names stands for the descriptions below.
 import inspect
 import re
 from collections import ChainMap
-from dataclasses import field, make_dataclass
+from collections.abc import Mapping
+from dataclasses import Field, field, make_dataclass
 from typing import Any, TypeVar, dataclass_transform
 
 _TEXT = """
@@ -155,22 +156,27 @@ def declared(cls: Class) -> Class:
     """Write a class's constructor, and complete its docstring and those of its own methods."""
     types = {name: kind for name, kind in inspect.get_annotations(cls).items() if name[0] != "_"}
     _FIELDS[cls] = {name: (name, kind, vars(cls)[name]) for name, kind in types.items()}
+    for name, _, value in _FIELDS[cls].values():
+        setattr(cls, name, value.default if isinstance(value, Field) else value)
     fields = ChainMap(*(_FIELDS.get(base, {}) for base in cls.__mro__))
-    for name in types:
-        setattr(cls, name, getattr(vars(cls)[name], "default", vars(cls)[name]))
     cls.__doc__ = _described(cls.__doc__, {name: getattr(cls, name) for name in fields})
-
-    # Only the constructor is borrowed: Dask would rebuild a dataclass, and so lose its fit.
-    names = [name for name in re.findall(r"(\w+) : ", cls.__doc__) if name in fields]
-    in_order = [fields[name] for name in dict.fromkeys([*names, *fields])]
-    lender = make_dataclass(cls.__name__, in_order, kw_only=True, eq=False, repr=False)
-    cls.__init__ = vars(lender)["__init__"]  # type: ignore[misc]
-
+    cls.__init__ = _constructor(cls, fields)  # type: ignore[misc]
     for member in vars(cls).values():
         method = getattr(member, "fn", member)  # `available_if` keeps its method there.
         if inspect.isfunction(method) and method.__doc__:
             _describe_method(method)
     return cls
+
+
+def _constructor(cls: type, fields: Mapping[str, Any]) -> Any:
+    """Return a dataclass's `__init__`, with the parameters in the order of the docstring.
+
+    The estimator is no dataclass itself: Dask would rebuild it from its fields, unfitted.
+    """
+    described = [name for name in re.findall(r"(\w+) : ", cls.__doc__ or "") if name in fields]
+    in_order = [fields[name] for name in dict.fromkeys([*described, *fields])]
+    stand_in = make_dataclass(cls.__name__, in_order, kw_only=True, eq=False, repr=False)
+    return vars(stand_in)["__init__"]
 
 
 def _describe_method(method: Any) -> None:

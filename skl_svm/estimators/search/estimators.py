@@ -213,6 +213,7 @@ class SVRCV(BaseSearch, BaseSVR):
     """
 
     epsilons: ArrayLike | None = None
+    # These are the defaults of the other search, and not those of `SVR`.
     gamma: float | str | None = None
     max_iter: int | None = None
     cache_size: float = 1024

@@ -68,13 +68,11 @@ class Grid:
         return min(candidates, key=lambda each: (each.C, -self._width(each), -(each.epsilon or 0)))
 
     def paths(self, candidates: set[Candidate]) -> list[list[Candidate]]:
-        """Group by kernel, along rising C. ε runs to and fro, so that each fit is near the last."""
-        Cs = sorted({each.C for each in self.candidates})
+        """Group by kernel, along rising C and falling ε, so that each fit is near the last."""
 
         def place(each: Candidate) -> tuple[float, ...]:
-            direction = 1 if Cs.index(each.C) % 2 else -1
             # Narrow kernels take longest, and at the end they would leave threads idle.
-            return self._width(each), each.kernel, each.C, direction * (each.epsilon or 0)
+            return self._width(each), each.kernel, each.C, -(each.epsilon or 0)
 
         in_order = sorted(candidates, key=place)
         return [list(path) for _, path in groupby(in_order, lambda each: each.kernel)]
