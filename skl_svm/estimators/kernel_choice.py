@@ -23,6 +23,7 @@ from skl_svm.kernels import (
     Polynomial,
 )
 from skl_svm.kernels.algebra import as_kernel
+from skl_svm.kernels.distances import DistanceKernel, unsaid_widths
 from skl_svm.kernels.spread import spread, variance_of_entries
 from skl_svm.kernels.terms import Term
 from skl_svm.prepare import fitted_kernel
@@ -31,7 +32,6 @@ PRECOMPUTED = "precomputed"
 _GAUSSIAN = ("rbf", "gaussian")
 _DISTANCES = {"rbf": Gaussian, "gaussian": Gaussian, "laplacian": Laplacian, "chi2": ChiSquared}
 _NAMES = ("linear", "poly", *_DISTANCES, "cosine", PRECOMPUTED)
-_USE_A_CALLABLE = "To use it all the same, pass it as a callable: kernel=lambda X, Z: ..."
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,17 @@ class KernelChoice:
 
     @property
     def is_default_gaussian(self) -> bool:
-        kernel = self.unfitted() if self.has_default_width else self.kernel
-        return type(kernel) is Gaussian and kernel.sigma is None
+        if isinstance(self.kernel, str):
+            return self.is_named(*_GAUSSIAN) and self.has_default_width
+        return type(self.kernel) is Gaussian and self.kernel.sigma is None
+
+    @property
+    def scales_with_rows(self) -> bool:
+        """Whether the kernel takes its scale from the rows, so that each fold has its own."""
+        if isinstance(self.kernel, Kernel):
+            parts = (part for part, _ in self.kernel._parts())
+            return any(isinstance(part, DistanceKernel) and part.sigma is None for part in parts)
+        return self.takes_width and self.sigma is None and self.gamma in (None, "scale")
 
     @property
     def needs_vectors(self) -> bool:
@@ -92,7 +101,8 @@ class KernelChoice:
                 "alone, and leave the other as None."
             )
         if self.sigma is not None:
-            for sigma in self.sigma if self._has_width_per_column else [self.sigma]:
+            is_per_column = self.is_named(*_GAUSSIAN) and np.ndim(self.sigma) == 1
+            for sigma in self.sigma if is_per_column else [self.sigma]:
                 check_positive("sigma", sigma)
 
         if not callable(self.kernel):
@@ -111,39 +121,39 @@ class KernelChoice:
 
     def _check_validity(self) -> None:
         is_negative = isinstance(self.coef0, Real) and self.coef0 < 0
-        if self.is_named("sigmoid") and not self.libsvm:
+        is_sigmoid = self.is_named("sigmoid")
+        if (is_sigmoid or is_negative) and not self.libsvm:
+            fault = '"sigmoid" is not' if is_sigmoid else "A negative coef0 does not give"
             raise ValueError(
-                '"sigmoid" is not a valid kernel: it is not positive semidefinite. '
-                + _USE_A_CALLABLE
-            )
-        if is_negative and not self.libsvm:
-            raise ValueError(
-                "A negative coef0 does not give a valid kernel: it is not positive semidefinite. "
-                + _USE_A_CALLABLE
+                f"{fault} a valid kernel: it is not positive semidefinite. To use it all the same, "
+                "pass it as a callable: kernel=lambda X, Z: ..."
             )
         check_positive("coef0", -self.coef0 if is_negative else self.coef0, or_zero=True)
 
-    @property
-    def _has_width_per_column(self) -> bool:
-        return self.is_named(*_GAUSSIAN) and np.ndim(self.sigma) == 1
-
-    def unfitted(self) -> Kernel | str:
-        """Return the kernel of an object or a callable, or of a name whose width is left unsaid."""
-        if not isinstance(self.kernel, str):
-            return as_kernel(self.kernel)
-        return _DISTANCES[self.kernel]() if self.has_default_width else self.kernel
+    def default_widths(self, X: Rows, weights: Floats, names: Sequence[str]) -> dict[str, float]:
+        """Return the widths that are left to the rows, by the estimator's names for them."""
+        if isinstance(self.kernel, Kernel):
+            widths = unsaid_widths(as_kernel(self.kernel)._with_positions(names), X, weights)
+            return {f"kernel__{name}": width for name, width in widths.items()}
+        if self.has_default_width:
+            return unsaid_widths(_DISTANCES[self.kernel](), X, weights)
+        return {}
 
     def resolve(self, X: Rows, sample_weight: Floats, names: Sequence[str]) -> Kernel | str:
         """Return a new kernel object for these rows and column names, or "precomputed"."""
-        if isinstance(kernel := self.unfitted(), Kernel):
-            return fitted_kernel(kernel, X, sample_weight, names)
-        if not self.takes_width:
-            return {"linear": Linear(), "cosine": Normalized(Linear())}.get(kernel, PRECOMPUTED)
-        named = self._with_width(X, sample_weight)
+        if not isinstance(self.kernel, str):
+            return fitted_kernel(self.kernel, X, sample_weight, names)
+        if self.kernel == PRECOMPUTED:
+            return PRECOMPUTED
+        named = self._named(X, sample_weight)
         named._check()
         return named
 
-    def _with_width(self, X: Rows, sample_weight: Floats) -> Kernel:
+    def _named(self, X: Rows, sample_weight: Floats) -> Kernel:
+        if not self.takes_width:
+            return Linear() if self.kernel == "linear" else Normalized(Linear())
+        if self.has_default_width:
+            return _DISTANCES[self.kernel](**self.default_widths(X, sample_weight, ()))
         if self.sigma is not None and self.kernel in _DISTANCES:
             return _DISTANCES[self.kernel](clone(self.sigma, safe=False))
         gamma = self._gamma(X, sample_weight)
