@@ -12,7 +12,6 @@ from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
@@ -21,21 +20,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from skl_svm._runtime.blas import limit_this_thread
 from skl_svm._runtime.threads import check_cancelled, team, team_size
+from skl_svm.estimators.releases import CALLBACKS_MAKE_REQUESTS, Observable
 from skl_svm.solvers.budget import Budget, Watch
 
 Result = TypeVar("Result")
-
-if find_spec("sklearn.callback"):
-    from sklearn.callback import CallbackSupportMixin as Observable
-    from sklearn.callback import with_callbacks as observed
-else:
-
-    class Observable:  # type: ignore[no-redef]
-        """Callbacks are new in scikit-learn 1.9. Before, an estimator has no `set_callbacks`."""
-
-    def observed(fit: Result) -> Result:
-        return fit
-
 
 _BEGIN, _END = "on_fit_task_begin", "on_fit_task_end"
 
@@ -49,7 +37,7 @@ _SECONDS_ASLEEP = 0.05
 def _metadata_by_hook(estimator: Observable, callbacks: Any, sample_weight: Any) -> dict[str, Any]:
     metadata = None if sample_weight is None else {"sample_weight": sample_weight}
     # From scikit-learn 1.10 on, callbacks request their metadata as scorers do.
-    is_routed = hasattr(Observable, "get_metadata_routing")
+    is_routed = CALLBACKS_MAKE_REQUESTS
     if not (metadata and is_routed and get_config()["enable_metadata_routing"]):
         return {_BEGIN: metadata, _END: metadata}
     hooks = MethodMapping().add(caller="fit", callee=_BEGIN).add(caller="fit", callee=_END)

@@ -13,7 +13,6 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn import get_config
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -30,9 +29,10 @@ from skl_svm.estimators.base import (
     checked_random_state,
     warn,
 )
-from skl_svm.estimators.callbacks import Monitor, Observable, Printer, Stage, observed
+from skl_svm.estimators.callbacks import Monitor, Printer, Stage
 from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
+from skl_svm.estimators.releases import Observable, as_sparse, observed
 from skl_svm.fitting import Settings, Targets
 from skl_svm.kernels import AsGiven, Function, Gaussian, Kernel, Polynomial
 from skl_svm.kernels.given import empty_like
@@ -309,7 +309,7 @@ class LibsvmMachine(KernelMachine):
     @property
     def support_vectors_(self) -> Rows:
         vectors = super().support_vectors_
-        return _read_only(_as_sparse(vectors)) if sparse.issparse(vectors) else vectors
+        return _read_only(as_sparse(vectors)) if sparse.issparse(vectors) else vectors
 
     @property
     def fit_status_(self) -> int:
@@ -351,7 +351,7 @@ class LibsvmMachine(KernelMachine):
 
     def _to_public(self, name: str, array: Any) -> Any:
         is_sparse = name != "intercept_" and sparse.issparse(self._held.expansion.vectors)
-        return _as_sparse(array) if is_sparse else super()._to_public(name, array)
+        return as_sparse(array) if is_sparse else super()._to_public(name, array)
 
 
 @default_errstate
@@ -364,12 +364,6 @@ def _read_only(array: Any) -> Any:
     array = array.copy() if sparse.issparse(array) else array.view()
     (array.data if sparse.issparse(array) else array).flags.writeable = False
     return array
-
-
-def _as_sparse(matrix: Any) -> Any:
-    """Return CSR of the kind that scikit-learn hands out, which users can choose from 1.9 on."""
-    is_array = get_config().get("sparse_interface") == "sparray"
-    return sparse.csr_array(matrix) if is_array else sparse.csr_matrix(matrix)
 
 
 def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:

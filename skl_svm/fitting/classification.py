@@ -24,7 +24,7 @@ from skl_svm.fitting.task import Labels, Settings, check_limits
 from skl_svm.gram.cached import USES_OF_A_FIT
 from skl_svm.kernels import Gaussian
 from skl_svm.model import Classes, Model
-from skl_svm.model.schemes import Hierarchical, OneVsOne, Scheme
+from skl_svm.model.schemes import Hierarchical, Scheme, one_vs_one
 from skl_svm.prepare import Prepared
 from skl_svm.problems.builders import margin, nu_margin
 from skl_svm.problems.overlap import ClassesOverlap
@@ -71,7 +71,7 @@ class Classification:
             scheme: Scheme = hierarchical(tree or learned_tree(gram, codes, weights), k)
         else:
             scheme = (
-                OneVsOne(k) if multiclass == "ovo" else Scheme(2 * np.eye(k, dtype=np.int8) - 1)
+                one_vs_one(k) if multiclass == "ovo" else Scheme(2 * np.eye(k, dtype=np.int8) - 1)
             )
         hierarchy = Hierarchical(scheme.coding).tree(names.tolist()) if is_tree else None
         if settings.nu is not None and is_tree:  # A tree that is learned is known only now.
@@ -146,7 +146,7 @@ class Classification:
         gram, settings, scheme = self.prepared.gram, self.settings, self.classes.scheme
         if self.classes.multiclass == "joint":
             pairs = BinaryMachines(
-                gram, self.codes, settings.C * weights, OneVsOne(scheme.n_classes).sides
+                gram, self.codes, settings.C * weights, one_vs_one(scheme.n_classes).sides
             )
             return fit_joint(self.prepared, pairs, settings.solver, budget, starts, watch)
         limits = settings.C * weights if settings.nu is None else weights

@@ -13,7 +13,7 @@ from skl_svm._runtime.memory import check_memory
 from skl_svm.kernels import Kernel
 from skl_svm.model.expansion import Expansion
 from skl_svm.model.report import Report
-from skl_svm.model.schemes import OneVsOne, Scheme, Tree
+from skl_svm.model.schemes import Scheme, Tree, one_vs_one
 from skl_svm.tiling import TILE_SIDE
 
 __all__ = ["Ball", "Classes", "Expansion", "Model", "Report"]
@@ -39,10 +39,6 @@ class Classes:
     @property
     def is_pairwise(self) -> bool:
         return self.multiclass == "ovo" and len(self.labels) > 2
-
-    @cached_property
-    def votes_alone(self) -> Scheme:
-        return OneVsOne(len(self.present), alone=True)
 
     @cached_property
     def coding(self) -> NDArray[np.int8]:
@@ -119,7 +115,7 @@ class Model:
     def predict(self, X: Rows, *, by_votes_alone: bool = False) -> NDArray[Any]:
         """Return each row's label. By the votes of pairs alone, a tie goes to the earliest."""
         classes = self.classes
-        scheme = classes.votes_alone if by_votes_alone else classes.scheme
+        scheme = one_vs_one(len(classes.present), alone=True) if by_votes_alone else classes.scheme
         with self.expansion.team(X):
             return classes.labels[classes.present[scheme.predict(self.expansion, X)]]
 

@@ -4,7 +4,7 @@ Scores and log-odds have a row per machine and a column per row of data.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -105,7 +105,7 @@ class OneVsOne(Scheme):
         pairs = np.argwhere(classes[:, np.newaxis] < classes).ravel()
         return Sides(np.arange(0, len(pairs) + 1, 2), pairs, np.arange(len(pairs)) % 2 * 2.0 - 1)
 
-    @cached_property
+    @property
     def coding(self) -> NDArray[np.int8]:  # type: ignore[override]
         """It takes k³/2 bytes, so it is built only when it is asked for."""
         return self.by_class.T.astype(np.int8).toarray(order="C")
@@ -190,8 +190,11 @@ class Hierarchical(Scheme):
         return classes
 
 
+one_vs_one = lru_cache(4)(OneVsOne)
+"""Models share it, since to lay out its pairs takes longer than to score a small fold."""
+
 SCHEMES: dict[str, Any] = {
-    "ovo": OneVsOne,
+    "ovo": one_vs_one,
     "ovr": Scheme,
     "hierarchical": Hierarchical,
     "joint": Scheme,

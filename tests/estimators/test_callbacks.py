@@ -244,4 +244,4 @@ def test_a_fit_knows_whether_callbacks_listen():
 def test_one_module_imports_the_experimental_api():
     sources = Path(skl_svm.__file__).parent.rglob("*.py")
     users = [path.name for path in sources if "from sklearn.callback" in path.read_text("utf-8")]
-    assert users == ["callbacks.py"]
+    assert users == ["releases.py"]

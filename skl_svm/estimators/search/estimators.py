@@ -11,12 +11,13 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators.base import warn
-from skl_svm.estimators.callbacks import Monitor, Stage, observed
+from skl_svm.estimators.callbacks import Monitor, Stage
 from skl_svm.estimators.classifiers import BaseSVC, SoftMarginSVC
 from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.machine import KernelMachine, shown
 from skl_svm.estimators.regressors import SVR, BaseSVR
+from skl_svm.estimators.releases import observed
 from skl_svm.estimators.search.grid import first_grid, with_parameters, with_searched_kernel
 from skl_svm.estimators.search.paths import Threads, Workers, jobs_of
 from skl_svm.estimators.search.results import Results
