@@ -6,6 +6,7 @@
 """
 
 from skl_svm.kernels.algebra import (
+    AsGiven,
     Exp,
     Function,
     Kernel,
@@ -19,7 +20,6 @@ from skl_svm.kernels.algebra import (
     exp,
 )
 from skl_svm.kernels.distances import ChiSquared, Gaussian, Laplacian, Matern
-from skl_svm.kernels.given import AsGiven
 from skl_svm.kernels.mercer import MercerReport, check_mercer
 from skl_svm.kernels.standard import Bilinear, Intersection, Linear, Polynomial, Spectrum, Tanimoto
 

@@ -9,26 +9,13 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import check_array
 
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.caller import default_errstate
-from skl_svm.kernels.formula import (
-    BlockFunction,
-    Called,
-    Diagonal,
-    Distance,
-    Dot,
-    Formula,
-    Summed,
-    is_built_in,
-    nodes,
-    ratio,
-)
+from skl_svm.kernels.formula import BlockFunction, Called, Diagonal, Formula, ratio
 from skl_svm.kernels.plain import checked_block, plain_values
-from skl_svm.kernels.rows import OVERFLOW, as_rows, canonical, column_names
+from skl_svm.kernels.rows import OVERFLOW, checked_rows, column_names, in_container
 from skl_svm.kernels.views import WHOLE_ROWS, Columns, View
 
 _SUM, _PRODUCT, _POWER, _CALL = range(4)
@@ -69,9 +56,8 @@ class Kernel(BaseEstimator):
         Z = X if Z is None else Z
         if self._is_built_in:
             return self.block(X, Z)
-        self._check()
-        kernel = self._for_tables(X, Z)
-        return checked_block(kernel.block, self._checked_rows(X), self._checked_rows(Z))
+        kernel, X, Z = self._checked_call(X, Z)
+        return checked_block(kernel.block, X, Z)
 
     def on(self, columns: Any) -> "Kernel":
         """Return this kernel on some columns alone.
@@ -115,31 +101,26 @@ class Kernel(BaseEstimator):
     @property
     def _is_trusted(self) -> bool:
         """Whether the kernel is all ours, and so valid and safe to call from threads."""
-        return is_built_in(self._recorded())
+        return self._recorded().is_built_in
 
     @property
     def _needs_vectors(self) -> bool:
         """Whether every column must hold finite numbers."""
-        views = [n.view for n in nodes(self._recorded()) if isinstance(n, Dot | Distance | Summed)]
-        return any(not (view.selections or view.substring_length) for view in views)
+        leaves = [leaf for leaf in self._recorded().leaves if not isinstance(leaf, Called)]
+        return any(not (leaf.view.selections or leaf.view.substring_length) for leaf in leaves)
 
     def _with_positions(self, names: Sequence[str]) -> "Kernel":
         """Return the kernel for a table with these column names, once they are stripped from it."""
         return self
 
-    def _for_tables(self, X: Any, Z: Any) -> "Kernel":
+    def _checked_call(self, X: Any, Z: Any) -> tuple[Any, Rows, Rows]:
+        """Return the kernel with positions for column names, and both sides as it takes them."""
+        self._check()
         ours, theirs = column_names(X), column_names(Z)
         if ours and theirs and ours != theirs:
             raise ValueError("X and Z must have the same column names, in the same order.")
-        return self._with_positions(ours or theirs)
-
-    def _checked_rows(self, X: Any) -> Rows:
-        needs_vectors = self._needs_vectors
-        X = X if needs_vectors else as_rows(X)
-        if not (needs_vectors or sparse.issparse(X) or X.dtype != object):
-            return X
-        rules = {"ensure_all_finite": needs_vectors, "ensure_min_samples": 0}
-        return canonical(check_array(X, "csr", dtype=np.float64, **rules))
+        kernel, needs_vectors = self._with_positions(ours or theirs), self._needs_vectors
+        return kernel, checked_rows(X, needs_vectors), checked_rows(Z, needs_vectors)
 
     def __add__(self, other: Any) -> "Kernel":
         return _add(self, other)
@@ -177,12 +158,10 @@ class Kernel(BaseEstimator):
         return hash(type(self))  # Parameters can change, and a hash must not.
 
     def __repr__(self) -> str:
-        parameters = [
-            (name, value)
-            for name, value in self.get_params(deep=False).items()
-            if value is not None or name != "sigma"
-        ]
-        arguments = ", ".join(f"{name}={literal(value)}" for name, value in parameters)
+        parameters = self.get_params(deep=False)
+        if parameters.get("sigma", 0) is None:  # An unsaid width stays unsaid.
+            del parameters["sigma"]
+        arguments = ", ".join(f"{name}={literal(value)}" for name, value in parameters.items())
         return f"{type(self).__name__}({arguments})"
 
 
@@ -208,6 +187,33 @@ class Function(Kernel):
         return self.function(X, Z)
 
 
+class AsGiven(Function):
+    """A callable on blocks of the kind of `like`. `SVC` and its kin wrap one for you.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(X, Z)`` returns the matrix of k(x, z).
+    like : ndarray, sparse matrix, or pandas frame or series
+        It gives the container, the types and the column names, and needs no rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skl_svm.kernels import AsGiven
+    >>> table = np.array([[2.0, 1.0], [1.0, 3.0]])
+    >>> AsGiven(lambda i, j: table[np.ix_(i, j)], like=np.empty(0, int))([1], [0, 1])
+    array([[1., 3.]])
+    """
+
+    def __init__(self, function: BlockFunction, like: Any) -> None:
+        self.function = function
+        self.like = like
+
+    def block(self, X: Rows, Z: Rows) -> Any:
+        return self.function(in_container(X, self.like), in_container(Z, self.like))
+
+
 class BuiltInKernel(Kernel):
     """A kernel with a `_formula`, which fits run in fast passes.
 
@@ -218,10 +224,8 @@ class BuiltInKernel(Kernel):
         raise NotImplementedError
 
     def block(self, X: Rows, Z: Rows) -> Any:
-        self._check()
-        kernel: Any = self._for_tables(X, Z)
-        formula = kernel._formula(WHOLE_ROWS)
-        values = plain_values(formula, self._checked_rows(X), self._checked_rows(Z))
+        kernel, X, Z = self._checked_call(X, Z)
+        values = plain_values(kernel._formula(WHOLE_ROWS), X, Z)
         if not np.isfinite(values).all():
             raise ValueError(OVERFLOW)
         return values

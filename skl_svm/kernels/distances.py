@@ -1,19 +1,21 @@
-"""Kernels that fall from 1 to 0 as two rows move apart, over a width σ."""
+"""Kernels that fall from 1 to 0 as two rows move apart, and the width σ that rows give them."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Rows
+from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Rows, spans
 from skl_svm.kernels.algebra import BuiltInKernel, Composite, Kernel, check_number, literal
 from skl_svm.kernels.formula import Distance, Formula, Summed
-from skl_svm.kernels.rows import RemoteRows
-from skl_svm.kernels.spread import spread
+from skl_svm.kernels.rows import OVERFLOW, RemoteRows, on_columns, used_columns
 from skl_svm.kernels.terms import Term
 from skl_svm.kernels.views import View
 
-# Beyond these, σ² or its reciprocal leaves float64.
-_NARROWEST, _WIDEST = 1e-150, 1e150
+# Beyond this, σ² or its reciprocal leaves float64.
+_WIDEST = 1e150
 
 
 class DistanceKernel(BuiltInKernel):
@@ -27,11 +29,6 @@ class DistanceKernel(BuiltInKernel):
     @property
     def _sigma(self) -> Any:
         return 1.0 if self.sigma is None else self.sigma
-
-    def _width_of(self, X: Rows, weights: Floats) -> float:
-        """Return the rows' mean distance from their mean, or 1 if that is 0."""
-        mean = spread(self._term, X, weights) or 1.0
-        return mean**0.5 if self._term is Term.SQUARED_DIFFERENCE else mean
 
     def _formula(self, view: View) -> Formula:
         return (Summed(view._replace(term=self._term), 1 / float(self._sigma)) * -1.0).map(np.exp)
@@ -153,26 +150,78 @@ class Matern(DistanceKernel):
             raise ValueError(f"nu must be 0.5, 1.5 or 2.5, not {literal(self.nu)}.")
 
 
+def _check_width(sigma: Any) -> None:
+    check_number("sigma", sigma)
+    if not 1 / _WIDEST < float(sigma) < _WIDEST:
+        raise ValueError(f"sigma = {sigma} overflows when squared. Scale the features.")
+
+
 def unsaid_widths(kernel: Kernel, X: Rows, weights: Floats) -> dict[str, float]:
-    """Return the width that the rows give each part that has no σ, by its parameter's name."""
-    found = {}
+    """Return, by its parameter's name, each unsaid σ: the rows' mean distance from their mean."""
+    widths = {}
     for part, view in kernel._parts():
         if isinstance(part, DistanceKernel) and part.sigma is None:
             rows = X.read(view) if isinstance(X, RemoteRows) else view.numbers(X)
-            found[id(part)] = part._width_of(rows, weights)
-    owners = (
-        kernel._owners()
-        if found and isinstance(kernel, Composite)
-        else {"sigma": (kernel, "sigma")}
-    )
-    return {
-        key: found[id(part)]
-        for key, (part, name) in owners.items()
-        if name == "sigma" and id(part) in found
-    }
+            mean = spread(part._term, rows, weights) or 1.0
+            widths[id(part), "sigma"] = mean**0.5 if part._term is Term.SQUARED_DIFFERENCE else mean
+    if not (widths and isinstance(kernel, Composite)):
+        return {name: width for (_, name), width in widths.items()}
+    owners = {key: (id(part), name) for key, (part, name) in kernel._owners().items()}
+    return {key: widths[owner] for key, owner in owners.items() if owner in widths}
 
 
-def _check_width(sigma: Any) -> None:
-    check_number("sigma", sigma)
-    if not _NARROWEST < float(sigma) < _WIDEST:
-        raise ValueError(f"sigma = {sigma} overflows when squared. Scale the features.")
+def spread(term: Term, X: Rows, weights: Floats) -> float:
+    """Return the weighted mean of Σⱼ term(xⱼ, meanⱼ). For squares it is the total variance."""
+    return float(_by_column(term, X, weights)[1].sum())
+
+
+def variance_of_entries(X: Rows, weights: Floats) -> float:
+    """Return ``X.var()``, with each row repeated by its weight."""
+    means, variances = _by_column(Term.SQUARED_DIFFERENCE, X, weights)
+    mean, n_unused = means.sum() / X.shape[1], X.shape[1] - len(means)
+    return float((variances.sum() + np.sum((means - mean) ** 2) + n_unused * mean**2) / X.shape[1])
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _by_column(term: Term, X: Rows, weights: Floats) -> tuple[Floats, Floats]:
+    """Return each used column's mean, and the mean of its terms against that."""
+    X = on_columns(X, used_columns(X))
+    if not (weights.all() or isinstance(X, RemoteRows)):
+        X, weights = X[weights > 0], weights[weights > 0]
+    means, spreads = (_sparse if sparse.issparse(X) else _dense)(term, X, weights / weights.sum())
+    if not np.isfinite(spreads.sum()):
+        raise ValueError(OVERFLOW)
+    return means, spreads
+
+
+def _dense(term: Term, X: Rows, shares: Floats) -> tuple[Floats, Floats]:
+    # Measured from its first row, a constant column has exactly no spread.
+    first = X[np.flatnonzero(shares)[:1]][0]
+    means = first + _averaged(np.subtract, first, X, shares)
+    return means, _averaged(term, means, X, shares)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _averaged(term: Callable[..., Floats], point: Floats, X: Rows, shares: Floats) -> Floats:
+    """Return each column's mean of term(xⱼ, pointⱼ)."""
+    zeros = np.zeros(X.shape[1])
+    if isinstance(X, RemoteRows):
+        return sum(X.in_parts(partial(_averaged, term, point), shares), zeros)
+    if isinstance(term, Term):
+        term.check(X)
+    blocks = spans(len(X), CACHED_VALUES // X.shape[1])
+    return sum((shares[rows] @ term(X[rows], point) for rows in blocks), zeros)
+
+
+def _sparse(term: Term, X: Rows, shares: Floats) -> tuple[Floats, Floats]:
+    term.check(X)
+    entry_shares = np.repeat(shares, np.diff(X.indptr))
+
+    def averaged(values: Floats | float) -> Floats:
+        return np.bincount(X.indices, entry_shares * values, X.shape[1])
+
+    is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+    first = np.where(is_full, X[[0]].toarray()[0], 0.0)
+    means = first + averaged(X.data - first[X.indices])
+    share_of_zeros = np.where(is_full, 0.0, np.maximum(1 - averaged(1.0), 0))
+    return means, averaged(term(X.data, means[X.indices])) + share_of_zeros * term(0.0, means)

@@ -37,6 +37,15 @@ class Formula:
         """Apply `np.exp`, `np.expm1`, `np.sqrt` or `ratio`."""
         return Apply(function, (self, *others))
 
+    @property
+    def leaves(self) -> list["Leaf"]:
+        return [node for node in nodes(self) if isinstance(node, Leaf)]
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is all ours, and so valid and safe to run on threads."""
+        return not any(isinstance(leaf, Called) for leaf in self.leaves)
+
 
 @dataclass(frozen=True, eq=False)
 class Apply(Formula):
@@ -92,7 +101,7 @@ class Diagonal(Formula):
         """Return its value for each row, given k(x, x)."""
         if not np.isfinite(2 * diagonal).all():
             raise ValueError(OVERFLOW)
-        if not is_built_in(self.formula) and (diagonal < 0).any():
+        if not self.formula.is_built_in and (diagonal < 0).any():
             raise ValueError("This kernel cannot be normalized: its k(x, x) is negative for a row.")
         return np.maximum(diagonal, 0) ** (0.5 if self.is_root else 1)
 
@@ -141,8 +150,3 @@ def nodes(formula: Any) -> Iterator[Formula]:
         yield from nodes(formula.formula)
     if isinstance(formula, Formula):
         yield formula
-
-
-def is_built_in(formula: Formula) -> bool:
-    """Tell whether a formula is all ours, and so valid and safe to run on threads."""
-    return not any(isinstance(node, Called) for node in nodes(formula))

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import product
 from types import FunctionType
 from typing import Any
 
@@ -24,7 +25,7 @@ from skl_svm.kernels.plain import DIAGONAL_SIDE, checked_block, diagonal_of, sym
 from skl_svm.kernels.views import View
 
 # Larger blocks spare a kernel's work on each row, and make its own arrays larger.
-_BLOCK_ROWS, _BLOCK_COLUMNS = 256, 512
+_BLOCK_SIDE = 384
 
 
 class Asked:
@@ -85,11 +86,10 @@ class _Remembered(Asked):
         self._ask_between(first, second)
 
     def _ask_between(self, left: Indices, right: Indices) -> None:
-        for down in spans(len(left), _BLOCK_ROWS):
-            for across in spans(len(right), _BLOCK_COLUMNS):
-                check_cancelled()
-                i, j = left[down], right[across]
-                self._values[_slots(i, j)] = super().block(self._rows[i], self._rows[j])
+        for down, across in product(spans(len(left), _BLOCK_SIDE), spans(len(right), _BLOCK_SIDE)):
+            check_cancelled()
+            i, j = left[down], right[across]
+            self._values[_slots(i, j)] = super().block(self._rows[i], self._rows[j])
 
 
 class _Memory:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 
@@ -84,21 +85,70 @@ def as_rows(X: Any) -> Rows:
     return table if table.dtype.kind in "biufc" else as_objects(X)
 
 
+def checked_rows(X: Any, needs_vectors: bool) -> Rows:
+    """Return `X` as a float64 matrix or, unless every cell must be a finite number, as objects."""
+    if not needs_vectors and (X := as_rows(X)).dtype == object:
+        return X
+    rules = {"ensure_all_finite": needs_vectors, "ensure_min_samples": 0}
+    return canonical(check_array(X, "csr", dtype=np.float64, **rules))
+
+
+def empty_like(X: Any) -> Any:
+    """Return no rows in the container of `X`, or None if a kernel's usual blocks will serve."""
+    if sparse.issparse(X):
+        return sparse.csr_matrix((0, X.shape[1])) if sparse.isspmatrix(X) else None
+    if hasattr(X, "iloc"):
+        return X.iloc[:0].copy()
+    try:
+        table = np.asarray(X)
+    except ValueError:  # Rows of different lengths.
+        return None
+    is_usual = table.ndim == 0 or (table.ndim == 2 and table.dtype.kind == "f")
+    return table[:0].copy() if table.dtype.kind in "biuf" and not is_usual else None
+
+
+def in_container(rows: Rows, like: Any) -> Any:
+    """Return rows in the container and the types of `empty_like`."""
+    if sparse.issparse(like) or sparse.issparse(rows):
+        return type(like)(rows) if sparse.issparse(like) else rows
+    if hasattr(like, "columns"):
+        columns = {j: _typed(rows[:, j], like.iloc[:, j]) for j in range(like.shape[1])}
+        return type(like)(columns).set_axis(like.columns, axis=1)
+    return _typed(rows, like)
+
+
+def _typed(values: Rows, like: Any) -> Any:
+    """Give values the type of `like`, unless they are new ones that this would change."""
+    if hasattr(like, "iloc"):
+        plain = type(like)(values, name=like.name).infer_objects()
+    else:
+        plain = np.array(values.tolist()) if values.dtype == object else values
+    try:
+        typed = plain.astype(like.dtype)
+    except (TypeError, ValueError):
+        return plain
+    return typed if np.all(typed == plain) else plain
+
+
 def column_names(X: Any) -> list[str]:
     """Return the names of a data frame's columns, or none."""
     return list(getattr(X, "columns", ()))
 
 
-def used_columns(X: Rows) -> Indices | None:
-    """Return the columns that are not all 0, in rising order, unless that is most of them.
+def used_columns(X: Rows, also: Any = 0) -> Indices | None:
+    """Return the columns that are not all 0, and `also` these, unless that is most of them.
 
     Hashed text has millions of columns, and the others must cost nothing.
     """
     if not sparse.issparse(X):
         return None
-    is_short = X.shape[1] <= 16 * X.nnz  # Counting then beats sorting.
-    used = np.flatnonzero(np.bincount(X.indices)) if is_short else np.unique(X.indices)
-    return np.union1d(used, 0) if 2 * len(used) < X.shape[1] else None
+    if X.shape[1] <= 128 * X.nnz:  # Marking then beats sorting.
+        is_used = np.zeros(X.shape[1], dtype=bool)
+        is_used[X.indices] = is_used[also] = True
+        used = np.flatnonzero(is_used)
+    else:
+        used = np.union1d(X.indices, also).astype(np.intp)
+    return used if 2 * len(used) < X.shape[1] else None
 
 
 def on_columns(X: Rows, columns: Indices | None) -> Rows:
