@@ -1,9 +1,8 @@
 """A formula on many pairs of rows at once: as a block, or as its product with some weights."""
 
 from skl_svm.kernels.formula import Formula
-from skl_svm.tiling.batch import Batch
 from skl_svm.tiling.plain import TILE_ENTRIES, TILE_SIDE, Tiling
-from skl_svm.tiling.points import Features, Points
+from skl_svm.tiling.points import Batch, Features, Points
 from skl_svm.tiling.rounding import Scales
 
 __all__ = [

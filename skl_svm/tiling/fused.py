@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, padded, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, padded
 from skl_svm._runtime.board import Job
 from skl_svm._runtime.lanes import LANE_BYTES
 from skl_svm._runtime.threads import run, start
-from skl_svm.kernels.formula import Distance, Formula, nodes
+from skl_svm.kernels.formula import Distance, Formula
+from skl_svm.kernels.views import View
 from skl_svm.tiling import loops
-from skl_svm.tiling.batch import Batch, Source
-from skl_svm.tiling.plain import PASS_COST, TILE_SIDE, Cuts, Tiling
-from skl_svm.tiling.points import Points
+from skl_svm.tiling.plain import PASS_COST, TILE_SIDE, Tiling
+from skl_svm.tiling.points import Batch, Points, Source
 from skl_svm.tiling.program import EXP2_CONSTANTS, STEP, Program
 from skl_svm.tiling.quantities import Products, TermSums
 from skl_svm.tiling.rounding import FAR_FROM_ORIGIN
@@ -35,18 +35,18 @@ class FusedTiling(Tiling):
         super().__init__(formula, points)
         self._in_numpy, self._program = Tiling(formula, points), Program(formula)
         self._steps, typical = np.array(self._program.steps, STEP), points.features
-        self._routes: list[Products | TermSums] = [
-            TermSums.of(view.term, typical[view]) if view.term else Products.of(typical[view])
+        self._quantities: list[Products | TermSums] = [
+            TermSums(view, view.term, typical[view]) if view.term else Products(view, typical[view])
             for view in self._program.views
         ]
-        self._copies_rows = len(self._routes) > 1 or self._routes[0].leave_the_loop
+        first, *others = self._quantities
+        self._copies_rows = bool(others) or first.leaves_the_loop
         # Numba can leave a branch out for None, but not for False.
         self._is_general = self._copies_rows or not self._program.only_exponentiates or None
-        if any(routes.is_indexed for routes in self._routes):
+        self._streamed_rows = max(TILE_SIDE, int(BLOCK_VALUES / (first.cost + 1)))
+        if any(quantity.is_indexed for quantity in self._quantities):
             self._strip_rows = _INDEXED_ROWS
-        elif any(isinstance(r, Products) and r.n_wide > TILE_SIDE for r in self._routes):
-            self._strip_rows *= 2  # BLAS then outweighs the tile's trip through memory.
-        self.entry_cost = sum(PASS_COST + routes.cost for routes in self._routes)
+        self.entry_cost = sum(PASS_COST + quantity.cost for quantity in self._quantities)
 
     @property
     def in_numpy(self) -> Tiling:
@@ -54,20 +54,23 @@ class FusedTiling(Tiling):
 
     def _source(self, points: Points) -> Source:
         is_far = np.zeros(len(points), bool)
-        for node in nodes(self.formula):
-            if isinstance(node, Distance):
-                is_far |= points.values[node.view] > FAR_FROM_ORIGIN / node.scale
-        quantities = zip(self._routes, self._program.views, strict=True)
+        for leaf in self.formula.leaves:
+            if isinstance(leaf, Distance):
+                is_far |= points.values[leaf.view] > FAR_FROM_ORIGIN / leaf.scale
         row_values = [points.values[key] for key in self._program.row_values]
         return Source(
             points,
-            operands=tuple(routes.operand(points.features[view]) for routes, view in quantities),
+            operands={q.view: q.operand(points.features[q.view]) for q in self._quantities},
             row_values=np.array(row_values or [np.zeros(len(points))]),
             is_far=is_far if is_far.any() else None,
         )
 
+    def is_streamed(self, left: Batch, right: Batch) -> bool:
+        """Only then are results the same for any strips."""
+        return not self._copies_rows and (left.source.is_far is None or right.source.is_far is None)
+
     def start_product(self, left: Batch, weights: Floats, right: Batch) -> Callable[[], Floats]:
-        if not self.is_streamed(left, right) or len(self._left_cuts(left)) != 1:
+        if not (self.is_streamed(left, right) and 0 < len(left) <= self._streamed_rows):
             return super().start_product(left, weights, right)
         sums = np.zeros((len(right), 1))
         finish = start(self._job(left, right, *_adding(left, weights[:, np.newaxis], sums)))
@@ -78,27 +81,10 @@ class FusedTiling(Tiling):
 
         return result
 
-    def _cuts(self, left: Batch, right: Batch, n_sums: int = 0) -> Cuts:
-        if n_sums > _MOST_SUMS or not self.is_streamed(left, right):
-            return super()._cuts(left, right)
-        return self._left_cuts(left), spans(len(right), len(right))
-
-    def _square_cuts(self, batch: Batch) -> Cuts:
-        if not self.is_streamed(batch, batch):
-            return super()._square_cuts(batch)
-        return self._left_cuts(batch), spans(len(batch), len(batch))
-
-    def is_streamed(self, left: Batch, right: Batch) -> bool:
-        """Only then are results the same for any strips."""
-        return not self._copies_rows and (left.source.is_far is None or right.source.is_far is None)
-
-    def _left_cuts(self, left: Batch) -> list[slice]:
-        return spans(len(left), max(TILE_SIDE, int(BLOCK_VALUES / (self._routes[0].cost + 1))))
-
-    def _tile(self, left: Batch, right: Batch) -> Floats:
-        values = np.empty((len(left), len(right)), left.source.dtype)
-        self._write_tile(left, right, values, np.arange(len(left)), 0, mirrored=False)
-        return values
+    def _tile_shape(self, left: Batch, right: Batch, n_sums: int = 0) -> tuple[int, int]:
+        if n_sums <= _MOST_SUMS and self.is_streamed(left, right):
+            return self._streamed_rows, len(right)
+        return super()._tile_shape(left, right)
 
     def _write_tile(
         self, left: Batch, right: Batch, target: Floats, slots: Indices, first: int, mirrored: bool
@@ -112,32 +98,32 @@ class FusedTiling(Tiling):
                 target[np.ix_(first + columns, slots[rows])] = exact.T
 
     def _add_tile(self, left: Batch, weights: Floats, right: Batch, result: Floats) -> None:
-        dtype = left.source.dtype
         if weights.shape[1] > _MOST_SUMS or (len(right.far) and len(left.far)):
-            result += self._tile(left, right).T @ weights.astype(dtype, copy=False)
+            result += self.block(left, right).T @ weights.astype(left.source.dtype, copy=False)
         else:
             run(self._job(left, right, *_adding(left, weights, result)))
 
     def _job(self, left: Batch, right: Batch, *output: object) -> Job:
         given = self._given(left, right) if self._copies_rows else _NO_MATRIX[left.source.dtype]
-        return self._following(self._steps, 0, left, right, given, *output)
+        return self._following(self._steps, self._quantities[0].view, left, right, given, *output)
 
     def _given(self, left: Batch, right: Batch) -> Floats:
         """Return the quantities, one below the other, but for what the loop adds to the first."""
         dtype, slots = left.source.dtype, np.arange(len(left))
-        given = np.empty((len(self._routes), len(left), padded(len(right), dtype)), dtype)
-        for number, (routes, target) in enumerate(zip(self._routes, given, strict=True)):
-            routes.write(number, left, right, target)
-            if number and left.source.operands[number].table.width:
+        given = np.empty((len(self._quantities), len(left), padded(len(right), dtype)), dtype)
+        for quantity, target in zip(self._quantities, given, strict=True):
+            quantity.write(left, right, target)
+        for quantity, target in zip(self._quantities[1:], given[1:], strict=True):
+            if left.source.operands[quantity.view].table.width:
                 output = _NO_MATRIX[dtype], _NO_SUMS, target, slots, 0, False
-                run(self._following(self._steps[:0], number, left, right, target, *output))
+                run(self._following(self._steps[:0], quantity.view, left, right, target, *output))
         return given.reshape(-1, given.shape[2])
 
-    def _following(self, steps: Any, number: int, left: Batch, right: Batch, *rest: object) -> Job:
-        """Follow steps that start from the product of one quantity's tables."""
+    def _following(self, steps: Any, view: View, left: Batch, right: Batch, *rest: object) -> Job:
+        """Follow steps that start from the product of one view's tables."""
         ours, theirs = left.source, right.source
-        pairs = left.keep(("pairs", number), lambda: _in_pairs(steps, left, number))
-        right_side = theirs.operands[number].table, theirs.row_values, right.rows
+        pairs = left.keep(("pairs", view), lambda: _in_pairs(steps, left, view))
+        right_side = theirs.operands[view].table, theirs.row_values, right.rows
         formula = steps, EXP2_CONSTANTS[ours.dtype], self._is_general
         # Tiles that are not streamed are spread over the threads whole.
         n_strips = self.is_streamed(left, right) * len(right) * ours.dtype.itemsize // LANE_BYTES
@@ -145,9 +131,9 @@ class FusedTiling(Tiling):
         return Job(loops.evaluate, (*formula, pairs, *right_side, *rest), work, n_strips)
 
 
-def _in_pairs(steps: Any, left: Batch, number: int) -> tuple[Any, ...]:
+def _in_pairs(steps: Any, left: Batch, view: View) -> tuple[Any, ...]:
     """Return the left side as the loop reads it."""
-    table, dtype, rows = left.source.operands[number].table, left.source.dtype, left.rows
+    table, dtype, rows = left.source.operands[view].table, left.source.dtype, left.rows
     ends = (table.starts[rows + 1] - table.starts[rows]).cumsum()
     n_blocks, n_entries = -(-len(rows) // loops.DEPTH), int(ends[-1])
     starts = np.empty((n_blocks, table.n_slices, loops.DEPTH // 2 + 1), np.uintp)

@@ -13,8 +13,7 @@ from skl_svm.kernels.formula import Called, Diagonal, Distance, Dot, Formula, ev
 from skl_svm.kernels.memory import asked
 from skl_svm.kernels.terms import summed
 from skl_svm.kernels.views import View
-from skl_svm.tiling.batch import Batch, Source
-from skl_svm.tiling.points import Features, Points
+from skl_svm.tiling.points import Batch, Features, Points, Source
 from skl_svm.tiling.rounding import FAR_FROM_ORIGIN
 
 TILE_SIDE = 256
@@ -23,7 +22,6 @@ TILE_ENTRIES = 2**17
 # What an entry costs beside its products, and what a user's kernel is taken to cost.
 PASS_COST, RARE_COST, _USER_COST = 24, 100, 10_000
 
-Cuts = tuple[list[slice], list[slice]]
 TileWork = Callable[[slice, Batch, slice, Batch], None]
 """Takes a tile's rows of the left batch, then those of the right, each as a slice and a batch."""
 
@@ -46,16 +44,14 @@ class Tiling:
     def own(self, *, float32: bool = False) -> Batch:
         """Return its own points, made ready for tiles."""
         if float32 not in self._own:
-            source = (
-                self.own().source.in_single_precision() if float32 else self._source(self.points)
-            )
+            source = self.own().source.in_float32() if float32 else self._source(self.points)
             self._own[float32] = Batch(source)
         return self._own[float32]
 
     def batch(self, points: Points, *, float32: bool = False) -> Batch:
         """Make other points ready to meet its own. Only compiled tiles take float32."""
         source = self._source(points)
-        return Batch(source.in_single_precision() if float32 else source)
+        return Batch(source.in_float32() if float32 else source)
 
     @property
     def in_numpy(self) -> "Tiling":
@@ -81,17 +77,17 @@ class Tiling:
         def fill(down: slice, rows: Batch, across: slice, columns: Batch) -> None:
             self._write_tile(rows, columns, target, slots[down], across.start, mirrored=False)
 
-        self._cover(left, right, fill, self._cuts(left, right))
+        self._cover(left, right, fill, *self._tile_shape(left, right))
 
     def write_square(self, batch: Batch, target: Floats) -> None:
         """Write k(batch, batch), from the tiles on and above its diagonal."""
-        slots = np.arange(len(batch))
+        slots, (height, width) = np.arange(len(batch)), self._tile_shape(batch, batch)
 
         def fill(down: slice, rows: Batch, across: slice, columns: Batch) -> None:
             if down.start < across.stop:
                 self._write_tile(rows, columns, target, slots[down], across.start, mirrored=True)
 
-        self._cover(batch, batch, fill, self._square_cuts(batch))
+        self._cover(batch, batch, fill, height, width if self.is_streamed(batch, batch) else height)
 
     def product(self, left: Batch, weights: Floats, right: Batch) -> Floats:
         """Return k(right, left) @ weights, a vector or a matrix in float64."""
@@ -102,16 +98,16 @@ class Tiling:
             self._add_tile(rows, matrix[down], columns, result[across])
 
         if result.size:
-            self._cover(left, right, add, self._cuts(left, right, matrix.shape[1]))
+            self._cover(left, right, add, *self._tile_shape(left, right, matrix.shape[1]))
         return result[:, 0] if weights.ndim == 1 else result
 
     def start_product(self, left: Batch, weights: Floats, right: Batch) -> Callable[[], Floats]:
         """Return a function that gives a vector's `product`. Idle threads may begin it before."""
         return partial(self.product, left, weights, right)
 
-    def _cover(self, left: Batch, right: Batch, work: TileWork, cuts: Cuts) -> None:
+    def _cover(self, left: Batch, right: Batch, work: TileWork, height: int, width: int) -> None:
         """Work on every tile. A thread takes a strip of the right side, from top to bottom."""
-        downs, strips = cuts
+        downs, strips = spans(len(left), height), spans(len(right), width)
         keeps_strips = self._copies_rows and (right.is_lasting or right is left)
 
         def cover_strip(across: slice) -> None:
@@ -122,31 +118,22 @@ class Tiling:
 
         parallel_map(cover_strip, strips[::-1])  # A symmetric block's last strips are its longest.
 
-    def _cuts(self, left: Batch, right: Batch, n_sums: int = 0) -> Cuts:
-        """Cut both sides into tiles, which may go into so many weighted sums."""
-        n_left, n_right = len(left), len(right)
-        if n_left * n_right <= TILE_ENTRIES:
-            return spans(n_left, n_left), spans(n_right, n_right)
-        return spans(n_left, TILE_SIDE), spans(n_right, self._strip_rows)
-
-    def _square_cuts(self, batch: Batch) -> Cuts:
-        cuts = spans(len(batch), len(batch) if len(batch) ** 2 <= TILE_ENTRIES else TILE_SIDE)
-        return cuts, cuts
-
-    def _tile(self, left: Batch, right: Batch) -> Floats:
-        return tile(self.formula, left.points, right.points)
+    def _tile_shape(self, left: Batch, right: Batch, n_sums: int = 0) -> tuple[int, int]:
+        """Return the most rows of each side in a tile, which may go into so many weighted sums."""
+        is_small = len(left) * len(right) <= TILE_ENTRIES
+        return (len(left), len(right)) if is_small else (TILE_SIDE, self._strip_rows)
 
     def _write_tile(
         self, left: Batch, right: Batch, target: Floats, slots: Indices, first: int, mirrored: bool
     ) -> None:
         """Write to the columns from `first` on. If `mirrored`, also write across the diagonal."""
-        across, values = slice(first, first + len(right)), self._tile(left, right)
-        target[slots, across] = values
+        across = slice(first, first + len(right))
+        target[slots, across] = values = tile(self.formula, left.points, right.points)
         if mirrored and slots[0] < first:
             target[across, slots] = values.T
 
     def _add_tile(self, left: Batch, weights: Floats, right: Batch, result: Floats) -> None:
-        result += self._tile(left, right).T @ weights
+        result += tile(self.formula, left.points, right.points).T @ weights
 
 
 def tile(formula: Formula, left: Points, right: Points) -> Floats:

@@ -1,15 +1,15 @@
 """Rows as a formula's leaves read them: a matrix of features for each view."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, Rows, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, Mask, Rows, spans
 from skl_svm._runtime.threads import check_cancelled, parallel_map
 from skl_svm.kernels.views import View
 
@@ -35,9 +35,8 @@ class Features:
     @property
     def row_entries(self) -> float:
         """The number of values that the average row stores."""
-        return (self.dense.size + (0 if self.sparse is None else self.sparse.nnz)) / max(
-            len(self), 1
-        )
+        n_rare = 0 if self.sparse is None else self.sparse.nnz
+        return (self.dense.size + n_rare) / max(len(self), 1)
 
     def __getitem__(self, rows: Indices | slice) -> "Features":
         rare = None if self.sparse is None else self.sparse[rows]
@@ -122,9 +121,8 @@ def by_blocks(matrix: Floats, function: Callable[[slice], Any]) -> list[Any]:
     """Apply a function to each block of a matrix's rows, on the idle threads."""
     if matrix.size <= BLOCK_VALUES:
         return [function(slice(None))]
-    return parallel_map(
-        function, spans(len(matrix), max(BLOCK_VALUES // matrix.shape[1], _BLOCK_ROWS))
-    )
+    n_rows = max(BLOCK_VALUES // matrix.shape[1], _BLOCK_ROWS)
+    return parallel_map(function, spans(len(matrix), n_rows))
 
 
 @dataclass(frozen=True)
@@ -149,3 +147,89 @@ class Points:
         values = {key: each[index] for key, each in self.values.items()}
         rows = {view: each[index] for view, each in self.rows.items()}
         return Points(self.positions[index], features, values, rows, self.given)
+
+
+class Operand(NamedTuple):
+    """The forms of one view's features from which compiled loops take its quantity."""
+
+    table: Any
+    """The non-zeros that the fused loop multiplies."""
+    wide: Floats
+    """The columns that BLAS multiplies, in the source's precision."""
+    against_zero: Floats | None = None
+    """Σ term(xⱼ, 0) over the rare columns, for a sum of terms."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Points, and the forms in which compiled tiles read them."""
+
+    points: Points
+    dtype: np.dtype = np.dtype(np.float64)  # noqa: RUF009
+    operands: dict[View, Operand] = field(default_factory=dict)
+    row_values: Floats | None = None
+    """A row for each of the program's."""
+    is_far: Mask | None = None
+    """Marks the rows among which float64 takes distances by difference, if there are any."""
+
+    def in_float32(self) -> "Source":
+        single = np.dtype(np.float32)
+        operands = {v: x._replace(wide=x.wide.astype(single)) for v, x in self.operands.items()}
+        return replace(self, dtype=single, operands=operands, is_far=None)
+
+
+class Batch:
+    """Rows of a source, named by position. It keeps the copies that tiles need, for the next."""
+
+    def __init__(self, source: Source, rows: Indices | None = None) -> None:
+        self.source = source
+        self.rows = np.arange(len(source.points)) if rows is None else rows
+        self.is_lasting = True
+        """Whether it serves more than one call, so that its parts are worth keeping."""
+        self._first: int | None = 0 if rows is None else None  # Of a run, which needs no copy.
+        self._kept: dict[Any, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Indices | slice | None) -> "Batch":
+        """Return some rows for one call. None is all."""
+        if index is None or (isinstance(index, slice) and index == slice(0, len(self.rows))):
+            return self
+        batch = Batch(self.source, self.rows[index])
+        batch.is_lasting = False
+        if isinstance(index, slice) and self._first is not None:
+            batch._first = self._first + index.start
+        return batch
+
+    def part(self, span: slice) -> "Batch":
+        """Return a run of rows, and the same object when it is asked for again."""
+        is_all = span == slice(0, len(self.rows))  # A batch that kept itself would linger.
+        return self if is_all else self.keep((span.start, span.stop), lambda: self[span])
+
+    def keep(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Return what `make` gives, which is called only once for each key."""
+        # Before Python 3.12, `cached_property` would make all threads wait for each copy.
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def rows_of(self, whole: Any) -> Any:
+        """Return this batch's rows of something that has a row for each of the source's."""
+        if self._first is None:
+            return whole[self.rows]
+        return whole if self.is_whole else whole[self._first : self._first + len(self)]
+
+    @property
+    def is_whole(self) -> bool:
+        return self._first == 0 and len(self.rows) == len(self.source.points)
+
+    @property
+    def points(self) -> Points:
+        return self.keep("points", lambda: self.rows_of(self.source.points))
+
+    @property
+    def far(self) -> Indices:
+        """The positions in this batch of the rows that are far from the origin."""
+        is_far = self.source.is_far
+        return self.rows[:0] if is_far is None else np.flatnonzero(is_far[self.rows])

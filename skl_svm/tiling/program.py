@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
-from skl_svm.kernels.formula import Diagonal, Distance, Dot, Formula, Leaf, evaluate, nodes, ratio
+from skl_svm.kernels.formula import Diagonal, Distance, Dot, Formula, evaluate, ratio
 from skl_svm.tiling.loops import ADD, AFFINE, DIVIDE, EXP2, EXP2M1, MULTIPLY, ROOT
 
 STEP = np.dtype(
@@ -50,11 +50,11 @@ class Program:
     """The last step gives the formula's values."""
 
     def __init__(self, formula: Formula) -> None:
-        views = dict.fromkeys(node.view for node in nodes(formula) if isinstance(node, Leaf))
+        views = dict.fromkeys(leaf.view for leaf in formula.leaves)
         self.views = sorted(views, key=lambda view: view.term is not None)
         """One for each pairwise quantity. The loop's own product is the first."""
-        self.row_values: list[Hashable] = []
-        """Keys of `Points.values`."""
+        self.row_values: dict[Hashable, int] = {}
+        """Numbers the keys of `Points.values` that the steps read."""
         self.steps: list[tuple[float, ...]] = []
         maps = {
             np.exp: lambda values: (values * (1 / _LN_2)).step(EXP2),
@@ -101,7 +101,8 @@ class _Values:
 
     def step(self, kind: int) -> "_Values":
         program, weights = self.program, (self.scale, self.by_left, self.by_right, self.offset)
-        row_value = 0 if self.row_value is None else _position(self.row_value, program.row_values)
+        known = program.row_values
+        row_value = 0 if self.row_value is None else known.setdefault(self.row_value, len(known))
         program.steps.append((kind, self.first, 0, row_value, *weights))
         return _Values(program, program.n_blocks - 1)
 
@@ -127,10 +128,3 @@ class _Values:
 
     def __pow__(self, exponent: Literal[0]) -> "_Values":
         return _Values(self.program, 0, scale=0.0, offset=1.0)
-
-
-def _position(item: Any, items: list[Any]) -> int:
-    """Return an item's place in a list, to which it is added if it is new."""
-    if item not in items:
-        items.append(item)
-    return items.index(item)

@@ -5,21 +5,19 @@ one-hot columns are. BLAS takes other dense parts. Many rare columns go through 
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from skl_svm._runtime.arrays import Floats
 from skl_svm._runtime.board import Job
 from skl_svm._runtime.lanes import LANE_BYTES
 from skl_svm._runtime.threads import run
 from skl_svm.kernels.terms import Term
+from skl_svm.kernels.views import View
 from skl_svm.tiling import sparse_loops, sum_loops
-from skl_svm.tiling.batch import Batch, Operand
-from skl_svm.tiling.plain import RARE_COST, TILE_SIDE
-from skl_svm.tiling.points import Features
+from skl_svm.tiling.plain import PASS_COST, RARE_COST, TILE_SIDE
+from skl_svm.tiling.points import Batch, Features, Operand
 from skl_svm.tiling.rounding import LEAST_REMAINDER
 from skl_svm.tiling.sparse_loops import Table
 
@@ -28,63 +26,77 @@ from skl_svm.tiling.sparse_loops import Table
 _NONZERO_SHARE, _FEW_COLUMNS = 0.8, 32
 # A panel's slice stays in the fastest cache, if a pair of rows reads about this much of it.
 _SLICE_BYTES = 2**14
-# With more non-zeros than this, a table of them alone would be larger than the rows.
-_FULL_SHARE = 2 / 3
-# What it costs to see whether a value is 0 and to copy it, in multiply-adds.
-_SCAN_COST = 32
 # Up to this many rare columns join the loop's.
 _MOST_RARE_COLUMNS = 1024
+# For each term: what names it to the loops, and its cost in multiply-adds of a matrix product.
+_TERMS = {
+    Term.ABSOLUTE_DIFFERENCE: (sum_loops.ABSOLUTE_DIFFERENCE, 2),
+    Term.SQUARED_DIFFERENCE: (sum_loops.SQUARED_DIFFERENCE, 2),
+    Term.CHI_SQUARED: (sum_loops.CHI_SQUARED, 8),
+    Term.MINIMUM: (sum_loops.MINIMUM, 2),
+}
 
 
-@dataclass(frozen=True)
 class Products:
     """x·z"""
 
-    n_nonzeros: float
-    """The columns that the loop multiplies for a typical pair of left rows."""
-    n_wide: int
-    """The columns that BLAS multiplies: all the dense ones, or none."""
-    is_indexed: bool
-    is_full: bool
-    """Whether the rows are dense, with too few zeros to repay a copy without them."""
-
-    @classmethod
-    def of(cls, typical: Features) -> Self:
+    def __init__(self, view: View, typical: Features) -> None:
         is_nonzero = typical.dense[:: max(1, len(typical) // TILE_SIDE)] != 0
         width, rare = is_nonzero.shape[1], typical.sparse
-        is_full = rare is None and bool(is_nonzero.sum() > _FULL_SHARE * is_nonzero.size)
-        n_nonzeros = width if is_full else (is_nonzero | is_nonzero[::-1]).sum() / len(is_nonzero)
-        is_indexed = rare is not None and rare.shape[1] > _MOST_RARE_COLUMNS
-        n_rare = 0.0 if rare is None or is_indexed else 2 * rare.nnz / len(typical)
-        if n_nonzeros > _NONZERO_SHARE * width + _FEW_COLUMNS:
-            return cls(n_rare, width, is_indexed, is_full=False)
-        return cls(n_nonzeros + n_rare, 0, is_indexed, is_full)
-
-    @property
-    def cost(self) -> float:
-        return self.n_nonzeros + self.n_wide + RARE_COST * self.is_indexed
-
-    @property
-    def leave_the_loop(self) -> bool:
-        return self.n_wide > 0 or self.is_indexed
+        # A non-zero takes 12 bytes in a table, so with few zeros the rows themselves are smaller.
+        is_full = rare is None and 12 * is_nonzero.sum() > 8 * is_nonzero.size
+        n_filled = width if is_full else (is_nonzero | is_nonzero[::-1]).sum() / len(is_nonzero)
+        self.n_wide = width if n_filled > _NONZERO_SHARE * width + _FEW_COLUMNS else 0
+        """The columns that BLAS multiplies: all the dense ones, or none."""
+        self.is_indexed = rare is not None and rare.shape[1] > _MOST_RARE_COLUMNS
+        n_rare = 0.0 if rare is None or self.is_indexed else 2 * rare.nnz / len(typical)
+        n_looped = n_rare + (0 if self.n_wide else n_filled)  # For a typical pair of left rows.
+        self.view, self.cost = view, n_looped + self.n_wide + RARE_COST * self.is_indexed
+        self.leaves_the_loop, self._is_full = self.n_wide > 0 or self.is_indexed, is_full
+        self._n_slices = max(1, math.ceil(n_looped * LANE_BYTES / _SLICE_BYTES))
 
     def operand(self, Z: Features) -> Operand:
-        dense, rare = np.ascontiguousarray(Z.dense[:, self.n_wide :]), Z.sparse
-        rare = None if self.is_indexed else rare
-        table = _whole(dense) if self.is_full else _nonzeros(dense, rare)
-        table = table._replace(
-            n_slices=max(1, math.ceil(self.n_nonzeros * LANE_BYTES / _SLICE_BYTES))
-        )
-        return Operand(Z, table, Z.dense if self.n_wide else None)
+        dense = np.empty((len(Z), 0)) if self.n_wide else np.ascontiguousarray(Z.dense)
+        rare = None if self.is_indexed else Z.sparse
+        table = _whole(dense) if self._is_full else _nonzeros(dense, rare)
+        return Operand(table._replace(n_slices=self._n_slices), Z.dense[:, : self.n_wide])
 
-    def write(self, number: int, left: Batch, right: Batch, target: Floats) -> None:
-        """Write the products of the columns that the loop leaves, for the formula's quantity."""
+    def write(self, left: Batch, right: Batch, target: Floats) -> None:
+        """Write the products of the columns that the loop leaves."""
         target[:, len(right) if self.n_wide else 0 :] = 0
         if self.n_wide:
-            np.matmul(_wide(left, number), _wide(right, number).T, out=target[:, : len(right)])
+            np.matmul(self._wide(left), self._wide(right).T, out=target[:, : len(right)])
         if self.is_indexed:
-            index = _rare_index(right, number, target.dtype)
-            sparse_loops.add_sparse_products(target, left.rows, _rare_rows(left, number), index)
+            rare, index = _rare(left, self.view), _index(right, self.view, target.dtype)
+            sparse_loops.add_sparse_products(target, left.rows, rare, index)
+
+    def _wide(self, batch: Batch) -> Floats:
+        wide = batch.source.operands[self.view].wide
+        return batch.keep(("wide", self.view), lambda: batch.rows_of(wide))
+
+
+class TermSums:
+    """Σ term(xⱼ, zⱼ). Dense columns are summed in lanes, and rare ones go through an index."""
+
+    leaves_the_loop = True
+
+    def __init__(self, view: View, term: Term, typical: Features) -> None:
+        self.view, self.is_indexed, self._term = view, typical.sparse is not None, term
+        self.cost = _TERMS[term][1] * typical.dense.shape[1] + RARE_COST * self.is_indexed
+
+    def operand(self, Z: Features) -> Operand:
+        rare = Features(np.empty((len(Z), 0)), Z.sparse)
+        return Operand(_whole(rare.dense), rare.dense, rare.row_sums(lambda x: self._term(x, 0.0)))
+
+    def write(self, left: Batch, right: Batch, target: Floats) -> None:
+        """Write the sums, in rows of whole lanes."""
+        term, view, sides = _TERMS[self._term][0], self.view, (left, right)
+        X, Z = (side.source.points.features[view].dense for side in sides)
+        sum_loops.write_dense(term, X, left.rows, Z, right.rows, target)
+        if self.is_indexed:
+            rare = [(_rare(s, view), s.rows, s.source.operands[view].against_zero) for s in sides]
+            index = _index(right, view, np.float64)
+            sum_loops.add_rare(term, *rare, index, LEAST_REMAINDER, target)
 
 
 def _whole(dense: Floats) -> Table:
@@ -102,76 +114,21 @@ def _nonzeros(dense: Floats, rare: Any) -> Table:
 
     def written(n_entries: int) -> Table:
         table = Table(starts, np.empty(n_entries, np.uint32), np.empty(n_entries), width)
-        run(Job(sparse_loops.nonzeros, (dense, by_row, table), _SCAN_COST * dense.size, len(dense)))
+        run(Job(sparse_loops.nonzeros, (dense, by_row, table), PASS_COST * dense.size, len(dense)))
         return table
 
     written(0)
     return written(np.cumsum(starts, out=starts)[-1])
 
 
-def _wide(batch: Batch, number: int) -> Floats:
-    return batch.keep(("wide", number), lambda: batch.rows_of(batch.source.operands[number].wide))
-
-
-def _rare_rows(batch: Batch, number: int) -> tuple[Any, ...]:
+def _rare(batch: Batch, view: View) -> tuple[Any, ...]:
     """Return the rare columns of all the source's rows, as the arrays of a CSR matrix."""
-    rare = batch.source.operands[number].features.sparse
+    rare = batch.source.points.features[view].sparse
     return rare.indptr, rare.indices, rare.data
 
 
-def _rare_index(batch: Batch, number: int, dtype: DTypeLike) -> Any:
+def _index(batch: Batch, view: View, dtype: Any) -> Any:
     """Return the batch's rare values by column."""
-    width, like = batch.source.operands[number].features.sparse.shape[1], np.empty(0, dtype)
-    return batch.keep(
-        ("index", number),
-        lambda: sparse_loops.index(batch.rows, _rare_rows(batch, number), width, like),
-    )
-
-
-# For each term: what names it to the loops, and its cost in multiply-adds of a matrix product.
-_TERMS = {
-    Term.ABSOLUTE_DIFFERENCE: (sum_loops.ABSOLUTE_DIFFERENCE, 2),
-    Term.SQUARED_DIFFERENCE: (sum_loops.SQUARED_DIFFERENCE, 2),
-    Term.CHI_SQUARED: (sum_loops.CHI_SQUARED, 8),
-    Term.MINIMUM: (sum_loops.MINIMUM, 2),
-}
-
-
-@dataclass(frozen=True)
-class TermSums:
-    """Σ term(xⱼ, zⱼ). Dense columns are summed in lanes, and rare ones go through an index."""
-
-    term: Term
-    n_dense: int
-    is_indexed: bool
-    leave_the_loop = True
-
-    @classmethod
-    def of(cls, term: Term, typical: Features) -> Self:
-        return cls(term, typical.dense.shape[1], typical.sparse is not None)
-
-    @property
-    def cost(self) -> float:
-        return _TERMS[self.term][1] * self.n_dense + RARE_COST * self.is_indexed
-
-    def operand(self, Z: Features) -> Operand:
-        nothing = Table(np.zeros(len(Z) + 1, np.intp), np.empty(0, np.uint32), np.empty(0), 0)
-        rare = Features(Z.dense[:, :0], Z.sparse)
-        return Operand(Z, nothing, against_zero=rare.row_sums(lambda x: self.term(x, 0.0)))
-
-    def write(self, number: int, left: Batch, right: Batch, target: Floats) -> None:
-        """Write the formula's quantity, in rows of whole lanes."""
-        term = _TERMS[self.term][0]
-        ours, theirs = left.source.operands[number], right.source.operands[number]
-        sum_loops.write_dense(
-            term, ours.features.dense, left.rows, theirs.features.dense, right.rows, target
-        )
-        if self.is_indexed:
-            sum_loops.add_rare(
-                term,
-                (_rare_rows(left, number), left.rows, ours.against_zero),
-                (_rare_rows(right, number), right.rows, theirs.against_zero),
-                _rare_index(right, number, np.float64),
-                LEAST_REMAINDER,
-                target,
-            )
+    width = batch.source.points.features[view].sparse.shape[1]
+    arguments = batch.rows, _rare(batch, view), width, np.empty(0, dtype)
+    return batch.keep(("index", view), lambda: sparse_loops.index(*arguments))

@@ -90,10 +90,8 @@ def float32_scales(formula: Formula, points: Points) -> Scales | None:
     found = diagonal(formula, points, single=True)
     sizes = [found.values.max()]
     for key, values in points.values.items():  # A diagonal is divided by, so none may be tiny.
-        sizes += [
-            values.max(),
-            1.0 if key in points.features else values.min(where=values > 0, initial=1.0),
-        ]
+        least = 1.0 if key in points.features else values.min(where=values > 0, initial=1.0)
+        sizes += [least, values.max()]
     if not 1 / _SINGLE_RANGE < min(sizes) <= max(sizes) < _SINGLE_RANGE:
         return None
     errors = EPSILON32 * found.relative_errors()

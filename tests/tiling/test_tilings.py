@@ -77,9 +77,10 @@ TWO_VIEWS = Gaussian(2) + Linear() * Polynomial(2, 0.1) / 20
 def test_the_rows_take_the_routes_that_they_stand_for(name):
     X, is_wide, is_indexed = ROUTES[name]
     tiling, batch = prepared(TWO_VIEWS, X)
-    for routes in tiling._routes:
-        assert (routes.n_wide > 0, routes.is_indexed) == (is_wide, is_indexed)
-    assert (batch.source.operands[0].table.n_slices > 1) or "slices" not in name
+    for quantity in tiling._quantities:
+        assert (quantity.n_wide > 0, quantity.is_indexed) == (is_wide, is_indexed)
+    first, *_ = batch.source.operands.values()
+    assert first.table.n_slices > 1 or "slices" not in name
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-13), (np.float32, 1e-5)])
