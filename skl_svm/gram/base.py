@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, Mask, empty_rows, spans
-from skl_svm.gram.reading import READ_COST, copy_block, read_block, read_product
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask, empty_rows
+from skl_svm.gram.reading import READ_COST, copy_block, read_product
 from skl_svm.tiling import Scales
 
 SMALL_ROWS = 256
@@ -21,7 +21,7 @@ class Gram(ABC):
     Z are its explicit `features` and R is its `rest`. Either may be missing.
 
     It holds no labels, so machines, folds and values of C can share it. Every result is the same
-    whatever the number of threads.
+    whatever the number of threads. A subclass defines `block` or `write`, and gets the other.
     """
 
     scales: Scales
@@ -62,18 +62,20 @@ class Gram(ABC):
         """Return the Gram of the rows of data, of which each may stand here several times."""
         return self
 
-    @abstractmethod
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         """Return K[rows, columns] as a new array. By default, take all columns."""
+        result = np.empty((len(rows), len(self if columns is None else columns)), self.dtype)
+        self.write(rows, columns, result, np.arange(len(rows)))
+        return result
 
-    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
-        """Set target[slots] = K[rows]."""
-        for span in spans(len(rows), 2 * BLOCK_VALUES // len(self)):
-            target[slots[span]] = self.block(rows[span])
+    def write(self, rows: Indices, columns: Indices | None, target: Floats, slots: Indices) -> None:
+        """Set the first columns of target[slots] to K[rows, columns]."""
+        block = self.block(rows, columns)
+        target[slots, : block.shape[1]] = block
 
     def write_square(self, rows: Indices, target: Floats) -> None:
         """Set the first columns of `target` to K[rows, rows]."""
-        target[:, : len(rows)] = self.block(rows, rows)
+        self.write(rows, rows, target, np.arange(len(rows)))
 
     def square(self, rows: Indices) -> Floats:
         """Return K[rows, rows] as a new array."""
@@ -182,10 +184,10 @@ class StoredGram(Gram):
         index: Indices | None = None,
         source: Gram | None = None,
     ) -> None:
-        """`source` is the Gram of the matrix's own rows, for any features."""
+        """`source` is the Gram whose entries these are. It is kept for its features."""
         self.matrix, self.scales, self.compiled, self.dtype = matrix, scales, compiled, matrix.dtype
         self._index = np.arange(len(scales.sizes)) if index is None else index
-        self._source = source if source is not None and source.width else None
+        self._source: Any = source if source is not None and source.width else None
         if self._source is not None:
             self.width, self.row_entries = self._source.width, self._source.row_entries
             self.has_rest = self._source.has_rest
@@ -197,35 +199,23 @@ class StoredGram(Gram):
         scales = Scales.of(np.maximum(np.abs(matrix.diagonal()), np.abs(matrix[0])), EPSILON)
         return cls(matrix, scales, compiled=len(matrix) > SMALL_ROWS)
 
-    @cached_property
-    def _own_source(self) -> Gram:
-        assert self._source is not None
-        is_whole = np.array_equal(self._index, np.arange(len(self._source)))
-        return self._source if is_whole else self._source.subset(self._index)
-
     @property
     def features(self) -> Any:
-        return self._own_source.features
+        return self._source.features
 
     @property
     def rest(self) -> Gram:
-        return self._own_source.rest if self.width else self
+        return self._source.rest if self.width else self
 
     def _positions(self, rows: Indices | None) -> Indices:
         return self._index if rows is None else self._index[rows]
 
-    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
-        rows, columns = self._positions(rows), self._positions(columns)
+    def write(self, rows: Indices, columns: Indices | None, target: Floats, slots: Indices) -> None:
+        rows, columns = self._index[rows], self._positions(columns)
         if self.compiled:
-            return read_block(self.matrix, rows, columns)
-        return self.matrix.take(rows, axis=0).take(columns, axis=1)
-
-    def write_square(self, rows: Indices, target: Floats) -> None:
-        if self.compiled:
-            places = self._positions(rows)
-            copy_block(self.matrix, places, places, target, np.arange(len(rows)))
+            copy_block(self.matrix, rows, columns, target, slots)
         else:
-            super().write_square(rows, target)
+            target[slots, : len(columns)] = self.matrix.take(rows, axis=0).take(columns, axis=1)
 
     def diagonal(self) -> Floats:
         return self.matrix[self._index, self._index]
@@ -236,9 +226,6 @@ class StoredGram(Gram):
     def held(self, rows: Indices) -> tuple[Floats, Indices]:
         return self.matrix, self._positions(rows)
 
-    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
-        copy_block(self.matrix, self._positions(rows), self._positions(None), target, slots)
-
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
@@ -247,5 +234,5 @@ class StoredGram(Gram):
         return read_product(self.matrix, self._index[columns], coefficients, self._positions(rows))
 
     def subset(self, rows: Indices) -> Gram:
-        index, scales = self._index[rows], self.scales[rows]
-        return StoredGram(self.matrix, scales, self.compiled, index, self._source)
+        source = self._source.subset(rows) if self.width else None
+        return StoredGram(self.matrix, self.scales[rows], self.compiled, self._index[rows], source)

@@ -17,8 +17,8 @@ _MOST_WIDE_ROWS = 1280
 # Sweeps over the features, for fits that would compute the whole Gram once between them, cost about
 # this much for each of their values. To write an entry and read it costs the second.
 _SWEEPS_COST, _ENTRY_COST = 600, 200
-USES_OF_A_FIT = 0.4
-"""One fit computes about this share of its Gram: the rows that it ever moves."""
+USES_OF_A_FIT = 0.5
+"""One fit computes about this share of its Gram: a triangle, or the rows that it moves."""
 SPARSE_PRODUCT = 40
 """A multiply-add of a sparse matrix product, in the units of `Gram.entry_cost`."""
 
@@ -31,11 +31,11 @@ class RowCache:
         n_slots = min(shape[0], int(budget_bytes / self.row_bytes))
         self.slots, self.slot_of = np.empty((n_slots, shape[1]), dtype), np.full(shape[0], -1)
         self._row_in, self._last_retained = np.full(n_slots, -1), np.zeros(n_slots, np.intp)
-        self._clock = self._n_used = 0
+        self._clock = 0
 
     @property
     def n_bytes(self) -> int:
-        return min(self._n_used, len(self.slots)) * self.row_bytes
+        return int(np.count_nonzero(self._last_retained)) * self.row_bytes
 
     def admit(self, rows: Indices) -> tuple[Indices, Indices]:
         """Make room for rows. Return where the new ones are in `rows`, and their empty slots."""
@@ -43,7 +43,10 @@ class RowCache:
         held = self.slot_of[rows[: len(self.slots)]]
         self._last_retained[held[held >= 0]] = self._clock
         new = np.flatnonzero(held < 0)
-        slots = self._vacate(len(new)) if len(new) else new
+        # Slots that were never used come first, and then those that were retained longest ago.
+        slots = np.argsort(self._last_retained, kind="stable")[: len(new)] if len(new) else new
+        evicted = self._row_in[slots]
+        self.slot_of[evicted[evicted >= 0]] = -1
         self.slot_of[rows[new]], self._row_in[slots] = slots, rows[new]
         self._last_retained[slots] = self._clock
         return new, slots
@@ -59,20 +62,10 @@ class RowCache:
         """Forget every row if they take more than this, and return the bytes still in use."""
         if self.n_bytes <= most_bytes:
             return self.n_bytes
-        self.slots, self._n_used = np.empty_like(self.slots), 0  # Untouched pages take no memory.
+        self.slots = np.empty_like(self.slots)  # Untouched pages take no memory.
         self.slot_of[:] = self._row_in[:] = -1
         self._last_retained[:] = 0
         return 0
-
-    def _vacate(self, count: int) -> Indices:
-        """Return slots that were never used, or else those that were retained longest ago."""
-        self._n_used += count
-        if self._n_used <= len(self.slots):
-            return np.arange(self._n_used - count, self._n_used)
-        slots = np.argsort(self._last_retained, kind="stable")[:count]
-        evicted = self._row_in[slots]
-        self.slot_of[evicted[evicted >= 0]] = -1
-        return slots
 
 
 class CachedGram(Gram):
@@ -83,7 +76,8 @@ class CachedGram(Gram):
         self.scales, self.dtype = gram.scales, gram.dtype
         self.entry_cost, self.compiled = gram.entry_cost, gram.compiled
 
-    def _positions(self, rows: Indices) -> Indices:
+    def _positions(self, rows: Indices | None) -> Indices:
+        rows = np.arange(len(self)) if rows is None else rows
         return rows if self._index is None else self._index[rows]
 
     def retain(self, rows: Indices, part: Part | None = None) -> None:
@@ -98,39 +92,28 @@ class CachedGram(Gram):
             self._complete(rows[new], slots, part)
             cache.slot_of[rows[new]] = slots
         elif len(new):
-            self._gram.write_rows(rows[new], cache.slots, slots)
+            self._gram.write(rows[new], None, cache.slots, slots)
 
     def _complete(self, rows: Indices, slots: Indices, part: Part) -> None:
         """Fill slots with what a part has of these rows, and compute only their other columns."""
-        inner = part.rows.searchsorted(rows)
+        inner, target = part.rows.searchsorted(rows), self._cache.slots
         others = np.delete(np.arange(len(self._gram)), part.rows)
         for span in spans(len(rows), 2 * BLOCK_VALUES // len(part.rows)):
-            place_block(part.gram.block(inner[span]), self._cache.slots, slots[span], part.rows)
+            place_block(part.gram.block(inner[span]), target, slots[span], part.rows)
         for span in spans(len(others), 2 * BLOCK_VALUES // len(rows)):
-            place_block(
-                self._gram.block(rows, others[span]), self._cache.slots, slots, others[span]
-            )
+            place_block(self._gram.block(rows, others[span]), target, slots, others[span])
 
     def shrink_to(self, most_bytes: float) -> int:
         return self._cache.shrink_to(most_bytes) if self._index is None else 0
 
-    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
+    def write(self, rows: Indices, columns: Indices | None, target: Floats, slots: Indices) -> None:
         sources = self._cache.slot_of[self._positions(rows)]
-        held = np.flatnonzero(sources >= 0)
-        if len(held) == 0:
-            return self._gram.block(rows, columns)
-        places = self._positions(np.arange(len(self)) if columns is None else columns)
-        result = np.empty((len(rows), len(places)), self.dtype)
-        copy_block(self._cache.slots, sources[held], places, result, held)
-        result[sources < 0] = self._gram.block(rows[sources < 0], columns)
-        return result
-
-    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
-        sources = self._cache.slot_of[self._positions(rows)]
-        held, columns = sources >= 0, self._positions(np.arange(len(self)))
-        copy_block(self._cache.slots, sources[held], columns, target, slots[held])
+        held = sources >= 0
+        if held.any():
+            places = self._positions(columns)
+            copy_block(self._cache.slots, sources[held], places, target, slots[held])
         if not held.all():
-            self._gram.write_rows(rows[~held], target, slots[~held])
+            self._gram.write(rows[~held], columns, target, slots[~held])
 
     def write_square(self, rows: Indices, target: Floats) -> None:
         from skl_svm.gram import loops
@@ -149,7 +132,7 @@ class CachedGram(Gram):
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
-        targets = self._positions(np.arange(len(self)) if rows is None else rows)
+        targets = self._positions(rows)
         result, left = self._cache.product(self._positions(columns), coefficients, targets)
         if left.any() or len(columns) == 0:
             result += self._gram.product(columns[left], coefficients[left], rows)
@@ -192,8 +175,7 @@ def shared(
     if not gram.has_rest:
         return gram.stored(), budget_bytes - n_bytes
     order = np.arange(len(gram)) if groups is None else np.argsort(groups, kind="stable")
-    source = gram.subset(order) if gram.width else None
-    whole = StoredGram(single.square(order), single.scales, gram.compiled, order.argsort(), source)
+    whole = StoredGram(single.square(order), single.scales, gram.compiled, order.argsort(), gram)
     return whole if single is gram else gram.sharing(whole), budget_bytes - n_bytes
 
 

@@ -123,14 +123,11 @@ class ComputedGram(Gram):
     def subset(self, rows: Indices) -> Self:
         return self._on(Batch(self._batch.source, self._batch.rows[rows]), self.scales[rows])
 
-    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
-        return self._tiling.block(self._batch[rows], self._batch[columns])
-
     def diagonal(self) -> Floats:
         return self._batch.rows_of(self._diagonal)
 
-    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
-        self._tiling.write(self._batch[rows], self._batch, target, slots)
+    def write(self, rows: Indices, columns: Indices | None, target: Floats, slots: Indices) -> None:
+        self._tiling.write(self._batch[rows], self._batch[columns], target, slots)
 
     def write_square(self, rows: Indices, target: Floats) -> None:
         self._tiling.write_square(self._batch[rows], target)

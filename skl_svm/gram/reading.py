@@ -29,13 +29,6 @@ def place_block(block: Floats, target: Floats, slots: Indices, columns: Indices)
     run(Job(loops.scatter, (block, target, slots, columns), READ_COST * block.size, len(slots)))
 
 
-def read_block(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
-    """Return matrix[rows, columns]."""
-    result = np.empty((len(rows), len(columns)), matrix.dtype)
-    copy_block(matrix, rows, columns, result, np.arange(len(rows)))
-    return result
-
-
 def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indices) -> Floats:
     """Return matrix[rows, columns]ᵀ @ weights, in float64."""
     from skl_svm.gram import loops
@@ -48,5 +41,7 @@ def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indice
         return sums.sum(axis=0)
     result = np.zeros((len(columns), weights.shape[1]))
     for span in spans(len(rows), 4 * CACHED_VALUES // (len(columns) + 1)):
-        result += read_block(matrix, rows[span], columns).T @ weights[span].astype(matrix.dtype)
+        block = np.empty((len(rows[span]), len(columns)), matrix.dtype)
+        copy_block(matrix, rows[span], columns, block, np.arange(len(block)))
+        result += block.T @ weights[span].astype(matrix.dtype)
     return result

@@ -63,7 +63,7 @@ def test_entries_and_products_are_within_their_stated_rounding(name, is_subset):
     assert np.all(abs(gram.block(rows) - expected[rows]) <= bound[rows])
     assert np.all(abs(gram.square(rows) - expected[rows][:, rows]) <= bound[rows][:, rows])
     written = np.empty((len(rows), len(gram)), gram.dtype)
-    gram.write_rows(rows[::-1].copy(), written, np.arange(len(rows))[::-1].copy())
+    gram.write(rows[::-1].copy(), None, written, np.arange(len(rows))[::-1].copy())
     assert np.all(abs(written - expected[rows]) <= bound[rows])
     for shape in [(301,), (301, 3)]:
         beta = RNG.normal(size=shape)
