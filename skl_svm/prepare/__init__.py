@@ -18,7 +18,6 @@ from skl_svm.gram import ComputedGram, Gram, StoredGram, shared
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.algebra import as_kernel
 from skl_svm.kernels.distances import unsaid_widths
-from skl_svm.kernels.formula import Leaf, nodes
 from skl_svm.kernels.mercer import JUDGED_ROWS, is_semidefinite_when_centred
 from skl_svm.kernels.plain import is_symmetric
 from skl_svm.kernels.rows import OVERFLOW, UNDERFLOW, RemoteRows, as_objects, canonical
@@ -47,9 +46,8 @@ def prepare(kernel: Kernel | str, X: Rows, rows: Indices | None = None) -> "Prep
         matrix = _checked_precomputed(X)
         gram: Gram = StoredGram.of(matrix if is_whole else matrix[np.ix_(rows, rows)])
         return Prepared(kernel, None, X, rows, gram, _looks_definite(gram))
-    space = Space(
-        kernel, X.sample(rows) if is_remote else X if is_whole else X[rows], None, len(rows)
-    )
+    sample = X.sample(rows) if is_remote else X if is_whole else X[rows]
+    space = Space(kernel, sample, n_rows=len(rows))
     check_range(space.points)
     gram = X.gram(space, rows) if is_remote else ComputedGram(space.split, space.points)
     return Prepared(kernel, space, X, rows, gram, not space.points.rows or _looks_definite(gram))
@@ -112,7 +110,7 @@ class Prepared:
 
 def cells_read(kernel: Kernel, X: Rows) -> Rows:
     """Return rows of a model's own. Cells that the kernel does not read become 0, or None."""
-    views = [node.view for node in nodes(kernel._recorded()) if isinstance(node, Leaf)]
+    views = [leaf.view for leaf in kernel._recorded().leaves]
     if X.shape[0] and all(view.selections for view in views):
         n_columns = X.shape[1] if X.ndim == 2 else len(X[0])
         is_read = np.zeros(n_columns, dtype=bool)
@@ -123,9 +121,8 @@ def cells_read(kernel: Kernel, X: Rows) -> Rows:
         if X.ndim == 2:
             X = np.where(is_read, X, None if X.dtype == object else 0)
         elif not is_read.all():
-            X = as_objects(
-                [[x if r else None for x, r in zip(row, is_read, strict=True)] for row in X]
-            )
+            cells = [[x if r else None for x, r in zip(row, is_read, strict=True)] for row in X]
+            X = as_objects(cells)
     return copy.deepcopy(X) if X.dtype == object else X
 
 

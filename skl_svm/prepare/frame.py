@@ -13,13 +13,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, Rows, dense
+from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, Mask, Rows, dense
 from skl_svm.kernels.formula import Called, Diagonal, Formula, Leaf, nodes
 from skl_svm.kernels.rows import used_columns
 from skl_svm.kernels.substrings import Substrings
 from skl_svm.kernels.terms import Term
 from skl_svm.kernels.views import View
-from skl_svm.prepare.basis import LEAST_SIZE, Basis
+from skl_svm.prepare.monomials import LEAST_SIZE, Basis
 from skl_svm.prepare.origin import Origin, sample_of
 from skl_svm.tiling import Features, Points
 from skl_svm.tiling.points import by_blocks
@@ -55,36 +55,42 @@ class Frame:
         """Whether each feature mixes the coordinates, and is not just one of them."""
         self.columns: Indices | None = None
         """The columns that are kept, unless that is all. One more then stands for the others."""
-        self._dense: Indices | None = None
-        """Which of those are dense, unless that is all."""
-        self._centred = self.origin.columns
-        if sparse.issparse(X) and not self.is_mapped:
-            self._split(X, for_tiles)
+        is_dense = self._split(X, for_tiles)
+        self._dense, self._rare = np.flatnonzero(is_dense), np.flatnonzero(~is_dense)
 
-    def _split(self, X: Rows, for_tiles: bool) -> None:
-        is_plain = self._metric is None and self._substrings is None
-        if is_plain and (used := used_columns(X)) is not None:
-            self.columns = np.union1d(used, self.origin.columns)
-            X, self._centred = self._narrowed(X), self.columns.searchsorted(self.origin.columns)
-        if for_tiles:
-            is_dense = _frequent(np.bincount(X.indices, minlength=X.shape[1]), X.shape[0])
+    def _split(self, X: Rows, for_tiles: bool) -> Mask:
+        """Choose the columns to keep, and mark those of them to hold dense."""
+        if self.is_mapped or not sparse.issparse(X):
+            return np.ones(self.n_columns, dtype=bool)
+        if self._metric is None and self._substrings is None:
+            self.columns = used_columns(X, also=np.append(self.origin.columns, 0))
+        if not for_tiles:
+            width = self.n_columns if self.columns is None else len(self.columns) + 1
+            is_dense = np.full(width, X.nnz >= _DENSE_SHARE * X.shape[0] * width)
+        elif self.columns is None:
+            is_dense = _frequent(np.bincount(X.indices, minlength=self.n_columns), X.shape[0])
         else:
-            is_dense = np.full(X.shape[1], X.nnz >= _DENSE_SHARE * X.shape[0] * X.shape[1])
+            starts = np.sort(X.indices).searchsorted(self.columns)
+            is_dense = _frequent(np.diff(starts, append=[X.nnz, X.nnz]), X.shape[0])
         is_dense[self._centred] = True
-        if not is_dense.all():
-            self._dense, self._rare = np.flatnonzero(is_dense), np.flatnonzero(~is_dense)
-            self._centred = self._dense.searchsorted(self._centred)
+        return is_dense
+
+    @property
+    def _centred(self) -> Indices:
+        """Where the origin's non-zeros are among the kept columns."""
+        centred = self.origin.columns
+        return centred if self.columns is None else self.columns.searchsorted(centred)
 
     def _narrowed(self, X: Rows) -> Rows:
         """Fold the other columns into one, whose term against 0 is the sum of theirs."""
         if self.columns is None:
             return X
-        X, last = sparse.csr_array(X), len(self.columns)
+        X, last = sparse.csr_array(X, copy=True), len(self.columns)
         places = self.columns.searchsorted(X.indices).astype(X.indices.dtype)
-        places[self.columns[places.clip(max=last - 1)] != X.indices] = last
+        is_other = self.columns.take(places, mode="clip") != X.indices
         power = 2 if self.view.term in (None, Term.SQUARED_DIFFERENCE) else 1
-        values = np.where(places == last, np.abs(X.data) ** power, X.data)
-        narrow = sparse.csr_array((values, places, X.indptr.copy()), (X.shape[0], last + 1))
+        places[is_other], X.data[is_other] = last, np.abs(X.data[is_other]) ** power
+        narrow = sparse.csr_array((X.data, places, X.indptr), (X.shape[0], last + 1))
         narrow.sum_duplicates()
         narrow.data[narrow.indices == last] **= 1 / power
         return narrow
@@ -101,7 +107,7 @@ class Frame:
     def root(self) -> tuple[Floats, Floats]:
         """The matrix L for which the features are ψ(x)L, and the features φ(m) that they omit."""
         if self.basis is None:
-            L = matrix_root(self._metric)
+            L = _matrix_root(self._metric)
             return L, self.origin.row(self.n_columns) @ L
         sizes = self.basis.sizes(self._X)
         sizes[0] = LEAST_SIZE  # The features of m come with the monomial 1.
@@ -113,14 +119,13 @@ class Frame:
         """φ(m), on the dense features. It is 0 on the others."""
         if self.is_mapped:
             return self.root[1]
-        kept = self.n_columns if self.columns is None else len(self.columns) + 1
-        point = np.zeros(kept if self._dense is None else len(self._dense))
-        point[self._centred] = self.origin.values
+        point = np.zeros(len(self._dense))
+        point[self._dense.searchsorted(self._centred)] = self.origin.values
         return point
 
     @property
     def n_rare(self) -> int:
-        return 0 if self._dense is None else len(self._rare)
+        return len(self._rare)
 
     def place(self, X: Rows) -> tuple[Rows, Features, Floats]:
         """Return the numbers that the view reads of some rows, their features, and each ‖z‖²."""
@@ -141,9 +146,9 @@ class Frame:
             by_blocks(Z, lambda at: np.copyto(Z[at], self.coordinates(X[at]) @ L))
             return Features(Z)
         X, rare = self._narrowed(X), None
-        if self._dense is not None and len(self._dense):
+        if self.n_rare and len(self._dense):
             X, rare = X[:, self._dense], sparse.csr_array(X[:, self._rare])
-        elif self._dense is not None:
+        elif self.n_rare:
             X, rare = np.empty((X.shape[0], 0)), sparse.csr_array(X)
         Z = given = np.ascontiguousarray(dense(X))
         if self.view.is_centred:
@@ -152,19 +157,14 @@ class Frame:
         if self._metric is None:
             return Features(Z, rare)
         # Before centring, the factors would round an offset into the rows.
-        return Features(Z, rare).scaled(np.sqrt(self._metric[self._order]))
-
-    @property
-    def _order(self) -> Any:
-        """The kept column of each feature."""
-        return slice(None) if self._dense is None else np.concatenate([self._dense, self._rare])
+        return Features(Z, rare).scaled(np.sqrt(self._metric[np.append(self._dense, self._rare)]))
 
     def weights(self, w: Floats) -> Floats:
         """Turn rows of weights on the features into weights on the kept coordinates."""
         if self.is_mapped:
             return w @ self.root[0].T
-        if self._dense is not None and len(self._dense):
-            w = w.T[np.argsort(self._order)].T
+        if self.n_rare and len(self._dense):
+            w = w.T[np.append(self._dense, self._rare).argsort()].T
         return w if self.columns is None else w[:, :-1]
 
 
@@ -185,9 +185,8 @@ class Frames(dict[View, Frame]):
                 if isinstance(node, Called):
                     points.rows[node.view] = node.view.rows(self._like_own(X))
                 elif isinstance(node, Leaf) and (view := node.view) not in points.features:
-                    points.given[view], points.features[view], points.values[view] = self[
-                        view
-                    ].place(X)
+                    placed = self[view].place(X)
+                    points.given[view], points.features[view], points.values[view] = placed
                 elif isinstance(node, Diagonal) and node.key not in points.values:
                     points.values[node.key] = node.of(diagonal(node.formula, points).values)
         return points
@@ -197,7 +196,7 @@ class Frames(dict[View, Frame]):
         return sparse.csr_array(X) if sparse.issparse(self.X) else dense(X)
 
 
-def matrix_root(A: Any) -> Floats:
+def _matrix_root(A: Any) -> Floats:
     """Return an L with A = LLᵀ, of as few columns as A's rank."""
     sizes = np.sqrt(np.abs(A.diagonal()))
     sizes[sizes == 0] = 1.0
@@ -217,7 +216,7 @@ def _origin_among(X: Rows, view: View, for_tiles: bool) -> Origin:
     return Origin() if origin.values @ origin.values < _SLIGHT_ORIGIN * typical else origin
 
 
-def _frequent(counts: Indices, n_rows: int) -> Any:
+def _frequent(counts: Indices, n_rows: int) -> Mask:
     """Mark the columns to hold dense. A mostly non-zero one always is: it may carry an offset."""
     is_dense = counts > n_rows / 2
     candidates = np.flatnonzero(counts >= max(1, _FREQUENT_SHARE * n_rows))

@@ -7,13 +7,20 @@ give the same kernel, and the triangle R has taken out each one's part along the
 
 Householder's QR with sorted rows and pivoted columns keeps the small rows of such a matrix accurate
 (Cox and Higham, "Stability of Householder QR factorization for weighted least squares problems").
+
+One row that is far out is huge in every monomial. Its score is then a small difference of huge
+terms, which no weights in float64 can set. So Gaussian elimination takes that row's multiple out of
+every row, and keeps the multiple in place of one monomial. The far row itself becomes exactly
+(0, …, 1, …, 0), in a fit and in a prediction alike.
 """
 
 import math
 import operator
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import combinations_with_replacement
+from typing import Self
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -21,10 +28,11 @@ from scipy import linalg
 from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
+from skl_svm.gram import SMALL_ROWS
 from skl_svm.gram.computed import LARGEST_ENTRY
 from skl_svm.kernels.formula import Apply, Dot, Formula, evaluate, nodes, whole_power
 from skl_svm.kernels.views import View
-from skl_svm.prepare.origin import sample_of
+from skl_svm.prepare.origin import Origin, sample_of
 
 # Past this many features, or this many values of theirs, their time and memory are too much.
 _MOST_FEATURES, _MOST_VALUES = 2048, 2**26
@@ -35,6 +43,15 @@ _WIDE_RANGE, _WIDEST_RANGE = 1e3, 1e6
 _DETAILS = 1e-6, 1.0
 # Features are few from this many rows for each.
 _ROWS_PER_FEATURE = 10
+LEAST_SIZE = 1e-150
+"""A monomial of this size is pivoted on after all others, and can still be divided by."""
+# A row is far if it is this many times the typical row in some monomial. A nearer one loses fewer
+# digits than a solver can spare.
+_FAR = 1e5
+# So many of the farthest rows are looked at, and so many get a coordinate, at a pass each.
+_MOST_CANDIDATES, _MOST_FAR_ROWS = 1024, 32
+# A constant column counts as this much narrower than any other, so that it is pivoted on last.
+_CONSTANT_SPREAD = 1e-8
 
 
 def power_series(formula: Formula) -> tuple[View, Floats] | None:
@@ -44,9 +61,7 @@ def power_series(formula: Formula) -> tuple[View, Floats] | None:
         operator.mul: np.convolve,
         whole_power: partial(polynomial.polypow, maxpower=None),
     }
-    leaves = [
-        node for node in nodes(formula) if not (isinstance(node, Apply) and node.function in maps)
-    ]
+    leaves = [n for n in nodes(formula) if not (isinstance(n, Apply) and n.function in maps)]
     views = {leaf.view if isinstance(leaf, Dot) else None for leaf in leaves}
     if len(views) > 1 or (view := views.pop()) is None or view != View(view.selections):
         return None
@@ -96,9 +111,7 @@ class Monomials:
     """
 
     def __init__(self, n_columns: int, degree: int) -> None:
-        levels = [
-            list(combinations_with_replacement(range(n_columns), p)) for p in range(degree + 1)
-        ]
+        levels = [[*combinations_with_replacement(range(n_columns), p)] for p in range(degree + 1)]
         terms = [term for level in levels for term in level]
         place = {term: position for position, term in enumerate(terms)}
         self._levels = [slice(place[level[0]], place[level[-1]] + 1) for level in levels[1:]]
@@ -123,6 +136,10 @@ class Monomials:
             values[level] = values[self._parents[level]] * columns[self._columns[level]]
         return values.T
 
+    def sizes(self, spreads: Floats) -> Floats:
+        """Return how large each monomial is on columns of these sizes."""
+        return np.maximum(self(spreads[np.newaxis])[0], LEAST_SIZE)
+
     def factors(self) -> list[tuple[Indices, Indices]]:
         """For each degree from 1 on, return the parent and the column of each monomial."""
         return [(self._parents[level], self._columns[level]) for level in self._levels]
@@ -140,13 +157,69 @@ class Monomials:
         return (weights[:, np.newaxis] * T)[weights > 0]
 
 
-@lru_cache(maxsize=8)
-def monomials(n_columns: int, degree: int) -> Monomials:
-    """Return `Monomials`, whose tables are made once for many fits."""
-    return Monomials(n_columns, degree)
+# Its tables are made once for many fits.
+_monomials = lru_cache(maxsize=8)(Monomials)
 
 
-def graded_triangle(matrix: Floats, sizes: Floats) -> Floats:
+class Basis:
+    """The coordinates ψ(x), of which the first is 1."""
+
+    def __init__(self, origin: Origin, n_columns: int, degree: int) -> None:
+        self.origin, self.n_columns = origin, n_columns
+        self.monomials = _monomials(n_columns, degree)
+
+    @classmethod
+    def around(cls, X: Rows, degree: int) -> Self:
+        """Return the basis for these rows."""
+        origin, psi = Origin.among(X), _monomials(X.shape[1], degree)
+        centred = dense(origin.taken_from(X))
+        spreads = _spreads(centred)
+        sizes, reach = psi.sizes(spreads), np.abs(centred / spreads).max(axis=1)
+        far = np.flatnonzero(reach > _FAR ** (1 / degree))
+        values = psi(centred[far[np.argsort(-reach[far])[:_MOST_CANDIDATES]]])
+        pivots: list[int] = []
+        terms, is_open = [], np.arange(len(psi)) > 0
+        while len(pivots) < _MOST_FAR_ROWS:
+            ratios = np.abs(values) * is_open / sizes
+            if not ratios.max(initial=0) > _FAR:
+                break
+            row, pivot = np.unravel_index(ratios.argmax(), ratios.shape)
+            pivots.append(int(pivot))
+            terms.append(values[row] * is_open)
+            _eliminate(values, terms[-1], pivots[-1])
+            is_open[pivot] = False
+        origin = replace(origin, far_pivots=np.array(pivots, np.intp), far_terms=np.array(terms))
+        return cls(origin, X.shape[1], degree)
+
+    def __len__(self) -> int:
+        return len(self.monomials)
+
+    def __call__(self, X: Rows) -> Floats:
+        """Return ψ(x) for each row."""
+        values = self.monomials(self.origin.taken_from(X))
+        for terms, pivot in zip(self.origin.far_terms, self.origin.far_pivots, strict=True):
+            _eliminate(values, terms, pivot)
+        return values
+
+    def sizes(self, X: Rows) -> Floats:
+        """Return how large each monomial is on a typical one of these rows."""
+        return self.monomials.sizes(_spreads(dense(self.origin.taken_from(X))))
+
+    def taylor(self, series: Floats) -> Floats:
+        """Return the usual features of the kernel Σ cₚ(x·z)ᵖ, by the monomials of x − m."""
+        return self.monomials.taylor(series, self.origin.row(self.n_columns))
+
+    def graded(self, features: Floats, sizes: Floats) -> Floats:
+        """Restate features by ψ, and rotate them so that none has a part along a larger one."""
+        R = _graded_triangle(features, sizes)
+        if len(self.origin.far_pivots) == 0:
+            return R
+        sizes = sizes.copy()
+        R[:, self.origin.far_pivots], sizes[self.origin.far_pivots] = R @ self.origin.far_terms.T, 1
+        return _graded_triangle(R, sizes)
+
+
+def _graded_triangle(matrix: Floats, sizes: Floats) -> Floats:
     """Return the R of matrix = QR, for columns that meet values of these sizes."""
     scaled = matrix * sizes
     order = np.argsort(-np.abs(scaled).max(axis=1), kind="stable")
@@ -156,3 +229,20 @@ def graded_triangle(matrix: Floats, sizes: Floats) -> Floats:
 
 def _orderings(term: tuple[int, ...]) -> int:
     return math.factorial(len(term)) // math.prod(map(math.factorial, Counter(term).values()))
+
+
+def _eliminate(values: Floats, terms: Floats, pivot: int) -> None:
+    """Work entry by entry, so that no row's result depends on the others or on the BLAS."""
+    multiples = values[:, pivot] / terms[pivot]
+    values -= multiples[:, np.newaxis] * terms
+    values[:, pivot] = multiples
+
+
+def _spreads(centred: Floats) -> Floats:
+    """Return the median of each column's sizes other than 0."""
+    sizes = np.sort(np.abs(centred[:: max(1, len(centred) // SMALL_ROWS)]), axis=0)
+    middles = len(sizes) - 1 - np.count_nonzero(sizes, axis=0) // 2
+    spreads = sizes[middles, np.arange(sizes.shape[1])]
+    spreads = np.where(spreads > 0, spreads, np.abs(centred).max(axis=0))
+    spreads[spreads == 0] = _CONSTANT_SPREAD * spreads.min(where=spreads > 0, initial=1.0)
+    return spreads

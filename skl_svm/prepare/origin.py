@@ -53,6 +53,8 @@ class Origin:
         """Return the rows x − m. Sparse ones stay sparse."""
         if not sparse.issparse(X):
             return X - self.row(X.shape[1])
+        if len(self.columns) == 0:
+            return X
         n_rows, starts = X.shape[0], np.arange(X.shape[0] + 1) * len(self.columns)
         repeated = np.tile(self.values, n_rows), np.tile(self.columns, n_rows), starts
         return X - sparse.csr_array(repeated, X.shape)

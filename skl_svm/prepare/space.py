@@ -69,19 +69,21 @@ class Space:
         self._explicit = [self.frames[view] for view in self.weights]
 
     def _take_polynomials(self, n_rows: int) -> None:
-        found = [power_series(term) for _, term in self._rest]
-        terms = dict(zip(self._rest, found, strict=True))
-        for view in dict.fromkeys(
-            f[0] for (_, term), f in terms.items() if f and type(term) is not Dot
-        ):
-            own = {term: f[1] for term, f in terms.items() if f and f[0] == view}
-            each: list[Any] = [weight * c for (weight, _), c in own.items()]
-            series = reduce(polynomial.polyadd, each)
+        """Those on the same columns become one series, if that needs explicit features."""
+        polynomials: dict[View, dict[Summand, Any]] = {}
+        for weight, term in self._rest:
+            if found := power_series(term):
+                polynomials.setdefault(found[0], {})[weight, term] = weight * found[1]
+        n_terms = len(self._rest)
+        for view, own in polynomials.items():
+            if all(isinstance(term, Dot) for _, term in own):
+                continue
+            series = reduce(polynomial.polyadd, own.values())
             explicit = view._replace(is_centred=True, series=(0.0, *series[1:].tolist()))
             if self._given is not None:
                 is_explicit = key_of(explicit) in self._given.origins
             else:
-                numbers, is_alone = view.numbers(self.frames.X), len(own) == len(terms)
+                numbers, is_alone = view.numbers(self.frames.X), len(own) == n_terms
                 is_explicit = needs_features(series, numbers, n_rows, is_alone=is_alone)
             if is_explicit:
                 self.weights[explicit], self._constant = 1.0, self._constant + series[0]
@@ -147,13 +149,10 @@ class Space:
     @property
     def linear_frame(self) -> Frame | None:
         """The one frame, if the kernel is xᵀAz plus a constant."""
-        is_one = not self._rest and len(self._explicit) == 1
-        view = self._explicit[0].view if is_one else None
-        return None if view is None or view.selections or view.series else self._explicit[0]
-
-    @property
-    def n_coordinates(self) -> int:
-        return sum(frame.n_coordinates for frame in self._explicit)
+        if self._rest or len(self._explicit) != 1:
+            return None
+        (frame,) = self._explicit
+        return None if frame.view.selections or frame.view.series else frame
 
     def place(self, X: Rows) -> Points:
         """Return other rows as points that can meet its own."""
@@ -161,18 +160,15 @@ class Space:
 
     def coordinates(self, X: Rows | None) -> Rows:
         """Return ψ(x) of all explicit terms, side by side. None stands for a row of zeros."""
-        parts = [
-            each.coordinates(
-                sparse.csr_array((1, each.n_columns)) if X is None else each.view.numbers(X)
-            )
-            for each in self._explicit
-        ]
+        parts = []
+        for frame in self._explicit:
+            numbers = sparse.csr_array((1, frame.n_columns)) if X is None else frame.view.numbers(X)
+            parts.append(frame.coordinates(numbers))
         if len(parts) == 1:
             return parts[0]
-        is_sparse = any(map(sparse.issparse, parts))
-        return (
-            sparse.hstack([*map(sparse.csr_array, parts)], "csr") if is_sparse else np.hstack(parts)
-        )
+        if any(map(sparse.issparse, parts)):
+            return sparse.hstack([*map(sparse.csr_array, parts)], "csr")
+        return np.hstack(parts)
 
     def on_coordinates(self, w: Floats) -> tuple[Floats, Indices | None]:
         """Turn rows of weights on Z into weights on some coordinates. None stands for all."""
@@ -185,9 +181,8 @@ class Space:
         for place, frame in enumerate(frames):
             own = frame.weights(np.hstack(parts[place : -1 : len(frames)]))
             weights.append(self.weights[frame.view] ** 0.5 * own)
-            columns.append(
-                first + (np.arange(own.shape[1]) if frame.columns is None else frame.columns)
-            )
+            kept = np.arange(own.shape[1]) if frame.columns is None else frame.columns
+            columns.append(first + kept)
             first += frame.n_coordinates
         return np.asfortranarray(np.hstack(weights)), np.concatenate(columns)
 
