@@ -93,7 +93,8 @@ class Features:
         return Features(joined, sparse.hstack(rare, format="csr") if rare else None)
 
     def squared_norms(self) -> Floats:
-        norms = np.concatenate(by_blocks(self.dense, lambda at: row_norms(self.dense[at], True)))
+        Z = self.dense
+        norms = np.concatenate(by_blocks(Z, lambda at: np.einsum("ij,ij->i", Z[at], Z[at])))
         return norms if self.sparse is None else norms + row_norms(self.sparse, squared=True)
 
     def toarray(self) -> Floats:

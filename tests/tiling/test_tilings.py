@@ -99,7 +99,7 @@ def test_every_route_gives_the_kernel(name, dtype, tolerance):
         i, j = rng.integers(N_ROWS, size=n_left), rng.integers(N_ROWS, size=n_right)
         assert_allclose(tiling.block(batch[i], batch[j]), K[np.ix_(i, j)], atol=tolerance, rtol=0)
         assert_allclose(square(tiling, batch[j]), K[np.ix_(j, j)], atol=tolerance, rtol=0)
-        for columns in [(), (0,), (3,), (40,)]:
+        for columns in [(), (0,), (3,), (40,), (130,)]:
             weights = rng.normal(size=(n_left, *columns)) / (n_left + 1)
             sums = tiling.product(batch[i], weights, batch[j])
             assert_allclose(sums, K[np.ix_(j, i)] @ weights, atol=tolerance, rtol=0)
