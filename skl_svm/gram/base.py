@@ -7,12 +7,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask, empty_rows
-from skl_svm.gram.reading import READ_COST, copy_block, read_product
+from skl_svm._runtime.arrays import CACHED_VALUES, EPSILON, Floats, Indices, Mask, empty_rows, spans
+from skl_svm._runtime.board import Job
+from skl_svm._runtime.threads import run
 from skl_svm.tiling import Scales
 
 SMALL_ROWS = 256
 """Up to this many rows, NumPy and CVXOPT are done sooner than Numba loads."""
+READ_COST = 16
+"""Reading an entry back from memory, in the units of `Gram.entry_cost`."""
+# A thread sums at least so many whole rows, into one of so many partial sums at most.
+_ROWS_OF_A_SUM, _MOST_PARTIAL_SUMS = 192, 32
 
 
 class Gram(ABC):
@@ -236,3 +241,31 @@ class StoredGram(Gram):
     def subset(self, rows: Indices) -> Gram:
         source = self._source.subset(rows) if self.width else None
         return StoredGram(self.matrix, self.scales[rows], self.compiled, self._index[rows], source)
+
+
+def copy_block(
+    matrix: Floats, rows: Indices, columns: Indices, target: Floats, slots: Indices
+) -> None:
+    """Set target[slots] = matrix[rows, columns], on the idle threads."""
+    from skl_svm.gram import loops
+
+    work = READ_COST * len(rows) * len(columns)
+    run(Job(loops.gather, (matrix, rows, columns, target, slots), work, len(rows)))
+
+
+def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indices) -> Floats:
+    """Return matrix[rows, columns]ᵀ @ weights, in float64."""
+    from skl_svm.gram import loops
+
+    if weights.ndim == 1:
+        n_sums = min(len(rows) // _ROWS_OF_A_SUM, _MOST_PARTIAL_SUMS)
+        sums = np.zeros((max(n_sums, 1), len(columns)))
+        arguments = matrix, rows, weights.copy(), columns, sums
+        run(Job(loops.weighted_rows, arguments, READ_COST * len(rows) * len(columns), n_sums))
+        return sums.sum(axis=0)
+    result = np.zeros((len(columns), weights.shape[1]))
+    for span in spans(len(rows), 4 * CACHED_VALUES // (len(columns) + 1)):
+        block = np.empty((len(rows[span]), len(columns)), matrix.dtype)
+        copy_block(matrix, rows[span], columns, block, np.arange(len(block)))
+        result += block.T @ weights[span].astype(matrix.dtype)
+    return result

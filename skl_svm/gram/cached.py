@@ -7,8 +7,15 @@ import numpy as np
 from skl_svm._runtime.arrays import BLOCK_VALUES, MOST_LANES, Floats, Indices, Mask, spans
 from skl_svm._runtime.board import Job
 from skl_svm._runtime.threads import run
-from skl_svm.gram.base import SMALL_ROWS, Gram, Part, StoredGram
-from skl_svm.gram.reading import READ_COST, copy_block, place_block, read_product
+from skl_svm.gram.base import (
+    READ_COST,
+    SMALL_ROWS,
+    Gram,
+    Part,
+    StoredGram,
+    copy_block,
+    read_product,
+)
 
 # Entries that cost no more than this are computed again, since fresh memory is slow to write.
 CHEAP_ENTRY = 4 * READ_COST
@@ -99,9 +106,9 @@ class CachedGram(Gram):
         inner, target = part.rows.searchsorted(rows), self._cache.slots
         others = np.delete(np.arange(len(self._gram)), part.rows)
         for span in spans(len(rows), 2 * BLOCK_VALUES // len(part.rows)):
-            place_block(part.gram.block(inner[span]), target, slots[span], part.rows)
+            _scatter(part.gram.block(inner[span]), target, slots[span], part.rows)
         for span in spans(len(others), 2 * BLOCK_VALUES // len(rows)):
-            place_block(self._gram.block(rows, others[span]), target, slots, others[span])
+            _scatter(self._gram.block(rows, others[span]), target, slots, others[span])
 
     def shrink_to(self, most_bytes: float) -> int:
         return self._cache.shrink_to(most_bytes) if self._index is None else 0
@@ -143,6 +150,13 @@ class CachedGram(Gram):
 
     def subset(self, rows: Indices) -> Gram:
         return CachedGram(self._gram.subset(rows), self._cache, self._positions(rows))
+
+
+def _scatter(block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
+    """Set target[slots, columns] = block."""
+    from skl_svm.gram import loops
+
+    run(Job(loops.scatter, (block, target, slots, columns), READ_COST * block.size, len(slots)))
 
 
 def cached(gram: Gram, budget_bytes: float, few_rows: int) -> Gram:

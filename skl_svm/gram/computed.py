@@ -71,7 +71,6 @@ class ComputedGram(Gram):
         self.entry_cost = tiling.entry_cost if self.has_rest else 1
         self._single: Gram | None = None
         self._stored: Callable[[], Gram] | None = None
-        self._rest = cache(partial(ComputedGram, Split({}, split.rest), points))
         if is_fused and (scales := float32_scales(split.formula, points)):
             self._single = single = self._on(tiling.own(float32=True), scales)
             single.dtype = np.dtype(np.float32)
@@ -103,7 +102,10 @@ class ComputedGram(Gram):
 
     @property
     def rest(self) -> Gram:
-        return self._own_part(self._rest()) if self.width else self
+        if not self.width:
+            return self
+        whole = partial(ComputedGram, Split({}, self._split.rest), self._tiling.points)
+        return self._own_part(self._tiling.own().keep("rest", whole))
 
     def in_float32(self) -> Gram:
         return self if self._single is None else self._own_part(self._single)
