@@ -1,6 +1,6 @@
 """Kernels that fall from 1 to 0 as two rows move apart, and the width σ that rows give them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -156,18 +156,27 @@ def _check_width(sigma: Any) -> None:
         raise ValueError(f"sigma = {sigma} overflows when squared. Scale the features.")
 
 
+def set_unsaid_widths(kernel: Kernel, X: Rows, weights: Floats) -> None:
+    """Give each part that has no σ the rows' mean distance from their mean."""
+    for part, sigma in _unsaid(kernel, X, weights):
+        _check_width(sigma)
+        part.sigma = sigma
+
+
 def unsaid_widths(kernel: Kernel, X: Rows, weights: Floats) -> dict[str, float]:
-    """Return, by its parameter's name, each unsaid σ: the rows' mean distance from their mean."""
-    widths = {}
+    """Return those widths, by their parameters' names."""
+    widths = {(id(part), "sigma"): sigma for part, sigma in _unsaid(kernel, X, weights)}
+    owners = kernel._owners() if isinstance(kernel, Composite) else {"sigma": (kernel, "sigma")}
+    places = {key: (id(part), name) for key, (part, name) in owners.items()}
+    return {key: widths[place] for key, place in places.items() if place in widths}
+
+
+def _unsaid(kernel: Kernel, X: Rows, weights: Floats) -> Iterator[tuple[DistanceKernel, float]]:
     for part, view in kernel._parts():
         if isinstance(part, DistanceKernel) and part.sigma is None:
             rows = X.read(view) if isinstance(X, RemoteRows) else view.numbers(X)
             mean = spread(part._term, rows, weights) or 1.0
-            widths[id(part), "sigma"] = mean**0.5 if part._term is Term.SQUARED_DIFFERENCE else mean
-    if not (widths and isinstance(kernel, Composite)):
-        return {name: width for (_, name), width in widths.items()}
-    owners = {key: (id(part), name) for key, (part, name) in kernel._owners().items()}
-    return {key: widths[owner] for key, owner in owners.items() if owner in widths}
+            yield part, mean**0.5 if part._term is Term.SQUARED_DIFFERENCE else mean
 
 
 def spread(term: Term, X: Rows, weights: Floats) -> float:

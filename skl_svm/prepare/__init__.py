@@ -17,7 +17,7 @@ from skl_svm._runtime.memory import check_memory
 from skl_svm.gram import ComputedGram, Gram, StoredGram, shared
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.algebra import as_kernel
-from skl_svm.kernels.distances import unsaid_widths
+from skl_svm.kernels.distances import set_unsaid_widths
 from skl_svm.kernels.mercer import JUDGED_ROWS, is_semidefinite_when_centred
 from skl_svm.kernels.plain import is_symmetric
 from skl_svm.kernels.rows import OVERFLOW, UNDERFLOW, RemoteRows, as_objects, canonical
@@ -33,8 +33,7 @@ _LARGEST_NORM, _LEAST_NORM = np.finfo(float).max / 2, np.finfo(float).tiny / EPS
 def fitted_kernel(kernel: Kernel, X: Rows, weights: Floats, names: Sequence[str]) -> Kernel:
     """Return a copy of a kernel with positions for the names of columns, and with all widths."""
     kernel = as_kernel(kernel)._with_positions(names)
-    if widths := unsaid_widths(kernel, X, weights):
-        kernel.set_params(**widths)._check()
+    set_unsaid_widths(kernel, X, weights)
     return kernel
 
 

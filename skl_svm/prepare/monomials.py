@@ -18,7 +18,7 @@ import math
 import operator
 from collections import Counter
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache, reduce
 from itertools import combinations_with_replacement
 from typing import Self
 
@@ -57,15 +57,16 @@ _CONSTANT_SPREAD = 1e-8
 def power_series(formula: Formula) -> tuple[View, Floats] | None:
     """Return the columns and the cₚ of a formula Σ cₚ(x·z)ᵖ, or None if it is not one."""
     maps = {
-        operator.add: polynomial.polyadd,
+        operator.add: np.polyadd,
         operator.mul: np.convolve,
-        whole_power: partial(polynomial.polypow, maxpower=None),
+        whole_power: lambda factor, exponent: reduce(np.convolve, [factor] * exponent, np.ones(1)),
     }
     leaves = [n for n in nodes(formula) if not (isinstance(n, Apply) and n.function in maps)]
     views = {leaf.view if isinstance(leaf, Dot) else None for leaf in leaves}
     if len(views) > 1 or (view := views.pop()) is None or view != View(view.selections):
         return None
-    return view, polynomial.polytrim(evaluate(formula, lambda _: np.array([0.0, 1.0]), maps))
+    highest_first = evaluate(formula, lambda _: np.array([1.0, 0.0]), maps)
+    return view, polynomial.polytrim(highest_first[::-1])
 
 
 def count_monomials(n_columns: int, degree: int) -> int:
