@@ -71,7 +71,6 @@ class ComputedGram(Gram):
         self.entry_cost = tiling.entry_cost if self.has_rest else 1
         self._single: Gram | None = None
         self._stored: Callable[[], Gram] | None = None
-        self._rest = cache(partial(ComputedGram, Split({}, split.rest), points))
         if is_fused and (scales := float32_scales(split.formula, points)):
             self._single = single = self._on(tiling.own(float32=True), scales)
             single.dtype = np.dtype(np.float32)
@@ -103,7 +102,10 @@ class ComputedGram(Gram):
 
     @property
     def rest(self) -> Gram:
-        return self._own_part(self._rest()) if self.width else self
+        if not self.width:
+            return self
+        whole = partial(ComputedGram, Split({}, self._split.rest), self._tiling.points)
+        return self._own_part(self._tiling.own().keep("rest", whole))
 
     def in_float32(self) -> Gram:
         return self if self._single is None else self._own_part(self._single)
@@ -123,14 +125,11 @@ class ComputedGram(Gram):
     def subset(self, rows: Indices) -> Self:
         return self._on(Batch(self._batch.source, self._batch.rows[rows]), self.scales[rows])
 
-    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
-        return self._tiling.block(self._batch[rows], self._batch[columns])
-
     def diagonal(self) -> Floats:
         return self._batch.rows_of(self._diagonal)
 
-    def write_rows(self, rows: Indices, target: Floats, slots: Indices) -> None:
-        self._tiling.write(self._batch[rows], self._batch, target, slots)
+    def write(self, rows: Indices, columns: Indices | None, target: Floats, slots: Indices) -> None:
+        self._tiling.write(self._batch[rows], self._batch[columns], target, slots)
 
     def write_square(self, rows: Indices, target: Floats) -> None:
         self._tiling.write_square(self._batch[rows], target)

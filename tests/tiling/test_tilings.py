@@ -77,9 +77,10 @@ TWO_VIEWS = Gaussian(2) + Linear() * Polynomial(2, 0.1) / 20
 def test_the_rows_take_the_routes_that_they_stand_for(name):
     X, is_wide, is_indexed = ROUTES[name]
     tiling, batch = prepared(TWO_VIEWS, X)
-    for routes in tiling._routes:
-        assert (routes.n_wide > 0, routes.is_indexed) == (is_wide, is_indexed)
-    assert (batch.source.operands[0].table.n_slices > 1) or "slices" not in name
+    for quantity in tiling._quantities:
+        assert (quantity.n_wide > 0, quantity.is_indexed) == (is_wide, is_indexed)
+    first, *_ = batch.source.operands.values()
+    assert first.table.n_slices > 1 or "slices" not in name
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-13), (np.float32, 1e-5)])
@@ -98,7 +99,7 @@ def test_every_route_gives_the_kernel(name, dtype, tolerance):
         i, j = rng.integers(N_ROWS, size=n_left), rng.integers(N_ROWS, size=n_right)
         assert_allclose(tiling.block(batch[i], batch[j]), K[np.ix_(i, j)], atol=tolerance, rtol=0)
         assert_allclose(square(tiling, batch[j]), K[np.ix_(j, j)], atol=tolerance, rtol=0)
-        for columns in [(), (0,), (3,), (40,)]:
+        for columns in [(), (0,), (3,), (40,), (130,)]:
             weights = rng.normal(size=(n_left, *columns)) / (n_left + 1)
             sums = tiling.product(batch[i], weights, batch[j])
             assert_allclose(sums, K[np.ix_(j, i)] @ weights, atol=tolerance, rtol=0)
