@@ -23,8 +23,7 @@ from skl_svm.kernels import (
     Polynomial,
 )
 from skl_svm.kernels.algebra import as_kernel
-from skl_svm.kernels.distances import DistanceKernel, unsaid_widths
-from skl_svm.kernels.spread import spread, variance_of_entries
+from skl_svm.kernels.distances import DistanceKernel, spread, unsaid_widths, variance_of_entries
 from skl_svm.kernels.terms import Term
 from skl_svm.prepare import fitted_kernel
 

@@ -35,8 +35,8 @@ from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
 from skl_svm.estimators.releases import Observable, as_sparse, observed
 from skl_svm.fitting import Settings, Targets
 from skl_svm.kernels import AsGiven, Function, Gaussian, Kernel, Polynomial
-from skl_svm.kernels.given import empty_like
 from skl_svm.kernels.memory import remembering
+from skl_svm.kernels.rows import empty_like
 from skl_svm.model import Expansion, Model, storage
 from skl_svm.model.expansion import dense_weights
 from skl_svm.prepare import may_use_threads

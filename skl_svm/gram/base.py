@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -132,18 +133,13 @@ class Gram(ABC):
         matrix = Gram.held(self, np.arange(len(self)))[0]
         return StoredGram(matrix, self.scales, self.compiled, source=self)
 
-    def centred(self) -> "Gram":
-        """Store the matrix with its curvature along Σβ = 0, and no negative curvature.
-
-        The feature space is measured from the smallest row, and a constant feature is added.
-        """
-        distinct = self.distinct()
-        K, sizes = distinct.square(np.arange(len(distinct))), distinct.scales.sizes
-        smallest = sizes.argmin()
-        shifts = K[smallest] - (K[smallest, smallest] + sizes[smallest] ** 2) / 2
-        K -= shifts
-        K -= shifts[:, np.newaxis]
-        return self.rebuilt(StoredGram(K, distinct.scales, self.compiled))
+    def centred(self, most_bytes: float = np.inf) -> "Gram":
+        """Return it with its distinct rows as a `CentredGram`, stored if that takes no more."""
+        centred = CentredGram.of(self.distinct())
+        if 8 * len(centred) ** 2 > most_bytes:
+            return self.rebuilt(centred)
+        K = centred.square(np.arange(len(centred)))
+        return self.rebuilt(StoredGram(K, centred.scales, self.compiled))
 
     def every(self, stride: int) -> Indices:
         """Return one row in so many, each with its repeats."""
@@ -269,3 +265,48 @@ def read_product(matrix: Floats, rows: Indices, weights: Floats, columns: Indice
         copy_block(matrix, rows[span], columns, block, np.arange(len(block)))
         result += block.T @ weights[span].astype(matrix.dtype)
     return result
+
+
+@dataclass
+class CentredGram(Gram):
+    """Kᵢⱼ − uᵢ − uⱼ, which has K's curvature along Σβ = 0, and no negative curvature.
+
+    The feature space is measured from the smallest row, and a constant feature is added.
+    """
+
+    whole: Gram
+    u: Floats
+
+    def __post_init__(self) -> None:
+        self.scales, self.dtype = self.whole.scales, self.whole.dtype
+        self.entry_cost, self.compiled = self.whole.entry_cost, self.whole.compiled
+
+    @classmethod
+    def of(cls, gram: Gram) -> Self:
+        smallest = gram.scales.sizes.argmin(0, keepdims=True)
+        row = gram.block(smallest)[0]
+        return cls(gram, row - (row[smallest] + gram.scales.sizes[smallest] ** 2) / 2)
+
+    def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
+        return self._shifted(self.whole.block(rows, columns), rows, columns)
+
+    def square(self, rows: Indices) -> Floats:
+        return self._shifted(self.whole.square(rows), rows, rows)
+
+    def _shifted(self, K: Floats, rows: Indices, columns: Indices | None) -> Floats:
+        K -= self.u[rows, np.newaxis]
+        K -= self.u if columns is None else self.u[columns]
+        return K
+
+    def product(
+        self, columns: Indices, coefficients: Floats, rows: Indices | None = None
+    ) -> Floats:
+        shifts = np.multiply.outer(self.u if rows is None else self.u[rows], coefficients.sum(0))
+        shifts += self.u[columns] @ coefficients
+        return self.whole.product(columns, coefficients, rows) - shifts
+
+    def subset(self, rows: Indices) -> Self:
+        return type(self)(self.whole.subset(rows), self.u[rows])
+
+    def diagonal(self) -> Floats:
+        return self.whole.diagonal() - 2 * self.u

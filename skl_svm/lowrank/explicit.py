@@ -20,9 +20,8 @@ from skl_svm.kernels.views import WHOLE_ROWS
 from skl_svm.lowrank.cholesky import pivoted_cholesky
 from skl_svm.lowrank.feature_map import FeatureMap
 from skl_svm.prepare import Choices, Space
-from skl_svm.prepare.basis import Basis
 from skl_svm.prepare.frame import Frame
-from skl_svm.prepare.monomials import count_monomials, features_fit, power_series
+from skl_svm.prepare.monomials import Basis, count_monomials, features_fit, power_series
 
 # A stage takes pivots down to this share of the largest squared residual. Deeper ones are fewer,
 # but their landmarks are nearer to dependent, and leave more rounding.

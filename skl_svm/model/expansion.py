@@ -249,13 +249,13 @@ class Expansion:
 
     @cached_property
     def _at_harmless_origin(self) -> Floats | None:
-        if self.weights is None or (frame := self.space.linear_frame) is None:
+        if not self.is_linear:
             return None
-        columns = frame.origin.columns
-        places = columns if self.columns is None else self.columns.searchsorted(columns)
-        terms = self.weights[:, places] * frame.origin.values
-        is_harmless = np.abs(terms).sum(axis=1).max() <= HARMLESS_OFFSET * self.unit
-        return terms.sum(axis=1, keepdims=True) if is_harmless else None
+        (columns, transposed, B), origin = self._factors, -self.space.coordinates(None)
+        used = sparse.csr_array(on_columns(origin, columns))
+        sizes = np.abs(used.data) @ abs(transposed[used.indices])
+        is_harmless = (sizes if B is None else abs(B) @ sizes).max() <= HARMLESS_OFFSET * self.unit
+        return self._weighted(origin) if is_harmless else None
 
     def linear_weights(self) -> Any:
         """Return a linear model's w on all columns. It is sparse where it is not held whole."""

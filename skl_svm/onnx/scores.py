@@ -18,7 +18,7 @@ from skl_svm.lowrank.nystroem import NystroemMap
 from skl_svm.model import Model
 from skl_svm.onnx.graph import Tensor, side_by_side
 from skl_svm.prepare import Space
-from skl_svm.prepare.basis import Basis
+from skl_svm.prepare.monomials import Basis
 from skl_svm.prepare.origin import Origin
 
 # While each stored row has ‖z − m‖²/σ² below this, distances by matrix product keep 11 digits.

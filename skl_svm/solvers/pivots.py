@@ -13,7 +13,6 @@ from scipy import linalg
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices
 from skl_svm.gram import ComputedGram, Gram
-from skl_svm.gram.centred import CentredGram
 from skl_svm.lowrank.cholesky import pivoted_cholesky
 from skl_svm.problems import Problem, Solution
 from skl_svm.tiling import Features
@@ -28,7 +27,7 @@ class Pivots:
     """The pivots of a sample of a Gram, down to the least that matters to a problem."""
 
     def __init__(self, gram: Gram, problem: Problem, tol: float) -> None:
-        self._gram, self._problem = CentredGram.of(gram), problem
+        self._gram, self._problem = gram.centred(0), problem
         C = float(np.median(problem.upper - problem.lower))
         self._flat = max(_FLAT * tol / C, _ROUNDING * np.median(gram.scales.sizes) ** 2)
         rows = np.unique(np.linspace(0, len(gram) - 1, _SAMPLE).astype(np.intp))

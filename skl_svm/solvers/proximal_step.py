@@ -25,7 +25,6 @@ from scipy import linalg
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices
 from skl_svm.gram import Gram
-from skl_svm.gram.centred import CentredGram
 from skl_svm.problems import Problem
 from skl_svm.solvers.systems import cholesky, newton_step
 from skl_svm.tiling import Features
@@ -56,11 +55,6 @@ class _Direction(NamedTuple):
     gamma: Floats | float
     rest_scores: Floats | float
     """RΔγ"""
-
-
-def _centred(R: Gram, cache_bytes: float) -> Gram:
-    centred = CentredGram.of(R.distinct())
-    return R.rebuilt(centred.stored() if 8 * len(centred) ** 2 <= cache_bytes / 2 else centred)
 
 
 class ProximalStep:
@@ -104,7 +98,7 @@ class ProximalStep:
             np.zeros(self._E.shape[1]),
             centre.gamma[variables],
         )
-        self._R = None if R is None else _centred(R.subset(variables), cache_bytes)
+        self._R = None if R is None else R.subset(variables).centred(cache_bytes / 2)
         self._lag_scores = self._rest_scores(self.beta - self._gamma)
         """R(β − γ). It is only ever updated, since few variables move in a step."""
 

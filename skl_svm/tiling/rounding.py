@@ -113,7 +113,10 @@ def _leaf(points: Points, single: bool, node: Any) -> Rounded:
         return Rounded(norms, norms if is_kind else _sum_roundings(Z) * norms)
     if isinstance(node, Distance):
         reach = node.scale * norms
-        reach = reach if single else np.minimum(reach, FAR_FROM_ORIGIN)
+        if single:  # An exponent that is off by 1 has no bound, even beside a far larger term.
+            reach = np.where(_ROUNDINGS * EPSILON32 * reach < 1, reach, _SINGLE_RANGE**3)
+        else:
+            reach = np.minimum(reach, FAR_FROM_ORIGIN)
         return Rounded(np.zeros(len(norms)), _ROUNDINGS * reach)
     if view.term is Term.MINIMUM:
         values = Z.row_sums(np.abs)
