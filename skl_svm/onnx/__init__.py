@@ -13,14 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 from skl2onnx import update_registered_converter
-from skl2onnx.common import data_types
+from skl2onnx.common.data_types import FloatTensorType, StringTensorType, guess_data_type
 from sklearn.base import is_classifier, is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm.model import Classes
 from skl_svm.onnx.classes import (
     class_scores,
-    label_type,
     labelled,
     positive,
     probabilities,
@@ -28,53 +27,43 @@ from skl_svm.onnx.classes import (
     with_no_class,
 )
 from skl_svm.onnx.graph import OLDEST_OPSET, Graph, Tensor, side_by_side
-from skl_svm.onnx.scores import features, linear_scores, model_scores, refuse_strings
-
-_TENSOR_TYPES: dict[type, Any] = {
-    np.bool_: data_types.BooleanTensorType,
-    np.float32: data_types.FloatTensorType,
-    np.float64: data_types.DoubleTensorType,
-    np.int64: data_types.Int64TensorType,
-    object: data_types.StringTensorType,
-}
-
-
-Step = Callable[[Tensor], Tensor]
+from skl_svm.onnx.scores import features, linear, model_scores, refuse_strings
 
 
 @dataclass(frozen=True)
 class Output:
     name: str
-    step: Step = lambda values: values
+    read: Callable[[Tensor], Tensor] = lambda values: values
+    """Takes the machines' scores, or the features."""
     n_columns: int = 1
     labels: NDArray[Any] | None = None
-    """If there are any, the step gives a vector of positions among them. The last is for a row
-    that has no scores."""
+    """If there are any, `read` gives positions among them. The last is for NaN scores."""
 
-    def record(self, values: Tensor) -> Tensor:
-        result = self.step(values)
-        return result if self.labels is None else labelled(result, self.labels, values)
+    def record(self, values: Tensor, precision: type) -> Tensor:
+        if self.labels is None:
+            return self.read(values).astype(precision)
+        return labelled(self.read(values), self.labels, values.sum())
+
+    def declared_type(self, precision: type) -> Any:
+        example: Any = np.empty(0, precision) if self.labels is None else self.labels
+        ((_, found),) = guess_data_type(example)
+        return type(found)([None, self.n_columns] if self.labels is None else [None])
 
 
-def outputs_of(estimator: Any) -> tuple[Step, list[Output]]:
-    """Return the step from rows to scores or features, and the outputs that are read from those."""
+def _outputs_of(estimator: Any) -> list[Output]:
     check_is_fitted(estimator)
     if hasattr(estimator, "transform"):
-        step = partial(features, estimator._feature_map())
-        return step, [Output("variable", n_columns=estimator.n_components_)]
-    if not hasattr(estimator, "_model"):
-        weights = np.asarray(estimator.coef_)
-        winner = positive if len(weights) == 1 else Tensor.argmax
-        label = Output("label", winner, labels=with_no_class(np.asarray(estimator.classes_)))
-        step = partial(linear_scores, weights, estimator.intercept_)
-        return step, [label, Output("scores", n_columns=len(weights))]
-    step = partial(model_scores, estimator._model)
-    if is_classifier(estimator):
-        return step, _of_classifier(estimator, estimator._model.classes)
+        return [Output("variable", n_columns=estimator.n_components_)]
     if is_outlier_detector(estimator):
         label = Output("label", lambda scores: positive(-scores), labels=np.array([1, -1, -1]))
-        return step, [label, Output("scores")]
-    return step, [Output("variable")]
+        return [label, Output("scores")]
+    if not is_classifier(estimator):
+        return [Output("variable")]
+    if hasattr(estimator, "_model"):
+        return _of_classifier(estimator, estimator._model.classes)
+    n_machines, labels = len(estimator.coef_), with_no_class(np.asarray(estimator.classes_))
+    label = Output("label", positive if n_machines == 1 else Tensor.argmax, labels=labels)
+    return [label, Output("scores", n_columns=n_machines)]
 
 
 def _of_classifier(estimator: Any, classes: Classes) -> list[Output]:
@@ -92,34 +81,42 @@ def _of_classifier(estimator: Any, classes: Classes) -> list[Output]:
 
 
 def declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
-    _, outputs = outputs_of(estimator)
-    return [scope.declare_local_variable(each.name, _type_of(each, inputs)) for each in outputs]
+    return [
+        scope.declare_local_variable(output.name, output.declared_type(_precision(inputs)))
+        for output in _outputs_of(estimator)
+    ]
 
 
 def shape_outputs(operator: Any) -> None:
     """Only now are the types of a pipeline's earlier steps settled."""
-    _, outputs = outputs_of(operator.raw_operator)
-    for variable, output in zip(operator.outputs, outputs, strict=True):
-        variable.set_type(_type_of(output, operator.inputs))
+    for variable, output in zip(operator.outputs, _outputs_of(operator.raw_operator), strict=True):
+        variable.set_type(output.declared_type(_precision(operator.inputs)))
 
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
     if container.target_opset < OLDEST_OPSET:
         raise ValueError(f"skl-svm's graphs need a target_opset of {OLDEST_OPSET} or more.")
     graph = Graph(container.target_opset, scope.get_unique_variable_name)
-    step, outputs = outputs_of(operator.raw_operator)
-    values = step(_rows(graph, operator.raw_operator, operator.inputs))
-    for variable, output in zip(operator.outputs, outputs, strict=True):
-        result = output.record(values)
-        if output.labels is None:
-            result = result.astype(_precision(operator.inputs))
+    estimator, inputs = operator.raw_operator, operator.inputs
+    values = _values(estimator, _rows(graph, estimator, inputs))
+    for variable, output in zip(operator.outputs, _outputs_of(estimator), strict=True):
+        result = output.record(values, _precision(inputs))
         graph.nodes.append(helper.make_node("Identity", [result.name], [variable.full_name]))
-    _hand_over(graph, container)
+    _add_to(container, graph)
+
+
+def _values(estimator: Any, rows: Tensor) -> Tensor:
+    """Return the machines' scores, or the features."""
+    if hasattr(estimator, "transform"):
+        return features(estimator._feature_map(), rows)
+    if hasattr(estimator, "_model"):
+        return model_scores(estimator._model, rows)
+    return linear(rows, np.asarray(estimator.coef_)) + estimator.intercept_
 
 
 def _rows(graph: Graph, estimator: Any, inputs: list[Any]) -> Tensor:
     """Join the inputs into one float64 matrix. A data frame comes as an input for each column."""
-    is_text = any(isinstance(each.type, data_types.StringTensorType) for each in inputs)
+    is_text = any(isinstance(each.type, StringTensorType) for each in inputs)
     if is_text or not hasattr(estimator, "n_features_in_"):
         refuse_strings()
     by_name = {each.raw_name: each for each in inputs}
@@ -134,18 +131,12 @@ def _rows(graph: Graph, estimator: Any, inputs: list[Any]) -> Tensor:
     return side_by_side([Tensor(graph, each.full_name).astype(np.float64) for each in inputs])
 
 
-def _precision(inputs: list[Any]) -> type[np.floating[Any]]:
-    is_single = all(isinstance(each.type, data_types.FloatTensorType) for each in inputs)
+def _precision(inputs: list[Any]) -> type:
+    is_single = all(isinstance(each.type, FloatTensorType) for each in inputs)
     return np.float32 if is_single else np.float64
 
 
-def _type_of(output: Output, inputs: list[Any]) -> Any:
-    if output.labels is None:
-        return _TENSOR_TYPES[_precision(inputs)]([None, output.n_columns])
-    return _TENSOR_TYPES[label_type(output.labels)]([None])
-
-
-def _hand_over(graph: Graph, container: Any) -> None:
+def _add_to(container: Any, graph: Graph) -> None:
     for constant in graph.constants:
         content = constant.string_data if constant.data_type == TensorProto.STRING else constant
         container.add_initializer(constant.name, constant.data_type, constant.dims, content)

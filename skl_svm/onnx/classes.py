@@ -6,19 +6,37 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Mask, dense
+from skl_svm._runtime.arrays import Mask
 from skl_svm.model import Classes
 from skl_svm.model.schemes import LEAST_PAIR_PROBABILITY, Hierarchical, OneVsOne
 from skl_svm.onnx.graph import Tensor, side_by_side
 
-_LABEL_TYPES: dict[str, type] = {
-    "b": np.bool_,
-    "f": np.float64,
-    "i": np.int64,
-    "u": np.int64,
-    "S": object,
-    "U": object,
+# For each kind of label, the type that holds it in a graph, and the label that is no class.
+_LABEL_TYPES: dict[str, tuple[type, Any]] = {
+    "b": (np.bool_, False),
+    "f": (np.float64, np.nan),
+    **dict.fromkeys("iu", (np.int64, np.iinfo(np.int64).min)),
+    **dict.fromkeys("SU", (object, "")),
 }
+
+
+def with_no_class(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return labels as a graph holds them, and after them that of a row that has no scores."""
+    labels = np.array(labels.tolist()) if labels.dtype == object else labels
+    dtype, no_class = _LABEL_TYPES.get(labels.dtype.kind, (None, None))
+    if dtype is None or (dtype is np.int64 and labels.max() > np.iinfo(dtype).max):
+        raise ValueError(f"ONNX labels are text, bool, int64 or float64. These are {labels.dtype}.")
+    while dtype is object and no_class in labels.tolist():
+        no_class += "?"
+    return np.array([*labels.tolist(), no_class], dtype)
+
+
+def labelled(positions: Tensor, labels: NDArray[Any], scores: Any) -> Tensor:
+    """Turn a column of positions into a vector of labels. NaN scores get the last one."""
+    graph = positions.graph
+    last = graph.constant([len(labels) - 1], np.int64)
+    positions = graph.node("Where", np.isnan(scores), last, positions).reshape(-1)
+    return graph.node("Gather", graph.constant(labels, labels.dtype), positions)
 
 
 def class_scores(classes: Classes, scores: Tensor) -> Tensor:
@@ -26,7 +44,7 @@ def class_scores(classes: Classes, scores: Tensor) -> Tensor:
     if len(classes.labels) == 2:
         return scores
     present = _scheme_scores(classes, scores)
-    return with_absent(classes, present, present.min() - 1)
+    return _with_absent(classes, present, present.min() - 1)
 
 
 def winners(classes: Classes, scores: Tensor, *, by_votes_alone: bool) -> Tensor:
@@ -39,37 +57,13 @@ def winners(classes: Classes, scores: Tensor, *, by_votes_alone: bool) -> Tensor
 
 
 def positive(scores: Tensor) -> Tensor:
-    """Return a vector of 1 where the one column is above 0, and of 0 elsewhere."""
-    return (scores > 0).astype(np.int64).reshape(-1)
+    """Return 1 where the one column is above 0, and 0 elsewhere."""
+    return (scores > 0).astype(np.int64)
 
 
-def labelled(positions: Tensor, labels: NDArray[Any], scores: Any) -> Tensor:
-    """A row whose scores are NaN gets the last of the `labels`."""
-    graph = positions.graph
-    last = graph.constant([len(labels) - 1], np.int64)
-    positions = graph.node("Where", np.isnan(scores.sum().reshape(-1)), last, positions)
-    return graph.node("Gather", graph.constant(labels, label_type(labels)), positions)
-
-
-def with_no_class(labels: NDArray[Any]) -> NDArray[Any]:
-    """Append the label of a row that has no scores."""
-    kind = label_type(labels)
-    none = {object: "", np.float64: np.nan, np.int64: np.iinfo(np.int64).min, np.bool_: False}[kind]
-    return np.array([*labels.tolist(), none], kind)
-
-
-def label_type(labels: NDArray[Any]) -> type:
-    """Return the type that holds these labels in a graph. Text is held as objects."""
-    labels = np.array(labels.tolist()) if labels.dtype == object else labels
-    kind = _LABEL_TYPES.get(labels.dtype.kind)
-    if kind is None or (kind is np.int64 and labels.max() > np.iinfo(kind).max):
-        raise ValueError(f"ONNX labels are text, bool, int64 or float64. These are {labels.dtype}.")
-    return kind
-
-
-def paths(scheme: Hierarchical) -> Mask:
+def _paths(scheme: Hierarchical) -> Mask:
     """For each class, mark the forks where it is positive, and then those where it is negative."""
-    sides = dense(scheme.coding).T
+    sides = scheme.coding.T
     return np.hstack([sides > 0, sides < 0])
 
 
@@ -80,7 +74,7 @@ def _scheme_scores(classes: Classes, scores: Tensor) -> Tensor:
         totals = _pair_totals(scores, n_classes)
         return votes + totals / (3 * (abs(totals) + 1))
     if isinstance(classes.scheme, Hierarchical):
-        turns = [np.flatnonzero(path) for path in paths(classes.scheme)]
+        turns = [np.flatnonzero(path) for path in _paths(classes.scheme)]
         depth = max(map(len, turns))
         signed = side_by_side([scores, -scores])
         on_paths = signed.columns([np.resize(path, depth) for path in turns])
@@ -95,7 +89,7 @@ def _pair_totals(values: Any, n_classes: int) -> Tensor:
     return values.dot_rows((unit[later] - unit[earlier]).T)
 
 
-def with_absent(classes: Classes, present: Tensor, absent: Tensor) -> Tensor:
+def _with_absent(classes: Classes, present: Tensor, absent: Tensor) -> Tensor:
     """Give the one column `absent` to each class that had no weight."""
     if len(classes.present) == len(classes.labels):
         return present
@@ -115,12 +109,12 @@ def probabilities(classes: Classes, scores: Tensor) -> Tensor:
         present = scores.graph.node("Softmax", _log_expit(log_odds), axis=1)
     elif isinstance(classes.scheme, Hierarchical):
         turns = _log_expit(side_by_side([log_odds, -log_odds]))
-        present = np.exp(turns.dot_rows(paths(classes.scheme)))
+        present = np.exp(turns.dot_rows(_paths(classes.scheme)))
     else:
         present = _coupled(_expit(log_odds), n_classes)
     if classes.temperature != 1:
         present = scores.graph.node("Softmax", np.log(present) * classes.temperature, axis=1)
-    return with_absent(classes, present, present.filled(0.0))
+    return _with_absent(classes, present, present.filled(0.0))
 
 
 def _expit(t: Any) -> Any:

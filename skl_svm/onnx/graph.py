@@ -76,6 +76,13 @@ class Graph:
             self._known[key] = Tensor(self, node.output[0])
         return self._known[key]
 
+    def keeps_sparse(self, matrix: Any) -> bool:
+        """Tell whether a product with this matrix goes by its non-zeros."""
+        size = math.prod(matrix.shape)
+        count = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+        is_sparse = size > _SPARED_ENTRIES and 0 < count < _SPARSE_SHARE * size
+        return is_sparse and self.opset >= _SCATTER_ADDS
+
     def by_row(self, function: Callable[["Tensor"], "Tensor"], rows: "Tensor") -> "Tensor":
         """Apply `function` to one row at a time, so that its memory does not grow with the rows."""
         body = Graph(self.opset, self._unique_name)
@@ -96,6 +103,8 @@ class Tensor(NDArrayOperatorsMixin):
         self.graph, self.name = graph, name
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, out: Any = None) -> "Tensor":
+        if ufunc is np.multiply and isinstance(inputs[1], float) and inputs[1] == 1:
+            return self
         if ufunc is np.square:
             return self * self
         if ufunc is np.expm1:
@@ -128,15 +137,12 @@ class Tensor(NDArrayOperatorsMixin):
         return self._reduced("ReduceMin")
 
     def argmax(self) -> "Tensor":
-        """Return a vector of the first column in which each row is highest."""
-        return self.graph.node("ArgMax", self, axis=1, keepdims=0)
+        """Return the first column in which each row is highest."""
+        return self.graph.node("ArgMax", self, axis=1)
 
     def dot_rows(self, matrix: Any) -> "Tensor":
         """Return ``self @ matrix.T``, for a dense or sparse matrix."""
-        size = math.prod(matrix.shape)
-        count = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
-        is_sparse = size > _SPARED_ENTRIES and 0 < count < _SPARSE_SHARE * size
-        if not (is_sparse and self.graph.opset >= _SCATTER_ADDS):
+        if not self.graph.keeps_sparse(matrix):
             return self.graph.node("MatMul", self, matrix.T)
         entries = sparse.coo_array(matrix)
 

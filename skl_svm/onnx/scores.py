@@ -1,7 +1,11 @@
-"""From rows to the scores of a `Model`, or to the features of a `FeatureMap`."""
+"""From rows to the scores of a `Model`, or to the features of a `FeatureMap`.
 
-from functools import partial
-from typing import Any, NoReturn
+A graph cannot raise an error, so a row that `predict` would refuse gets NaN throughout.
+"""
+
+import operator
+from functools import partial, reduce
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from sklearn.metrics.pairwise import polynomial_kernel, sigmoid_kernel
@@ -36,32 +40,26 @@ def refuse_strings() -> NoReturn:
 def model_scores(model: Model, rows: Tensor) -> Tensor:
     """Return a column of scores for each machine, or for a ball R² − ‖φ(x) − c‖²."""
     expansion, ball = model.expansion, model.ball
-    beta = expansion.coefficients
+    beta, scores = expansion.coefficients, cast(Any, expansion.intercepts)
     diagonal: Any = ball and ball.diagonal
-    scores = rows.filled(expansion.intercepts)
-    if not isinstance(expansion.kernel, Kernel):
-        scores += _faults(rows) + (
-            rows.columns(expansion.support).dot_rows(beta) if beta.size else 0
-        )
-    else:
+    if isinstance(expansion.kernel, Kernel):
         space = expansion.space
-        scores += _faults_in(space.split.formula, space, rows)
         if space.weights:
             weights = expansion.linear_weights() if expansion.weights is None else expansion.weights
-            scores += _weighted(space, rows, weights, expansion.columns)
-        if space.split.rest is not None and beta.size:
-            scores += _pairs(space.split.rest, space, rows).dot_rows(beta)
+            scores = scores + _explicit(space, rows, weights, expansion.columns)
+        if (rest := space.split.rest) is not None:
+            scores = scores + _faults_in(rest, space, rows)
+        if rest is not None and beta.size:
+            scores = scores + _pairs(rest, space, rows).dot_rows(beta)
         diagonal = ball and _own(space.split.formula, space, rows)
+    else:
+        scores = scores + linear(rows, beta, expansion.support)
     if ball is not None and diagonal is None:
         raise ValueError(
             "A distance needs k(x, x), which this precomputed kernel varies from row to row, and "
             "the ONNX graph has no input for it. Fit with a kernel from skl_svm.kernels."
         )
-    return scores if ball is None else 2 * scores / beta.sum() - diagonal
-
-
-def linear_scores(weights: Floats, intercepts: Floats, rows: Tensor) -> Tensor:
-    return rows.dot_rows(weights) + intercepts + _faults(rows)
+    return scores if ball is None else scores * (2 / beta.sum()) - diagonal
 
 
 def features(feature_map: FeatureMap, rows: Tensor) -> Tensor:
@@ -73,29 +71,36 @@ def features(feature_map: FeatureMap, rows: Tensor) -> Tensor:
     space, offset, formula = feature_map.space, feature_map.offset, feature_map.formula
     parts = [_pairs(formula, space, rows)] if feature_map.landmarks.shape[0] else []
     if offset and space.weights:
-        parts.insert(
-            0, _weighted(space, rows, *space.on_coordinates(space.at_origin[np.newaxis] / offset))
-        )
+        along_offset = space.on_coordinates(space.at_origin[np.newaxis] / offset)
+        parts.insert(0, _explicit(space, rows, *along_offset))
     elif offset:
         parts.insert(0, rows.filled(0.0))
-    first = offset * np.eye(1, len(projection)) + _faults_in(formula, space, rows)
-    return side_by_side(parts).dot_rows(projection) + first
+    values = side_by_side(parts).dot_rows(projection) + _faults_in(formula, space, rows)
+    return values + offset * np.eye(1, len(projection)) if offset else values
+
+
+def linear(x: Tensor, weights: Any, columns: Indices | None = None) -> Tensor:
+    """Return Wx, for weights on some of the columns of x, or on all."""
+    if columns is not None:
+        faults = _faults(x)
+        return x.columns(columns).dot_rows(weights) + faults if len(columns) else faults
+    scores = x.dot_rows(weights)
+    # A dense product has met every value, so its few scores tell what a second pass over x would.
+    return scores + (_faults(x) if x.graph.keeps_sparse(weights) else scores - scores)
 
 
 def _faults(x: Tensor) -> Tensor:
     """Return a column that is NaN for the rows with a NaN or an infinity, and 0 for the others."""
-    return (x - x).sum()
+    return x.sum() * 0
 
 
-def _faults_in(formula: Formula, space: Space, rows: Tensor) -> Any:
+def _faults_in(formula: Formula, space: Space, rows: Tensor) -> Tensor:
     """Find them in the columns that a formula reads, and a histogram's negative values too."""
-    faults = 0.0
+    faults = []
     for view in dict.fromkeys(node.view for node in nodes(formula) if isinstance(node, Leaf)):
         x: Any = _read(view, space, rows)
-        faults = (
-            _faults(np.sqrt(x) if view.term in (Term.CHI_SQUARED, Term.MINIMUM) else x) + faults
-        )
-    return faults
+        faults.append(_faults(np.sqrt(x) if view.term in (Term.CHI_SQUARED, Term.MINIMUM) else x))
+    return reduce(operator.add, faults)
 
 
 def _read(view: View, space: Space, rows: Tensor) -> Tensor:
@@ -104,10 +109,10 @@ def _read(view: View, space: Space, rows: Tensor) -> Tensor:
     return rows.columns(view.positions(space.frames.X.shape[1])) if view.selections else rows
 
 
-def _weighted(space: Space, rows: Tensor, weights: Any, columns: Indices | None) -> Tensor:
+def _explicit(space: Space, rows: Tensor, weights: Any, columns: Indices | None) -> Tensor:
     """Return Wψ(x)."""
     psi = side_by_side([_coordinates(view, space, rows) for view in space.weights])
-    return (psi if columns is None else psi.columns(columns)).dot_rows(weights)
+    return linear(psi, weights, columns)
 
 
 def _coordinates(view: View, space: Space, rows: Tensor) -> Tensor:
@@ -147,12 +152,10 @@ def _pairs(formula: Formula, space: Space, rows: Tensor) -> Tensor:
         if isinstance(node, Dot):
             return (x if metric is None else x.dot_rows(metric)).dot_rows(z)
         weights = np.ones(frame.n_columns) if metric is None else metric
-        if (
-            isinstance(node, Distance)
-            and node.scale * (norms := z**2 @ weights).max() <= _FARTHEST_PRODUCT
-        ):
+        norms = z**2 @ weights
+        if isinstance(node, Distance) and node.scale * norms.max() <= _FARTHEST_PRODUCT:
             weighted = x if metric is None else x * metric
-            return ((weighted * x).sum() + norms - 2 * weighted.dot_rows(z)) * node.scale
+            return ((weighted * x).sum() + norms + (-2 * weighted).dot_rows(z)) * node.scale
         term = view.term or Term.SQUARED_DIFFERENCE
         return _summed(term, _read(view, space, rows), view.numbers(stored), weights) * node.scale
 

@@ -328,6 +328,98 @@ def test_columns_that_the_kernel_does_not_read_may_be_missing():
     assert_same(SVC(kernel=k.Gaussian(2).on([0, 1, 2])).fit(rows, CODES), rows)
 
 
+def not_finite(rows):
+    """Return a good row, and then that row with NaN or an infinity in one column, or in all."""
+    places = np.vstack([np.eye(rows.shape[1]), np.ones(rows.shape[1])])[[0, 1, -2, -1]] > 0
+    bad = [np.where(places, value, rows[0]) for value in (np.nan, np.inf, -np.inf)]
+    return np.vstack([rows[:1], *bad])
+
+
+def assert_answers_the_first_row_alone(model, rows, no_label=None):
+    outputs = run(to_onnx(model, rows[:1]), rows)
+    for ours, theirs in zip(expected(model, rows[:1]), outputs, strict=True):
+        if theirs.ndim == 1:
+            np.testing.assert_array_equal(theirs, [*ours, *[no_label] * (len(rows) - 1)])
+        else:
+            np.testing.assert_allclose(theirs[0], ours[0], atol=1e-5)
+            assert np.isnan(theirs[1:]).all()
+
+
+NO_CLASS = np.iinfo(np.int64).min
+SOME_KERNELS = ["rbf", "linear", "poly", "laplacian", "cosine", k.Tanimoto(), k.Intersection()]
+
+
+@pytest.mark.parametrize("detector", [OneClassSVM, SVDD])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_detector_calls_no_row_normal_that_is_not_finite(detector, dtype):
+    cloud = np.random.default_rng(0).normal(size=(100, 2))
+    model = detector(nu=0.1).fit(cloud)
+    rows = np.array([cloud[model.score_samples(cloud).argmax()], [np.nan, 1e6], [np.inf, 0]], dtype)
+    assert model.predict(rows[:1]) == 1
+    assert_answers_the_first_row_alone(model, rows, -1)
+
+
+@pytest.mark.parametrize("kernel", [*SOME_KERNELS, k.Gaussian(2) + k.Linear().on(0)], ids=str)
+@pytest.mark.parametrize("estimator", [OneClassSVM, SVDD, SVR, KernelFeatures])
+def test_no_kernel_scores_a_row_that_is_not_finite(estimator, kernel):
+    assert_answers_the_first_row_alone(estimator(kernel=kernel).fit(X, CODES), not_finite(NEW), -1)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(SoftMarginSVC(multiclass=scheme, probability=True) for scheme in SCHEMES),
+        SVC(),
+        SVC(decision_function_shape="ovo"),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("y", [CODES, CODES % 2], ids=["four", "two"])
+def test_a_row_that_is_not_finite_has_no_class(model, kernel, y):
+    model = clone(model).set_params(kernel=kernel).fit(X, y)
+    assert_answers_the_first_row_alone(model, not_finite(NEW), NO_CLASS)
+
+
+@pytest.mark.parametrize(
+    ("labels", "no_label"),
+    [(["a", "b"], ""), (["", "?"], "??"), ([0.0, 1.0], np.nan), ([0, 1], NO_CLASS)],
+    ids=str,
+)
+@pytest.mark.parametrize("estimator", [SoftMarginSVC(), SGDHinge(random_state=0)], ids=name_of)
+def test_the_label_for_no_class_is_none_of_the_classes(estimator, labels, no_label):
+    model = clone(estimator).fit(X, np.array(labels)[CODES % 2])
+    assert_answers_the_first_row_alone(model, not_finite(NEW), no_label)
+
+
+def test_sparse_weights_hide_no_value_that_is_not_finite():
+    model = SGDHinge(random_state=0).fit(X, CODES)
+    model.coef_, model.n_features_in_ = np.eye(4, 20_000, 2), 20_000
+    assert_answers_the_first_row_alone(model, not_finite(np.ones((1, 20_000))), NO_CLASS)
+
+
+def test_a_value_that_is_not_finite_counts_where_its_weight_is_zero():
+    wide = sparse.random_array((60, 20_000), density=2e-4, rng=4, format="csr")
+    unused, gram = np.c_[X, np.zeros(60)], k.Gaussian(2)(X)
+    for model, rows in [
+        (SVC(kernel="linear"), wide),
+        (SVC(kernel="linear"), unused),
+        (SVR(kernel=k.Polynomial(3)), unused + np.array([2020, 0, 0, 0, 0])),
+        (SVR(epsilon=10), X),
+        (SVR(kernel="linear", epsilon=10), X),
+        (SVR(kernel="precomputed", epsilon=1), gram),
+        (SVR(kernel="precomputed", epsilon=10), gram),
+    ]:
+        first = rows[:1].toarray() if sparse.issparse(rows) else rows[:1]
+        assert_answers_the_first_row_alone(model.fit(rows, CODES), not_finite(first), NO_CLASS)
+
+
+@pytest.mark.parametrize("kernel", [k.ChiSquared(2), k.Intersection()], ids=repr)
+def test_a_negative_histogram_has_no_score(kernel):
+    rows = np.array([[1, 1, 1, 1], [1, -0.1, 1, 1]])
+    assert_answers_the_first_row_alone(OneClassSVM(kernel=kernel).fit(X), rows, -1)
+
+
 def test_among_other_steps():
     frame = pd.DataFrame(X, columns=list("abcd")).assign(colour=list("rgb" * 20))
     columns = make_column_transformer(
