@@ -5,128 +5,128 @@ returns the entries of its own rows. The Gram of a few rows is computed on the c
 features, a round sends only w.
 """
 
-import copy
+import threading
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, Mask, spans
 from skl_svm.cluster.blocks import Blocks
-from skl_svm.cluster.shard import Sent, Shard, Variant
-from skl_svm.cluster.shards import Fetcher, Selection, Shards, kept_awake
+from skl_svm.cluster.shard import Broadcast, Shard, Variant
+from skl_svm.cluster.shards import Selection, Shards
 from skl_svm.gram import ComputedGram, Gram, Part
-from skl_svm.gram.cached import CHEAP_ENTRY
+from skl_svm.gram.cached import CHEAP_ENTRY, RowCache
 from skl_svm.kernels.rows import RemoteRows
 from skl_svm.kernels.views import WHOLE_ROWS, View
 from skl_svm.prepare import Space
 from skl_svm.prepare.origin import sample_of
 from skl_svm.tiling import Features, Scales
 
-FEW_ROWS = 4096
-"""The client works on up to this many rows itself: two working sets. Their rounds are too short
-to repay a call."""
-# One call does at most this much work, which is seconds, unless it has so few columns.
-_LONGEST_CALL, _FEWEST_COLUMNS = 2**37, 1024
+# The client works on up to this many rows itself: two working sets. Their rounds are too short to
+# repay a call.
+_FEW_ROWS = 4096
+# A call that sends more rows than those does at most this much work, which is seconds.
+_LONGEST_CALL = 2**37
 # The sample that sets the space has so many rows that lie farthest from 0, and from its first row.
 _EXTREME_ROWS = 16
+# The client keeps up to this much of the rows that it has fetched.
+_FETCHED_BYTES = 2**27
 
 
 @contextmanager
 def sharded(blocks: Blocks, cache_bytes: float) -> Iterator["ShardedRows"]:
     """Keep the rows on the workers for the length of the `with`, and then leave nothing there."""
-    with closing(Shards(blocks)) as shards, kept_awake(blocks.client):
+    with Shards(blocks) as shards:
         shape = len(shards), blocks.n_columns
-        yield ShardedRows(shape, shards, Fetcher(shards, shape), cache_bytes)
+        fetched = RowCache(shape, ShardedRows.dtype, _FETCHED_BYTES)
+        yield ShardedRows(shape, shards, cache_bytes, fetched)
 
 
 @dataclass(frozen=True)
 class ShardedRows(RemoteRows):
-    """Rows in the workers' shards."""
+    """Rows in the workers' shards. Threads may share them."""
 
     shape: tuple[int, int]
     shards: Shards
-    fetcher: Fetcher
     cache_bytes: float
     """What each worker may keep of kernel values."""
+    fetched: RowCache
+    lock: Any = field(default_factory=threading.Lock)
+    expired: list[int] = field(default_factory=list)
+    """The keys of the workers' caches that no Gram reads any more."""
     view: View = WHOLE_ROWS
 
     def __getitem__(self, rows: Indices) -> Floats:
-        return self.view.numbers(self.fetcher.rows(rows))
+        values = np.empty((len(rows), self.fetched.slots.shape[1]))
+        with self.lock:
+            slots = self.fetched.slot_of[rows]
+            values[slots >= 0] = self.fetched.slots[slots[slots >= 0]]
+        if len(missing := np.flatnonzero(slots < 0)):
+            values[missing] = self.shards.by_row(Shard.read, Selection(rows[missing]))
+            with self.lock:
+                new, slots = self.fetched.admit(rows[missing])
+                self.fetched.slots[slots] = values[missing[new]]
+        return self.view.numbers(values)
 
     def read(self, view: View) -> "ShardedRows":
         return replace(self, shape=(self.shape[0], len(view.positions(self.shape[1]))), view=view)
 
     def in_parts(self, function: Callable[[Floats, Floats], Any], weights: Floats) -> list[Any]:
-        rows = np.flatnonzero(weights)
-        return self.shards.each(
-            Shard.apply, Selection(rows), self.view, function, along=weights[rows]
-        )
+        rows = Selection(np.flatnonzero(weights))
+        return self.shards.each(Shard.apply, rows, self.view, function, along=weights[rows.rows])
 
     def sample(self, rows: Indices) -> Floats:
-        points = np.vstack([np.zeros(self.shape[1]), self[rows[:1]]])
-        distances = self.shards.by_row(Shard.distances, Selection(rows), points)
+        from_points = partial(cdist, XB=np.vstack([np.zeros(self.shape[1]), self[rows[:1]]]))
+        distances = self.shards.by_row(Shard.apply, Selection(rows), self.view, from_points)
         return self[np.union1d(sample_of(rows), rows[distances.argsort(axis=0)[-_EXTREME_ROWS:]])]
 
     def gram(self, space: Space, rows: Indices) -> Gram:
         sample = ComputedGram(space.split, space.points)
         self.shards.bind(selection := Selection(rows), space)
-        return ShardedGram(self, space, sample, selection)
+        measures = self.shards.by_row(Shard.measures, selection, Variant()).T.copy()
+        return ShardedGram(self, space, sample, selection, Variant(), measures)
 
 
 @dataclass(frozen=True)
-class _Cache:
+class _WorkersCache:
     """Stands for rows of K that the workers keep, and they keep them for as long as it lives."""
 
-    number_of: Indices
-    """The position of each row of X in the Gram that it belongs to."""
+    n_columns: int
     was_sent: Mask
-    key: int = field(default_factory=count().__next__)
+    key: int = field(default_factory=count(1).__next__)
 
 
+@dataclass(eq=False)
 class ShardedGram(Gram):
     """A kernel on some rows of the shards."""
 
+    X: ShardedRows
+    space: Space
+    sample: Gram
+    """The Gram of the rows that the space was made around."""
+    selection: Selection
+    variant: Variant
+    measures: Floats
+    """The four columns of `Shard.measures`, as rows."""
+    cache: _WorkersCache | None = None
+    """Its own, or that of the Gram that it is a subset of."""
+
     is_remote = compiled = True
 
-    def __init__(
-        self,
-        X: ShardedRows,
-        space: Space,
-        sample: Gram,
-        rows: Selection,
-        variant: Variant = Variant(),  # noqa: B008
-    ) -> None:
-        """`sample` is the Gram of the rows that the space was made around."""
-        self._X, self._space, self._sample, self._rows, self._variant = (
-            X,
-            space,
-            sample,
-            rows,
-            variant,
-        )
-        self.dtype, self.entry_cost, self.has_rest = (
-            sample.dtype,
-            sample.entry_cost,
-            sample.has_rest,
-        )
+    def __post_init__(self) -> None:
+        sample, is_float32 = self.sample, self.variant.is_float32
+        self.entry_cost, self.has_rest = sample.entry_cost, sample.has_rest
         self.width, self.row_entries = sample.width, sample.row_entries
-        self._live_caches: WeakValueDictionary[int, _Cache] = WeakValueDictionary()
-        self._cache: _Cache | None = None
-        """Its own, or that of the Gram that it is a subset of."""
-        self._measure(X.shards.by_row(Shard.scales, rows, variant).T.copy())
-
-    def _measure(self, table: Floats) -> None:
-        """Take the columns of `Shard.scales`."""
-        self._table, self.scales = (
-            table,
-            Scales(table[1], table[3 if self._variant.is_float32 else 2]),
-        )
+        self.dtype = np.dtype(np.float32 if is_float32 else np.float64)
+        self._diagonal, sizes, noise, self._float32_noise = self.measures
+        self.scales = Scales(sizes, self._float32_noise if is_float32 else noise)
 
     @property
     def features(self) -> Features:
@@ -134,78 +134,44 @@ class ShardedGram(Gram):
 
     @property
     def rest(self) -> Gram:
-        if not self.width:
-            return self
-        if getattr(self, "_rest", (None,))[0] is not self._rows:
-            variant = Variant(is_rest=True)
-            self._rest = (
-                self._rows,
-                ShardedGram(self._X, self._space, self._sample.rest, self._rows, variant),
-            )
-        return self._rest[1]
+        return self._rest if self.width else self
+
+    @cached_property
+    def _rest(self) -> Gram:
+        variant = Variant(is_rest=True)
+        measures = self.X.shards.by_row(Shard.measures, self.selection, variant).T.copy()
+        return ShardedGram(self.X, self.space, self.sample.rest, self.selection, variant, measures)
 
     def in_float32(self) -> Gram:
-        if self._variant.is_float32 or np.isnan(self._table[3]).any():
+        if self.variant.is_float32 or np.isnan(self._float32_noise).any():
             return self
-        single = copy.copy(self)
-        single.dtype, single._cache = np.dtype(np.float32), None
-        single._variant = self._variant._replace(is_float32=True)
-        single._measure(self._table)
-        return single
+        return replace(self, variant=self.variant._replace(is_float32=True), cache=None)
 
     def subset(self, rows: Indices) -> Gram:
-        if 0 < len(rows) <= FEW_ROWS:
+        if 0 < len(rows) <= _FEW_ROWS:
             return self._on_client(rows)
-        subset = copy.copy(self)
-        subset._rows = self._rows[rows]
-        subset._measure(self._table[:, rows])
-        return subset
+        return replace(self, selection=self.selection[rows], measures=self.measures[:, rows])
 
     def diagonal(self) -> Floats:
-        return self._table[0]
+        return self._diagonal
 
     def retain(self, rows: Indices, part: Part | None = None) -> None:
         if self.entry_cost <= CHEAP_ENTRY:
             return
-        if (cache := self._cache) is None:
-            cache = self._cache = _Cache(
-                np.zeros(self._X.shape[0], np.int32), np.zeros(len(self), bool)
-            )
-            cache.number_of[self._rows.rows], self._live_caches[cache.key] = (
-                np.arange(len(self)),
-                cache,
-            )
-        if len(cache.was_sent) != len(self):
-            return
-        new = rows[~cache.was_sent[rows]]
-        cache.was_sent[new] = True
-        for span in self._spans(len(new), len(self)):
-            live = [reference.key for reference in self._live_caches.valuerefs()]
-            sent = self._sent(new[span])
-            self._X.shards.each(
-                Shard.retain, self._rows, sent, len(self), live, self._X.cache_bytes
-            )
-
-    def _spans(self, n_sent: int, n_targets: int) -> list[slice]:
-        """Cut the rows that are to be sent into calls that are neither large nor long."""
-        by_work = max(_FEWEST_COLUMNS, int(_LONGEST_CALL / n_targets / self.entry_cost))
-        return spans(n_sent, min(by_work, 2 * BLOCK_VALUES // self._X.shape[1]))
-
-    def _sent(self, rows: Indices) -> Sent:
-        cache, rows = self._cache, self._rows.rows[rows]
-        key, numbers = (None, rows) if cache is None else (cache.key, cache.number_of[rows])
-        return Sent(self._X[rows], self._variant, key, numbers)
-
-    def _on_client(self, rows: Indices) -> Gram:
-        points = self._space.place(self._X[self._rows.rows[rows]])
-        return self._variant.of(ComputedGram(self._space.split, points))
-
-    def held(self, rows: Indices) -> tuple[Floats, Indices]:
-        return self._on_client(rows).held(np.arange(len(rows)))
+        X = self.X
+        if self.cache is None:
+            self.cache = _WorkersCache(len(self), np.zeros(X.shape[0], bool))
+            weakref.finalize(self.cache, X.expired.append, self.cache.key)
+        if self.cache.n_columns == len(self):
+            new = rows[~self.cache.was_sent[self.selection.rows[rows]]]
+            self.cache.was_sent[self.selection.rows[new]] = True
+            for _, sent in self._broadcasts(new, len(self)):
+                arguments = sent, X.shape[0], X.cache_bytes, X.expired.copy()
+                X.shards.each(Shard.retain, self.selection, *arguments)
 
     def write_square(self, rows: Indices, target: Floats) -> None:
         if len(rows):
-            target[:, : len(rows)] = self._on_client(rows).square(np.arange(len(rows)))
+            self._on_client(rows).write_square(np.arange(len(rows)), target)
 
     def block(self, rows: Indices, columns: Indices | None = None) -> Floats:
         return self.product(rows, np.eye(len(rows)), columns).T.astype(self.dtype, order="C")
@@ -213,25 +179,37 @@ class ShardedGram(Gram):
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
     ) -> Floats:
-        targets = self._rows[rows]
+        shards, targets = self.X.shards, self.selection[rows]
         result = np.zeros((len(targets), *coefficients.shape[1:]))
-        if result.size and not self.has_rest:
-            return self._X.shards.by_row(
-                Shard.times, targets, self._combination(columns, coefficients)
-            )
-        for span in self._spans(len(columns), len(targets)) if result.size else ():
-            sent = self._sent(columns[span])
-            result += self._X.shards.by_row(Shard.product, targets, sent, coefficients[span])
+        if result.size == 0:
+            return result
+        if not self.has_rest:
+            return shards.by_row(Shard.times, targets, self.combination(columns, coefficients))
+        for span, sent in self._broadcasts(columns, len(targets)):
+            result += shards.by_row(Shard.product, targets, sent, coefficients[span])
         return result
 
-    def _combination(self, rows: Indices, beta: Floats) -> Floats:
+    def combination(self, rows: Indices, beta: Floats) -> Floats:
         """Return Z[rows]ᵀβ."""
-        if len(rows) <= FEW_ROWS:
-            return self._features_of(rows).combination(beta)
-        return np.sum(self._X.shards.each(Shard.combination, self._rows[rows], along=beta), axis=0)
+        if len(rows) <= _FEW_ROWS:
+            return self.fetched_features(rows).combination(beta)
+        parts = self.X.shards.each(Shard.combination, self.selection[rows], along=beta)
+        return np.sum(parts, axis=0)
 
-    def _features_of(self, rows: Indices) -> Features:
-        return self._space.split.features(self._space.place(self._X[self._rows.rows[rows]]))
+    def fetched_features(self, rows: Indices) -> Features:
+        return self.space.split.features(self.space.place(self.X[self.selection.rows[rows]]))
+
+    def _on_client(self, rows: Indices) -> Gram:
+        points = self.space.place(self.X[self.selection.rows[rows]])
+        return self.variant.of(ComputedGram(self.space.split, points))
+
+    def _broadcasts(self, rows: Indices, n_targets: int) -> Iterator[tuple[slice, Broadcast]]:
+        """Cut the rows that are to be sent into calls that are neither large nor long."""
+        by_work = max(_FEW_ROWS, int(_LONGEST_CALL / n_targets / self.entry_cost))
+        key = 0 if self.cache is None else self.cache.key
+        for span in spans(len(rows), min(by_work, 2 * BLOCK_VALUES // self.X.shape[1])):
+            positions = self.selection.rows[rows[span]]
+            yield span, Broadcast(self.X[positions], positions, self.variant, key)
 
 
 class ShardedFeatures(Features):
@@ -255,17 +233,17 @@ class ShardedFeatures(Features):
 
     @cached_property
     def dense(self) -> Floats:
-        return self._gram._features_of(np.arange(len(self))).dense
+        return self._gram.fetched_features(np.arange(len(self))).dense
 
     def __getitem__(self, rows: Indices | slice) -> Features:
         rows = np.arange(len(self))[rows]
         if len(rows) * self.width <= 2 * BLOCK_VALUES:
-            return self._gram._features_of(rows)
+            return self._gram.fetched_features(rows)
         return self._gram.subset(rows).features
 
     def times(self, w: Floats) -> Floats:
-        return self._gram._X.shards.by_row(Shard.times, self._gram._rows, w)
+        return self._gram.X.shards.by_row(Shard.times, self._gram.selection, w)
 
     def combination(self, beta: Floats) -> Floats:
         support = np.flatnonzero(beta.reshape(len(beta), -1).any(axis=1))
-        return self._gram._combination(support, beta[support])
+        return self._gram.combination(support, beta[support])

@@ -6,13 +6,11 @@ takes several times as long. Dask cannot rebuild an actor, but it can compute th
 
 import threading
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from distributed import Client, Future
+from distributed import Future
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.threads import check_cancelled
@@ -20,8 +18,9 @@ from skl_svm.cluster.blocks import Blocks, released
 from skl_svm.cluster.shard import Shard
 from skl_svm.prepare import Space
 
-# A waiting thread looks up this often, for another thread's failure or a worker's silent death.
-_SECONDS_ASLEEP = 0.5
+# So often, a waiting thread looks for another's failure or a worker's silent death, and the
+# scheduler hears that the cluster is in use.
+_POLL_SECONDS = 0.5
 # A call that loses a worker so many times is probably what kills them.
 _MOST_LOSSES = 5
 
@@ -33,34 +32,22 @@ class _WorkerLost(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class _Host:
-    """A worker, and the task that makes its shard and may run nowhere else."""
-
-    worker: str
-    future: Future
-
-
-@dataclass(frozen=True, eq=False)
-class _Placement:
+class _Placement(NamedTuple):
     """Where the rows are."""
 
-    hosts: list[_Host]
+    hosts: list[tuple[str, Future]]
+    """Each shard's worker, and the task that made it, which may run nowhere else."""
     actors: list[Any]
     shard_of: Indices
-    place_of: Indices
-    """Each row's position in its shard."""
+    row_in_shard: Indices
 
 
-@dataclass(frozen=True)
-class _Share:
-    """One shard's part of a selection."""
+class _Share(NamedTuple):
+    """One shard's part of a selection: where it stands there, and its rows in the shard."""
 
     shard: int
     places: Indices
-    """In the selection."""
     rows: Indices
-    """In the shard."""
 
 
 class Selection:
@@ -81,7 +68,7 @@ class Selection:
             owners = placement.shard_of[self.rows]
             groups = np.split(owners.argsort(kind="stable"), np.bincount(owners).cumsum()[:-1])
             shares = [
-                _Share(shard, places, placement.place_of[self.rows[places]])
+                _Share(shard, places, placement.row_in_shard[self.rows[places]])
                 for shard, places in enumerate(groups)
                 if len(places)
             ]
@@ -90,23 +77,33 @@ class Selection:
 
 
 class Shards:
-    """The client's hold on one shard for each worker. Threads may share it."""
+    """One shard on each worker, for the length of a `with`. Threads may share them."""
 
     def __init__(self, blocks: Blocks) -> None:
         self._blocks, self._client = blocks, blocks.client
-        self._lock = threading.Lock()
+        self._lock, self._has_ended = threading.Lock(), threading.Event()
+        self._heartbeat = threading.Thread(target=self._keep_awake, name="skl_svm", daemon=True)
         self._placement: _Placement | None = None
-        self._hosts: list[_Host] = []
+        self._futures: list[Future] = []
         self._fingerprints: list[tuple[int, int]] | None = None
         self._binding: tuple[Selection, Space] | None = None
+
+    def __enter__(self) -> Self:
+        self._heartbeat.start()
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._has_ended.set()
+        self._client.cancel(self._futures)
+        self._heartbeat.join()
 
     def __len__(self) -> int:
         return self._surviving(lambda placement: len(placement.shard_of))
 
-    def close(self) -> None:
-        """Free all that the workers hold."""
-        self._client.cancel([host.future for host in self._hosts])
-        self._placement, self._hosts = None, []
+    def _keep_awake(self) -> None:
+        """Calls to actors are no tasks, so a scheduler with an `idle_timeout` would shut down."""
+        while not self._has_ended.wait(_POLL_SECONDS):
+            self._client.submit(bool, pure=False).release()
 
     def bind(self, rows: Selection, space: Space) -> None:
         """Have each shard make the Gram of its part of these rows, now and after any loss."""
@@ -118,7 +115,7 @@ class Shards:
     ) -> list[Any]:
         """Return ``job(shard, its rows, *arguments)`` from each shard that has some of the rows.
 
-        `along` has an entry for each row, and a shard's part of it is its first argument.
+        `along` has an entry for each row, and a shard's part of it is its last argument.
         """
         return self._surviving(lambda placement: self._call(placement, job, rows, arguments, along))
 
@@ -162,42 +159,40 @@ class Shards:
     ) -> list[Any]:
         pending = []
         for share in rows.shares(placement):
-            host, own = (
-                placement.hosts[share.shard],
-                () if along is None else (along[share.places],),
-            )
+            worker, future = placement.hosts[share.shard]
+            own = () if along is None else (along[share.places],)
             try:
-                reply = placement.actors[share.shard].run(job, share.rows, *own, *arguments)
+                reply = placement.actors[share.shard].run(job, share.rows, *arguments, *own)
             except RuntimeError as error:  # Dask knows already that the actor is gone.
-                raise _WorkerLost(host.worker) from error
-            pending.append((reply, host))
-        return [self._awaited(reply, host) for reply, host in pending]
+                raise _WorkerLost(worker) from error
+            pending.append((reply, worker, future))
+        return [self._awaited(*each) for each in pending]
 
-    def _awaited(self, reply: Any, host: _Host) -> Any:
+    def _awaited(self, reply: Any, worker: str, future: Future) -> Any:
         """Wait for a worker. A call to a dead one, or to a freed actor, may never be answered."""
         while True:
             try:
-                return reply.result(_SECONDS_ASLEEP)
+                return reply.result(_POLL_SECONDS)
             except TimeoutError:
                 check_cancelled()
-                if host.future.cancelled() or host.worker not in self._client.nthreads():
-                    raise _WorkerLost(host.worker) from None
+                if future.cancelled() or worker not in self._client.nthreads():
+                    raise _WorkerLost(worker) from None
             except (OSError, RuntimeError) as error:
                 # A worker that is closing can no longer start the call.
                 if isinstance(error, RuntimeError) and "after shutdown" not in str(error):
                     raise
-                raise _WorkerLost(host.worker) from error
+                raise _WorkerLost(worker) from error
 
     def _placed(self) -> _Placement:
-        self.close()
         client = self._client
+        client.cancel(self._futures)
         with self._blocks.computed() as blocks:
             lengths = self._checked_lengths(blocks)
             homes, n_threads = client.who_has(blocks), client.nthreads()
             if not n_threads:
                 raise _WorkerLost("the cluster's last")
             pieces_of = balanced(lengths, [homes[block.key] for block in blocks], n_threads)
-            futures = [
+            self._futures = [
                 client.submit(
                     Shard,
                     [blocks[block] for block, _ in pieces],
@@ -209,9 +204,9 @@ class Shards:
                 )
                 for worker, pieces in pieces_of.items()
             ]
-            self._hosts = list(map(_Host, pieces_of, futures))
-            actors = [self._awaited(host.future, host) for host in self._hosts]
-        placement = _Placement(self._hosts, actors, *_places(lengths, list(pieces_of.values())))
+            hosts = list(zip(pieces_of, self._futures, strict=True))
+            actors = [self._awaited(future, worker, future) for worker, future in hosts]
+        placement = _Placement(hosts, actors, *_located(lengths, list(pieces_of.values())))
         if self._binding is not None:
             rows, space = self._binding
             self._call(placement, Shard.bind, rows, (space,))
@@ -230,24 +225,6 @@ class Shards:
         return lengths
 
 
-@contextmanager
-def kept_awake(client: Client) -> Iterator[None]:
-    """Calls to actors are no tasks, so a scheduler with an `idle_timeout` would shut down."""
-    has_ended = threading.Event()
-
-    def submit_tasks() -> None:
-        while not has_ended.wait(_SECONDS_ASLEEP):
-            client.submit(bool, pure=False).release()
-
-    thread = threading.Thread(target=submit_tasks, name="skl_svm", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        has_ended.set()
-        thread.join()
-
-
 def _fingerprint(block: Floats) -> tuple[int, int]:
     return len(block), zlib.crc32(block.data)
 
@@ -260,9 +237,9 @@ def balanced(
     room = {worker: -(-n_rows * count // all_threads) for worker, count in n_threads.items()}
     pieces_of: dict[str, list[Piece]] = {}
     n_placed = [0] * len(lengths)
-    for takers in (homes, [list(room)] * len(lengths)):
+    for candidates in (homes, [list(room)] * len(lengths)):
         for block, length in enumerate(lengths):
-            for worker in takers[block]:
+            for worker in candidates[block]:
                 if count := min(room.get(worker, 0), length - n_placed[block]):
                     span = slice(n_placed[block], n_placed[block] + count)
                     pieces_of.setdefault(worker, []).append((block, span))
@@ -272,50 +249,14 @@ def balanced(
     }
 
 
-def _places(lengths: list[int], pieces_of: list[list[Piece]]) -> tuple[Indices, Indices]:
+def _located(lengths: list[int], pieces_of: list[list[Piece]]) -> tuple[Indices, Indices]:
     """Return each row's shard, and its position there."""
     starts = np.cumsum([0, *lengths])
     # NumPy sorts 16 bits in linear time.
-    shard_of, place_of = np.empty(starts[-1], np.int16), np.empty(starts[-1], np.int32)
+    shard_of, row_in_shard = np.empty(starts[-1], np.int16), np.empty(starts[-1], np.int32)
     for shard, pieces in enumerate(pieces_of):
         rows = np.concatenate(
             [starts[at] + np.arange(span.start, span.stop) for at, span in pieces]
         )
-        shard_of[rows], place_of[rows] = shard, np.arange(len(rows))
-    return shard_of, place_of
-
-
-# The client keeps up to this many values of the rows that it has fetched: 128 MB.
-_KEPT_VALUES = 2**24
-
-
-class Fetcher:
-    """Fetches rows from the shards, and keeps the latest in a ring. Threads may share it."""
-
-    def __init__(self, shards: Shards, shape: tuple[int, int]) -> None:
-        self._shards, (n_rows, self.n_columns) = shards, shape
-        self._n_slots = max(1, min(n_rows, _KEPT_VALUES // self.n_columns))
-        self._slots = np.empty((1, self.n_columns))
-        self._slot_of, self._row_in = np.zeros(n_rows, np.int32), np.full(self._n_slots, -1)
-        self._n_kept, self._lock = 0, threading.Lock()
-
-    def rows(self, rows: Indices) -> Floats:
-        """Return X[rows] as a new array."""
-        with self._lock:
-            slots = self._slot_of[rows]
-            result, is_missing = self._slots[slots], self._row_in[slots] != rows
-        if is_missing.any():
-            missing = rows[is_missing]
-            result[is_missing] = values = self._shards.by_row(Shard.rows, Selection(missing))
-            self._keep(missing[: self._n_slots], values[: self._n_slots])
-        return result
-
-    def _keep(self, rows: Indices, values: Floats) -> None:
-        with self._lock:
-            slots = (self._n_kept + np.arange(len(rows))) % self._n_slots
-            if (needed := slots.max() + 1) > len(self._slots):
-                grown = np.empty((min(2 * needed, self._n_slots), self.n_columns))
-                grown[: len(self._slots)] = self._slots
-                self._slots = grown
-            self._slots[slots], self._row_in[slots], self._slot_of[rows] = values, rows, slots
-            self._n_kept += len(rows)
+        shard_of[rows], row_in_shard[rows] = shard, np.arange(len(rows))
+    return shard_of, row_in_shard

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -18,7 +19,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Status
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
@@ -40,6 +41,13 @@ X += [0, 5, 0, 100]
 UNSCALED = X * [1, 1e3, 1e-2, 1e4]
 WIDE = X @ RANDOM.normal(size=(4, 60)) + RANDOM.normal(size=(len(X), 60))  # Workers keep rows of K.
 UNEVEN = (3000, 1, 0, 2500, 1499), (3, 1)
+LOCAL = {
+    "n_workers": 2,
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "silence_logs": logging.CRITICAL,
+}
 
 
 def spread(rows=X):
@@ -48,11 +56,10 @@ def spread(rows=X):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     # Dask writes its thread limits into this process's environment.
     with (
         mock.patch.dict(os.environ),
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        LocalCluster(**LOCAL) as cluster,
     ):
         yield cluster
 
@@ -203,7 +210,7 @@ def test_the_client_holds_much_less_than_the_rows(client, kernel):
     rows, y = da.concatenate(blocks), np.arange(48_000) % 2
     # Loading the compiled loops takes memory too.
     SoftMarginSVC(kernel=kernel).fit(rows[:8000], y[:8000])
-    with mock.patch("skl_svm.cluster.shards._KEPT_VALUES", 2**19):
+    with mock.patch("skl_svm.cluster.gram._FETCHED_BYTES", 2**22):
         tracemalloc.start()
         model = SoftMarginSVC(kernel=kernel, cache_size=10).fit(rows, y)
         peak = tracemalloc.get_traced_memory()[1]
@@ -269,6 +276,40 @@ def test_a_lost_worker_costs_time_and_not_the_fit(client, kernel, n_lost):
     assert np.all(certify(model, WIDE, THREE).converged)
 
 
+@contextmanager
+def cluster_in_this_process(**options):
+    """Its workers start at once, and need not load the compiled loops."""
+    with (
+        LocalCluster(processes=False, protocol="tcp", **LOCAL, **options) as cluster,
+        Client(cluster, direct_to_workers=True) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize(("delay", "has_threads"), [(0, True), (0.02, True), (0.3, False)])
+def test_a_worker_that_is_called_directly_may_be_closed(delay, has_threads):
+    with cluster_in_this_process() as client:
+        worker = client.cluster.workers[0]
+
+        def close():
+            if not has_threads:  # For a moment, a closing worker takes calls that it cannot start.
+                worker.executors["actor"].shutdown()
+            worker.loop.add_callback(worker.loop.call_later, delay, worker.close)
+
+        with in_round(2, close):
+            model = SoftMarginSVC().fit(spread(), Y)
+        assert len(client.nthreads()) == 1
+    assert certify(model, X, Y).converged
+
+
+def test_a_fit_keeps_the_scheduler_from_its_idle_timeout():
+    with cluster_in_this_process(scheduler_kwargs={"idle_timeout": "2s"}) as client:
+        with in_round(2, lambda: time.sleep(4)):
+            model = SoftMarginSVC().fit(spread(), Y)
+        assert client.cluster.scheduler.status == Status.running
+    assert model.certificate_.converged
+
+
 def test_blocks_that_come_back_with_other_values_end_the_fit(client):
     unseeded = spread().map_blocks(lambda rows: rows + np.random.default_rng().random() / 100)
     with in_round(2, lambda: kill(client, 1)), pytest.raises(RuntimeError, match="other values"):
@@ -279,10 +320,10 @@ def test_ctrl_c_keeps_the_last_model_and_frees_the_workers(client):
     model = SoftMarginSVC(verbose=True).fit(X[:50], Y[:50])
     support, awaited = model.support_, Shards._awaited
 
-    def interrupted(shards, reply, post):
+    def interrupted(shards, *arguments):
         if shards._binding is not None:  # The workers are at work on a call.
             signal.raise_signal(signal.SIGINT)
-        return awaited(shards, reply, post)
+        return awaited(shards, *arguments)
 
     with mock.patch.object(Shards, "_awaited", interrupted), pytest.raises(KeyboardInterrupt):
         model.fit(spread(), THREE)
@@ -357,8 +398,8 @@ def test_without_a_client_the_array_is_gathered():
 
 
 def test_rows_leave_their_worker_only_to_even_out_the_work():
-    hands = balanced([6, 0, 4, 2], [["a"], ["a"], ["a"], ["b"]], {"a": 1, "b": 2})
-    assert hands == {
+    pieces_of = balanced([6, 0, 4, 2], [["a"], ["a"], ["a"], ["b"]], {"a": 1, "b": 2})
+    assert pieces_of == {
         "a": [(0, slice(0, 4))],
         "b": [(0, slice(4, 6)), (2, slice(0, 4)), (3, slice(0, 2))],
     }
