@@ -23,7 +23,7 @@ _LABEL_TYPES: dict[str, tuple[type, Any]] = {
 def with_no_class(labels: NDArray[Any]) -> NDArray[Any]:
     """Return labels as a graph holds them, and after them that of a row that has no scores."""
     labels = np.array(labels.tolist()) if labels.dtype == object else labels
-    dtype, no_class = _LABEL_TYPES.get(labels.dtype.kind, (None, None))
+    dtype, no_class = _LABEL_TYPES.get(labels.dtype.kind, (None, ""))
     if dtype is None or (dtype is np.int64 and labels.max() > np.iinfo(dtype).max):
         raise ValueError(f"ONNX labels are text, bool, int64 or float64. These are {labels.dtype}.")
     while dtype is object and no_class in labels.tolist():

@@ -81,7 +81,7 @@ class Graph:
         size = math.prod(matrix.shape)
         count = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
         is_sparse = size > _SPARED_ENTRIES and 0 < count < _SPARSE_SHARE * size
-        return is_sparse and self.opset >= _SCATTER_ADDS
+        return bool(is_sparse) and self.opset >= _SCATTER_ADDS
 
     def by_row(self, function: Callable[["Tensor"], "Tensor"], rows: "Tensor") -> "Tensor":
         """Apply `function` to one row at a time, so that its memory does not grow with the rows."""

@@ -330,7 +330,8 @@ def test_columns_that_the_kernel_does_not_read_may_be_missing():
 
 def not_finite(rows):
     """Return a good row, and then that row with NaN or an infinity in one column, or in all."""
-    places = np.vstack([np.eye(rows.shape[1]), np.ones(rows.shape[1])])[[0, 1, -2, -1]] > 0
+    columns = np.arange(rows.shape[1])
+    places = np.array([columns == 0, columns == 1, columns == columns[-1], columns >= 0])
     bad = [np.where(places, value, rows[0]) for value in (np.nan, np.inf, -np.inf)]
     return np.vstack([rows[:1], *bad])
 
