@@ -3,18 +3,16 @@
 Whatever runs on a worker is defined inside its test, so that it travels by value.
 """
 
-import logging
 import os
 import signal
 from itertools import chain
-from unittest import mock
 
 import dask.array as da
 import joblib
 import numpy as np
 import pytest
 from dask_ml.wrappers import Incremental, ParallelPostFit
-from distributed import Client, LocalCluster, WorkerPlugin, get_worker
+from distributed import Client, WorkerPlugin, get_worker
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -28,23 +26,6 @@ from skl_svm.kernels import Gaussian, Linear
 X, y = make_circles(200, noise=0.2, factor=0.5, random_state=0)
 SPLITS = list(StratifiedKFold(4).split(X, y))
 KERNEL, CS, WIDTHS = Gaussian(1) + Linear(), [0.1, 1, 10], {"kernel__sigma": [0.3, 3]}
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    # Dask writes its thread limits into this process's environment, unless some are there.
-    environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
-    with (
-        mock.patch.dict(os.environ, environment, clear=True),
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-    ):
-        yield cluster
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 A fit is judged by `certify`, which works from the gathered rows, and against the local fit.
 """
 
-import logging
 import os
 import pickle
 import signal
@@ -19,7 +18,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, Status
+from distributed import Client, Status
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
@@ -41,27 +40,10 @@ X += [0, 5, 0, 100]
 UNSCALED = X * [1, 1e3, 1e-2, 1e4]
 WIDE = X @ RANDOM.normal(size=(4, 60)) + RANDOM.normal(size=(len(X), 60))  # Workers keep rows of K.
 UNEVEN = (3000, 1, 0, 2500, 1499), (3, 1)
-LOCAL = {
-    "n_workers": 2,
-    "threads_per_worker": 1,
-    "host": "127.0.0.1",
-    "dashboard_address": None,
-    "silence_logs": logging.CRITICAL,
-}
 
 
 def spread(rows=X):
     return da.from_array(rows, chunks=UNEVEN if rows.shape == X.shape else (1000, -1))
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    # Dask writes its thread limits into this process's environment.
-    with (
-        mock.patch.dict(os.environ),
-        LocalCluster(**LOCAL) as cluster,
-    ):
-        yield cluster
 
 
 @pytest.fixture
@@ -277,18 +259,18 @@ def test_a_lost_worker_costs_time_and_not_the_fit(client, kernel, n_lost):
 
 
 @contextmanager
-def cluster_in_this_process(**options):
+def in_this_process(new_cluster, **options):
     """Its workers start at once, and need not load the compiled loops."""
     with (
-        LocalCluster(processes=False, protocol="tcp", **LOCAL, **options) as cluster,
+        new_cluster(processes=False, protocol="tcp", **options) as cluster,
         Client(cluster, direct_to_workers=True) as client,
     ):
         yield client
 
 
 @pytest.mark.parametrize(("delay", "has_threads"), [(0, True), (0.02, True), (0.3, False)])
-def test_a_worker_that_is_called_directly_may_be_closed(delay, has_threads):
-    with cluster_in_this_process() as client:
+def test_a_worker_that_is_called_directly_may_be_closed(new_cluster, delay, has_threads):
+    with in_this_process(new_cluster) as client:
         worker = client.cluster.workers[0]
 
         def close():
@@ -302,8 +284,8 @@ def test_a_worker_that_is_called_directly_may_be_closed(delay, has_threads):
     assert certify(model, X, Y).converged
 
 
-def test_a_fit_keeps_the_scheduler_from_its_idle_timeout():
-    with cluster_in_this_process(scheduler_kwargs={"idle_timeout": "2s"}) as client:
+def test_a_fit_keeps_the_scheduler_from_its_idle_timeout(new_cluster):
+    with in_this_process(new_cluster, scheduler_kwargs={"idle_timeout": "2s"}) as client:
         with in_round(2, lambda: time.sleep(4)):
             model = SoftMarginSVC().fit(spread(), Y)
         assert client.cluster.scheduler.status == Status.running
