@@ -9,8 +9,7 @@ except ImportError as error:
 
 from skl_svm.plots.boundary import BoundaryDisplay
 from skl_svm.plots.hierarchy import HierarchyDisplay
-from skl_svm.plots.loss_curve import LossCurveDisplay
-from skl_svm.plots.losses import LossesDisplay
+from skl_svm.plots.losses import LossCurveDisplay, LossesDisplay
 from skl_svm.plots.margins import MarginsDisplay
 from skl_svm.plots.novelty import NoveltyDisplay
 from skl_svm.plots.search import SearchDisplay

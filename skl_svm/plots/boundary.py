@@ -1,6 +1,7 @@
 """The decision boundary, the margins, and the rows by the part that they play."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -26,7 +27,8 @@ _ARROW: dict[str, Any] = {"ls": "", "marker": r"$\rightarrow$", "ms": 14, "color
 _LEAST_ROOM, _NAME_ASPECT = 0.025, 1.5
 
 
-class BoundaryDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoundaryDisplay(style.Display):
     """Each class's region, the margins, and the support vectors marked by role.
 
     With two classes the dashed lines are f(x) = ±1. With more, they are where a class's least
@@ -72,31 +74,22 @@ class BoundaryDisplay:
     ('column 2', [0, 1, 2])
     """
 
-    def __init__(
-        self,
-        *,
-        xx0: Floats,
-        xx1: Floats,
-        winner: Indices,
-        lead: Floats,
-        margin: Floats,
-        points: Floats,
-        codes: Indices,
-        roles: NDArray[np.str_],
-        classes: NDArray[Any],
-        xlabel: str = "",
-        ylabel: str = "",
-        title: str = "",
-        slack: Floats | None = None,
-        line: Line | None = None,
-        show_w: bool = False,
-        is_linear: bool = False,
-    ) -> None:
-        self.xx0, self.xx1 = xx0, xx1
-        self.winner, self.lead, self.margin = winner, lead, margin
-        self.points, self.codes, self.roles, self.classes = points, codes, roles, classes
-        self.xlabel, self.ylabel, self.title = xlabel, ylabel, title
-        self.slack, self.line, self.show_w, self.is_linear = slack, line, show_w, is_linear
+    xx0: Floats
+    xx1: Floats
+    winner: Indices
+    lead: Floats
+    margin: Floats
+    points: Floats
+    codes: Indices
+    roles: NDArray[np.str_]
+    classes: NDArray[Any]
+    xlabel: str = ""
+    ylabel: str = ""
+    title: str = ""
+    slack: Floats | None = None
+    line: Line | None = None
+    show_w: bool = False
+    is_linear: bool = False
 
     @classmethod
     def from_estimator(
@@ -138,7 +131,7 @@ class BoundaryDisplay:
         BoundaryDisplay
         """
         found = Unwrapped.of(estimator)
-        model, rows, plane = found.model, found.rows(X), Slice.through(found, X, features)
+        model, rows, plane = found.model, found.rows(X), Slice(found, X, features)
         _, codes = checked_rows_and_codes(model, rows, y)
         if show_slacks and len(plane.names) > 2:
             raise ValueError("show_slacks needs X to have two columns: rows lie off a slice.")
@@ -146,8 +139,8 @@ class BoundaryDisplay:
         if show_w and len(lines) != 1:
             raise ValueError("show_w needs two classes, and a model that is linear with w ≠ 0.")
         xx0, xx1 = plane.grid(grid_resolution, is_square=bool(lines))
-        winner, lead, margin = plane.evaluate(partial(_standing, model), xx0, xx1)
-        standing = margins(model, rows, y)
+        winner, lead, margin = plane.evaluate(partial(_winner_lead_and_margin, model), xx0, xx1)
+        table = margins(model, rows, y)
         return cls(
             xx0=xx0,
             xx1=xx1,
@@ -156,21 +149,18 @@ class BoundaryDisplay:
             margin=margin,
             points=plane.points,
             codes=codes,
-            roles=standing.role,
+            roles=table.role,
             classes=model.classes_,
-            xlabel=plane.labels[0],
-            ylabel=plane.labels[1],
-            title=plane.title,
-            slack=standing.slack if show_slacks else None,
+            slack=table.slack if show_slacks else None,
             line=lines[0] if len(lines) == 1 else None,
             show_w=show_w,
             is_linear=bool(lines),
+            **plane.labels,
         ).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure, and return this display."""
-        self.ax_ = ax = style.axes(ax, 7.4, 4.8)
-        self.figure_ = ax.figure
+        ax = self._open(ax, 7.4, 4.8)
         self._draw_regions()
         if len(self.classes) > 2:
             self._name_regions()
@@ -249,7 +239,7 @@ class BoundaryDisplay:
         ]
 
 
-def _standing(model: BaseSVC, X: Any) -> Floats:
+def _winner_lead_and_margin(model: BaseSVC, X: Any) -> Floats:
     """Return three rows: each point's predicted class, that class's lead, and its margin."""
     winner = np.searchsorted(model.classes_, model.predict(X))
     margin = margins(model, X, model.classes_[winner]).functional

@@ -7,12 +7,14 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from skl_svm._runtime.arrays import Floats
 from skl_svm.inspection.unwrapped import Unwrapped
 from skl_svm.model.schemes import Tree
 from skl_svm.plots import style
 
 
-class HierarchyDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class HierarchyDisplay(style.Display):
     """The tree that a row follows from left to right, with a machine at each fork.
 
     Parameters
@@ -40,8 +42,8 @@ class HierarchyDisplay:
     2 vectors
     """
 
-    def __init__(self, *, hierarchy: Tree, notes: Sequence[str] = ()) -> None:
-        self.hierarchy, self.notes = hierarchy, notes
+    hierarchy: Tree
+    notes: Sequence[str] = ()
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
@@ -71,23 +73,18 @@ class HierarchyDisplay:
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure, and return this display."""
         leaves: list[Any] = []
-        root = _placed(self.hierarchy, leaves)
-        self.ax_ = ax = style.axes(ax, max(4, 1.8 - root.x), 0.9 + 0.5 * len(leaves))
-        self.figure_ = ax.figure
-        forks = root.forks()
-        self.lines_ = []
-        for fork in forks:
-            first, second = fork.branches
-            xs, ys = [first.x, fork.x, fork.x, second.x], [first.y, first.y, second.y, second.y]
-            self.lines_ += ax.plot(xs, ys, color="0.3", linewidth=1.2)
+        forks: list[Floats] = []
+        root_x, _ = _place(self.hierarchy, leaves, forks)
+        ax = self._open(ax, max(4, 1.8 - root_x), 0.9 + 0.5 * len(leaves))
+        self.lines_ = [ax.plot(*corners.T, color="0.3", linewidth=1.2)[0] for corners in forks]
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": style.color(0)}
+        spots = [corners[1:3].mean(axis=0) for corners in forks]
+        look: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "bbox": box}
         self.texts_ = [
-            ax.text(
-                fork.x, fork.y, note, ha="center", va="center", size=8, bbox=box, **style.AS_TYPED
-            )
-            for fork, note in zip(forks, self.notes, strict=False)
+            ax.text(x, y, note, **look, **style.AS_TYPED)
+            for (x, y), note in zip(spots, self.notes, strict=False)
         ]
-        ax.set(xlim=(root.x - 0.6, 0), ylim=(len(leaves) - 0.5, -0.5), xticks=[], frame_on=False)
+        ax.set(xlim=(root_x - 0.6, 0), ylim=(len(leaves) - 0.5, -0.5), xticks=[], frame_on=False)
         ax.yaxis.tick_right()
         ax.set_yticks(range(len(leaves)), map(str, leaves), **style.AS_TYPED)
         ax.tick_params(axis="y", length=0)
@@ -95,23 +92,16 @@ class HierarchyDisplay:
         return self
 
 
-@dataclass(frozen=True)
-class _Node:
-    """Leaves stand at x = 0, and a fork one step to the left of its branches."""
+def _place(tree: Tree, leaves: list[Any], forks: list[Floats]) -> tuple[float, float]:
+    """Return where a tree's root stands. Add its leaves, and the four corners of each fork.
 
-    x: float
-    y: float
-    branches: tuple["_Node", ...] = ()
-
-    def forks(self) -> list["_Node"]:
-        below = [fork for branch in self.branches for fork in branch.forks()]
-        return [self, *below] if self.branches else []
-
-
-def _placed(tree: Tree, leaves: list[Any]) -> _Node:
-    """Lay out `tree` below the `leaves` so far, and add its own to them."""
+    Leaves stand at x = 0, below those so far, and a fork one step to the left of its branches.
+    """
     if not isinstance(tree, tuple | list):
         leaves.append(tree)
-        return _Node(0, len(leaves) - 1)
-    first, second = (_placed(branch, leaves) for branch in tree)
-    return _Node(min(first.x, second.x) - 1, (first.y + second.y) / 2, (first, second))
+        return 0, len(leaves) - 1
+    before_its_branches = len(forks)
+    (x0, y0), (x1, y1) = (_place(branch, leaves, forks) for branch in tree)
+    x = min(x0, x1) - 1
+    forks.insert(before_its_branches, np.array([(x0, y0), (x, y0), (x, y1), (x1, y1)]))
+    return x, (y0 + y1) / 2

@@ -1,6 +1,7 @@
 """The distribution of the rows' margins, class by class."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,8 @@ _FILLS = {
 }
 
 
-class MarginsDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class MarginsDisplay(style.Display):
     """A histogram of functional margins for each class, stacked by role.
 
     Make one with `from_estimator`.
@@ -53,17 +55,11 @@ class MarginsDisplay:
     array([2., 1., 1., 2.])
     """
 
-    def __init__(
-        self,
-        *,
-        functional: Floats,
-        roles: NDArray[np.str_],
-        codes: Indices,
-        classes: NDArray[Any],
-        width: float | None = None,
-    ) -> None:
-        self.functional, self.roles, self.codes = functional, roles, codes
-        self.classes, self.width = classes, width
+    functional: Floats
+    roles: NDArray[np.str_]
+    codes: Indices
+    classes: NDArray[Any]
+    width: float | None = None
 
     @classmethod
     def from_estimator(
@@ -94,15 +90,15 @@ class MarginsDisplay:
         found = Unwrapped.of(estimator)
         model, rows = found.model, found.rows(X)
         _, codes = checked_rows_and_codes(model, rows, y)
-        standing = margins(model, rows, y, machine=machine)
-        kept = ~np.isnan(standing.functional)
+        table = margins(model, rows, y, machine=machine)
+        kept = ~np.isnan(table.functional)
         if not kept.any():
             raise ValueError("No class in y takes part in the chosen machine.")
         widths = np.atleast_1d(model.margin_)
         is_one_machine = widths.ndim == 1 and (len(widths) == 1 or machine is not None)
         return cls(
-            functional=standing.functional[kept],
-            roles=standing.role[kept],
+            functional=table.functional[kept],
+            roles=table.role[kept],
             codes=codes[kept],
             classes=model.classes_,
             width=float(widths[machine or 0]) if is_one_machine else None,
@@ -111,8 +107,7 @@ class MarginsDisplay:
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure, and return this display."""
         present = np.unique(self.codes)
-        self.ax_ = ax = style.axes(ax, 7.4, max(3.4, 1.2 + 0.4 * len(present)))
-        self.figure_ = ax.figure
+        ax = self._open(ax, 7.4, max(3.4, 1.2 + 0.4 * len(present)))
         floors = np.arange(len(present))[::-1]
         self._draw_bars(present, floors)
         ax.set_yticks(floors + _TALLEST / 2, map(str, self.classes[present]), **style.AS_TYPED)

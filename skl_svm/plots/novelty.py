@@ -1,6 +1,7 @@
 """A novelty detector's region, and the rows by the part that they play."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +23,8 @@ _PADDING = 0.22
 _LEVEL: dict[str, Any] = {"color": "0.72", "linewidth": 0.6, "linestyle": "solid"}
 
 
-class NoveltyDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class NoveltyDisplay(style.Display):
     """The region that a detector accepts, its boundary, and the support vectors marked by role.
 
     Make one with `from_estimator`.
@@ -55,22 +57,15 @@ class NoveltyDisplay:
     array([-1.,  1.])
     """
 
-    def __init__(
-        self,
-        *,
-        xx0: Floats,
-        xx1: Floats,
-        scores: Floats,
-        points: Floats,
-        roles: NDArray[np.str_],
-        is_round: bool = False,
-        xlabel: str = "",
-        ylabel: str = "",
-        title: str = "",
-    ) -> None:
-        self.xx0, self.xx1, self.scores = xx0, xx1, scores
-        self.points, self.roles, self.is_round = points, roles, is_round
-        self.xlabel, self.ylabel, self.title = xlabel, ylabel, title
+    xx0: Floats
+    xx1: Floats
+    scores: Floats
+    points: Floats
+    roles: NDArray[np.str_]
+    is_round: bool = False
+    xlabel: str = ""
+    ylabel: str = ""
+    title: str = ""
 
     @classmethod
     def from_estimator(
@@ -101,7 +96,7 @@ class NoveltyDisplay:
         NoveltyDisplay
         """
         found = Unwrapped.of(estimator, BaseDetector)
-        model, plane = found.model, Slice.through(found, X, features)
+        model, plane = found.model, Slice(found, X, features)
         roles = margins(estimator, X).role
         is_plain_ball = isinstance(model, SVDD) and not found.steps
         is_round = is_plain_ball and model._model.expansion.is_linear
@@ -113,15 +108,12 @@ class NoveltyDisplay:
             points=plane.points,
             roles=roles,
             is_round=is_round,
-            xlabel=plane.labels[0],
-            ylabel=plane.labels[1],
-            title=plane.title,
+            **plane.labels,
         ).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure, and return this display."""
-        self.ax_ = ax = style.axes(ax, 7.4, 4.8)
-        self.figure_ = ax.figure
+        ax = self._open(ax, 7.4, 4.8)
         surface, color = (ax, self.xx0, self.xx1, self.scores), style.color(0)
         levels = np.asarray(MaxNLocator(5).tick_values(min(self.scores.min(), 0), 0))
         style.shade(*surface, color)

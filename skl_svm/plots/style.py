@@ -31,6 +31,19 @@ _DASHES = ("solid", "dashed", "dashdot", "dotted")
 _LEGEND_ROWS = 22
 
 
+class Display:
+    """As in scikit-learn, a display holds figures, and `plot` adds the axes and the artists."""
+
+    def _open(self, ax: Axes | None, width: float = 6.4, height: float = 4.4) -> Axes:
+        """Take `ax`, or the axes of a new figure of this many inches."""
+        if ax is None:
+            import matplotlib.pyplot as plt  # Whoever brings axes may be avoiding its global state.
+
+            _, ax = plt.subplots(figsize=(width, height), layout="constrained")
+        self.ax_, self.figure_ = ax, ax.figure
+        return ax
+
+
 def color(index: int) -> Any:
     """Return the colour of a class or a curve."""
     return _COLORS[index % len(_COLORS)]
@@ -90,15 +103,6 @@ def label(ax: Axes, xlabel: str, ylabel: str, title: str) -> None:
     ax.set_ylabel(ylabel, **AS_TYPED)
     if title:
         ax.set_title(title, **AS_TYPED)
-
-
-def axes(ax: Axes | None, width: float = 6.4, height: float = 4.4) -> Axes:
-    """Return `ax`, or the axes of a new figure of this many inches."""
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt  # Whoever brings axes may be avoiding pyplot's global state.
-
-    return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
 def legend(ax: Axes, handles: Sequence[Artist], *, beside: bool = False) -> Legend:

@@ -1,5 +1,6 @@
 """A regressor's tube, and the rows by the part that they play."""
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -17,7 +18,8 @@ from skl_svm.plots.geometry import draw_slacks
 from skl_svm.plots.slice import Slice
 
 
-class TubeDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class TubeDisplay(style.Display):
     """The function f, the tube f ± ε, and the support vectors marked by role.
 
     Make one with `from_estimator`.
@@ -54,22 +56,15 @@ class TubeDisplay:
     array([0., 4.])
     """
 
-    def __init__(
-        self,
-        *,
-        grid: Floats,
-        curve: Floats,
-        epsilon: float,
-        points: Floats,
-        roles: NDArray[np.str_],
-        residual: Floats | None = None,
-        xlabel: str = "",
-        ylabel: str = "",
-        title: str = "",
-    ) -> None:
-        self.grid, self.curve, self.epsilon = grid, curve, epsilon
-        self.points, self.roles, self.residual = points, roles, residual
-        self.xlabel, self.ylabel, self.title = xlabel, ylabel, title
+    grid: Floats
+    curve: Floats
+    epsilon: float
+    points: Floats
+    roles: NDArray[np.str_]
+    residual: Floats | None = None
+    xlabel: str = ""
+    ylabel: str = ""
+    title: str = ""
 
     @classmethod
     def from_estimator(
@@ -107,34 +102,32 @@ class TubeDisplay:
         """
         found = Unwrapped.of(estimator, BaseSVR)
         model, ylabel = found.model, str(getattr(y, "name", None) or "y")
-        standing = margins(estimator, X, y)
-        y = checked_numbers("y", y, len(standing.role))
+        table = margins(estimator, X, y)
+        y = checked_numbers("y", y, len(table.role))
         if feature is None and not _is_one_number(X):
-            across, xlabel, title = y - standing["residual"], "Prediction, f(x)", ""
+            across, labels = y - table["residual"], {"xlabel": "Prediction, f(x)"}
             grid = curve = np.array([min(across.min(), y.min()), max(across.max(), y.max())])
         else:
-            line = Slice.through(found, X, [feature or 0], n_shown=1)
+            line = Slice(found, X, [feature or 0], n_shown=1)
             if show_slacks and len(line.names) > 1:
                 raise ValueError("show_slacks needs feature=None here: rows lie off a slice.")
             (grid,) = line.grid(grid_resolution)
             curve = line.evaluate(model.predict, grid)
-            across, xlabel, title = line.points[:, 0], line.labels[0], line.title
+            across, labels = line.points[:, 0], line.labels
         return cls(
             grid=grid,
             curve=curve,
             epsilon=model._model.epsilon,
             points=np.column_stack([across, y]),
-            roles=standing.role,
-            residual=standing["residual"] if show_slacks else None,
-            xlabel=xlabel,
+            roles=table.role,
+            residual=table["residual"] if show_slacks else None,
             ylabel=ylabel,
-            title=title,
+            **labels,
         ).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure, and return this display."""
-        self.ax_ = ax = style.axes(ax, 8.4, 4.4)
-        self.figure_ = ax.figure
+        ax = self._open(ax, 8.4, 4.4)
         edges, name = np.add.outer([-self.epsilon, self.epsilon], self.curve), f"{self.epsilon:.3g}"
         ax.fill_between(self.grid, *edges, color=style.color(0), alpha=style.REGION_OPACITY, lw=0)
         (self.line_,) = ax.plot(self.grid, self.curve, label="f(x)", **style.BOUNDARY)

@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 
 from skl_svm import SVC, SVRCV, HardMarginSVC, NuSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
 from skl_svm.inspection import Role
-from skl_svm.kernels import ChiSquared, Gaussian
+from skl_svm.kernels import ChiSquared, Gaussian, Laplacian
 from skl_svm.plots import (
     BoundaryDisplay,
     HierarchyDisplay,
@@ -210,9 +210,8 @@ def test_three_linear_classes_have_equal_axes_but_no_one_w():
 def test_the_heat_map_of_a_regression_is_the_best_over_epsilon():
     X = np.linspace(0, 3, 20)[np.random.default_rng(0).permutation(20), np.newaxis]
     search = SVRCV(cv=2).fit(X, np.sin(X[:, 0]))
-    display, results = SearchDisplay.from_estimator(search), pd.DataFrame(search.cv_results_)
-    best = results.pivot_table("mean_test_score", "param_C", "param_sigma", aggfunc="max")
-    assert_allclose(display.scores_, best)
+    display = SearchDisplay.from_estimator(search)
+    assert_allclose(display.scores_, best_over_the_rest(search, "C", "sigma"))
     assert display.ax_.get_title() == "Best over epsilon"
     assert SearchDisplay.from_estimator(search, x="epsilon").scores_.shape == (6, 3)
 
@@ -312,6 +311,44 @@ def test_our_own_search_has_the_pictures_of_a_grid_search():
     assert (display.ax_.get_xlabel(), display.ax_.get_ylabel()) == ("kernel__sigma", "C")
     best = peer.estimator.set_params(**ours.best_params_).fit(X, y)
     assert_allclose(boundary(ours, X, y).margin, boundary(best, X, y).margin, atol=1e-6)
+
+
+def best_over_the_rest(search, up, across):
+    results = pd.DataFrame(search.cv_results_)
+    return results.pivot_table("mean_test_score", f"param_{up}", f"param_{across}", aggfunc="max")
+
+
+def test_a_search_that_left_its_first_grid_has_grey_cells():
+    *columns, noise = np.random.default_rng(0).uniform(-1, 1, (3, 30))
+    y = columns[0] + columns[1] ** 2 + 0.03 * noise
+    search = SVRCV(epsilons=[0], cv=2).fit(np.column_stack(columns), y)
+    display, best = SearchDisplay.from_estimator(search), best_over_the_rest(search, "C", "sigma")
+    assert best.size > len(search.cv_results_["params"])
+    assert_allclose(display.scores_, best)
+    assert len(display.ax_.texts) == best.count().sum()
+    assert "failed" not in texts(display.ax_.texts)
+    column, row = np.add(display.ax_.patches[0].get_xy(), 0.5).astype(int)
+    assert (best.index[row], best.columns[column]) == (search.C_, search.sigma_)
+
+
+def test_the_width_of_a_kernel_object_goes_across():
+    X, y = make_blobs(30, centers=2, cluster_std=2, random_state=0)
+    search = SoftMarginSVCCV(kernel=Gaussian(), cv=2).fit(X, y)
+    display = SearchDisplay.from_estimator(search)
+    assert_allclose(display.scores_, best_over_the_rest(search, "C", "kernel__sigma"))
+    assert (display.ax_.get_xlabel(), display.ax_.get_title()) == ("kernel__sigma", "")
+
+
+@pytest.mark.parametrize("Cs", [None, [1]], ids=str)
+def test_the_widths_of_a_sum_share_an_axis(Cs):
+    X, y = make_blobs(30, centers=2, cluster_std=2, random_state=0)
+    search = SoftMarginSVCCV(Cs, kernel=Gaussian().on(0) + Laplacian().on(1), cv=2).fit(X, y)
+    first, second = (name for name in search.cv_results_["params"][0] if name != "C")
+    display = SearchDisplay.from_estimator(search, y="C")
+    assert_allclose(display.scores_, best_over_the_rest(search, "C", first))
+    assert display.ax_.get_xlabel() == f"{first}\nand with it {second}"
+    assert display.ax_.get_title() == ""
+    assert SearchDisplay.from_estimator(search).scores_.size == display.scores_.size
 
 
 @pytest.mark.parametrize("form", [dict, pd.DataFrame])
