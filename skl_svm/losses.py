@@ -122,6 +122,6 @@ def multiclass_hinge(scores: ArrayLike, labels: ArrayLike, delta: float = 1.0) -
     if not 0 <= delta < np.inf:
         raise ValueError(f"delta must be a finite number of at least 0, not {delta!r}.")
     true_column = y[..., np.newaxis]
-    shortfalls = np.maximum(z - np.take_along_axis(z, true_column, axis=-1) + delta, 0)
-    np.put_along_axis(shortfalls, true_column, 0, axis=-1)
-    return shortfalls.sum(axis=-1)
+    violations = np.maximum(z - np.take_along_axis(z, true_column, axis=-1) + delta, 0)
+    np.put_along_axis(violations, true_column, 0, axis=-1)
+    return violations.sum(axis=-1)

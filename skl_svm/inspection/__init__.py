@@ -1,6 +1,5 @@
 """Where each row stands against a fitted model's margin, tube or region."""
 
-from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -75,12 +74,12 @@ def _class_margins(model: BaseSVC, X: Any, y: Any, machine: int | None) -> Margi
     functional, machine_of = np.full(len(codes), np.nan), np.full(len(codes), machine or 0)
     geometric = functional.copy()
     for code in np.unique(codes):
-        rows, contests = np.flatnonzero(codes == code), _Contests.of(model, code, machine)
-        if len(contests.machines):
-            found = contests.margins(model, X[rows])
+        rows = np.flatnonzero(codes == code)
+        machines, found, widths = _of_one_class(model, X[rows], code, machine)
+        if len(machines):
             closest = found.argmin(axis=1)
-            functional[rows], machine_of[rows] = found.min(axis=1), contests.machines[closest]
-            geometric[rows] = functional[rows] * contests.widths[closest]
+            functional[rows], machine_of[rows] = found.min(axis=1), machines[closest]
+            geometric[rows] = functional[rows] * widths[closest]
 
     if model._model.expansion.finds_vectors_in(X):
         alpha = np.where(np.isnan(functional), np.nan, _alphas(model, machine_of))
@@ -96,71 +95,47 @@ def _class_margins(model: BaseSVC, X: Any, y: Any, machine: int | None) -> Margi
     return Margins(functional, geometric, hinge(functional), role, machine_of, alpha)
 
 
-@dataclass(frozen=True)
-class _Contests:
-    """The machines in which the rows of one class have a margin."""
+def _of_one_class(
+    model: BaseSVC, X: Rows, code: int, only: int | None
+) -> tuple[Indices, Floats, Floats]:
+    """Return the machines where rows of this class have a margin, those margins, and each 1/‖w‖."""
+    sides, widths = model._model.classes.coding[:, code], np.atleast_1d(model.margin_)
+    is_joint, own = model.multiclass_ == "joint", sides.argmax()
+    machines = np.flatnonzero(sides < 0 if is_joint else sides)
+    machines = machines if only is None else machines[machines == only]
 
-    machines: Indices
-    signs: Floats
-    widths: Floats
-    """1/‖w‖"""
-    own: int | None = None
-    """In a joint model, the machine whose score each margin adds."""
+    def signed(scores: Floats, error: Floats | float) -> Floats:
+        if is_joint:
+            return (scores[own] - scores[machines]).T
+        return sides[machines] * scores[machines].T
 
-    @classmethod
-    def of(cls, model: BaseSVC, code: int, only: int | None) -> "_Contests":
-        sides, widths, own = (
-            model._model.classes.coding[:, code],
-            np.atleast_1d(model.margin_),
-            None,
-        )
-        if model.multiclass_ == "joint":
-            own = int(sides.argmax())
-            sides, widths = sides.clip(max=0), widths[own]
-        machines = np.flatnonzero(sides)
-        machines = machines if only is None else machines[machines == only]
-        return cls(machines, sides[machines], widths[machines], own)
-
-    def margins(self, model: BaseSVC, X: Rows) -> Floats:
-        """Return a column of functional margins for each machine."""
-
-        def signed(scores: Floats, error: Floats | float) -> Floats:
-            found = self.signs * scores[self.machines].T
-            return found if self.own is None else found + scores[self.own, :, np.newaxis]
-
-        return model._model.expansion.decode(X, signed)
+    found = model._model.expansion.decode(X, signed) if len(machines) else np.empty((0, 0))
+    return machines, found, widths[own, machines] if is_joint else widths[machines]
 
 
 def _tube_margins(model: BaseSVR, X: Any, y: Any) -> TubeMargins:
     """A row's margin is the room that it leaves in the tube."""
-    X, tube = model._new_rows(X), model._model
-    y = checked_responses(y, None, X.shape[0]).y
-    residual = y - tube.scores(X)
-    epsilon = cast(float, tube.epsilon)
+    X, fitted = model._new_rows(X), model._model
+    y, epsilon = checked_responses(y, None, X.shape[0]).y, cast(float, fitted.epsilon)
+    residual = y - fitted.scores(X)
     room = epsilon - np.abs(residual)
-    tol = model.tol * spread_of(y, np.ones(len(y))) if np.ptp(y) else model.tol * epsilon
-    found = _against_edge(model, X, room, room * tube.report.margins[0], (-tol, tol))
-    return TubeMargins(**vars(found), residual=residual)
+    tol = model.tol * (spread_of(y, np.ones(len(y))) if np.ptp(y) else epsilon)
+    found = _against_edge(model, X, room, room * fitted.report.margins[0], (-tol, tol))
+    return TubeMargins(**found, residual=residual)
 
 
 def _region_margins(model: BaseDetector, X: Any) -> Margins:
     """A row's margin is its score. The edge lies wholly inside, as it does for `predict`."""
-    X, region = model._new_rows(X), model._model
-    total = region.expansion.coefficients.sum()
-    tol = model.tol * model._model.expansion.unit
-    if region.ball is None:
-        scores = region.scores(X)
-        return _against_edge(model, X, scores, scores * _plane_width(model), (0, tol))
-    is_gram = isinstance(model.kernel_, str) and model._model.expansion.finds_vectors_in(X)
-    scores = region.scores(X, X.diagonal() if is_gram and region.ball.diagonal is None else None)
-    distances = np.sqrt(np.maximum(region.ball.radius**2 - scores, 0))
-    return _against_edge(model, X, scores, region.ball.radius - distances, (0, 2 * tol / total))
-
-
-def _plane_width(model: Any) -> float:
-    """Return 1/‖w‖. The dual objective of the one-class machine is −½‖w‖²."""
-    squared_norm = -2 * float(model._model.report.proofs["dual"][0])
-    return squared_norm**-0.5 if squared_norm > 0 else np.inf
+    X, fitted = model._new_rows(X), model._model
+    ball, expansion, tol = fitted.ball, fitted.expansion, model.tol * fitted.expansion.unit
+    if ball is None:
+        scores, squared_norm = fitted.scores(X), -2 * float(fitted.report.proofs["dual"][0])
+        width = squared_norm**-0.5 if squared_norm > 0 else np.inf  # The dual is −½‖w‖².
+        return _against_edge(model, X, scores, scores * width, (0, tol))
+    is_gram = isinstance(model.kernel_, str) and expansion.finds_vectors_in(X)
+    scores = fitted.scores(X, X.diagonal() if is_gram and ball.diagonal is None else None)
+    depths = ball.radius - np.sqrt(np.maximum(ball.radius**2 - scores, 0))
+    return _against_edge(model, X, scores, depths, (0, 2 * tol / expansion.coefficients.sum()))
 
 
 def _against_edge(

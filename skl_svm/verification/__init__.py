@@ -2,11 +2,11 @@
 
 Nothing here uses a Gram, a tiling, a solver or a fit's origin. `statements` says again what each
 machine's problem is, `plain` checks that the scores are those of the dual coefficients, and
-`judged` has the one formula for the gap and the violation.
+`_judged` has the one formula for the gap and the violation.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,9 @@ from skl_svm.verification.statements import Statement
 
 Part = tuple[Indices, slice, Statement]
 """A problem's rows, its machines and its statement."""
+
+# A variable within this share of its bound is on it, and so with an equality and its terms.
+_FEASIBILITY = 1e-9
 
 
 @default_errstate
@@ -74,43 +77,42 @@ def certify(
         weights = weights * model.class_weight_[codes]
         parts = _classifier_parts(model, X, codes, weights)
     else:
-        parts = iter([_single_part(model, given, y, weights, kernel)])
+        parts = [_single_part(model, given, y, weights, kernel)]
 
     is_plain = kernel.is_linear and not is_ball
     coef = model._model.expansion.linear_weights() if is_plain else None
     proofs = []
     for rows, machines, statement in parts:
         w = None if coef is None else dense(coef[machines]).T
-        comparison = kernel.compare(
-            rows, statement.coefficients, statement.scores, statement.sum, w
-        )
-        proofs.append(judged(statement, comparison, model.tol))
+        proofs.append(_judged(statement, kernel.compare(rows, statement, w), model.tol))
     is_definite = kernel.looks_definite(np.flatnonzero(weights))
     is_whole = weights[model.support_].all()  # A row without weight may have no coefficient.
     return worst_of(proofs if is_definite and is_whole else [*map(without_duality, proofs)])
 
 
-def _classifier_parts(model: Any, X: Rows, codes: Indices, weights: Floats) -> Iterator[Part]:
+def _classifier_parts(model: Any, X: Rows, codes: Indices, weights: Floats) -> Iterable[Part]:
     settings, coding = model._settings(), model._model.classes.coding
     members = [np.flatnonzero((codes == c) & (weights > 0)) for c in range(coding.shape[1])]
     if model.multiclass_ == "joint":
         rows, present = np.flatnonzero(weights), np.flatnonzero(coding.any(axis=0))
         B, z = _coefficients(model, slice(None), rows), _scores(model, X[rows], slice(None))
         own, limits = present.searchsorted(codes[rows]), settings.C * weights[rows]
-        yield rows, slice(None), statements.joint_margin(B, z, own, limits)
+        yield rows, slice(None), statements.weston_watkins(B, z, own, limits)
         return
 
     # A class's rows need only the scores of the machines that it takes part in.
-    contests = [np.flatnonzero(sides) for sides in coding.T]
-    scores = [_scores(model, X[rows], used) for rows, used in zip(members, contests, strict=True)]
+    machines_of = [np.flatnonzero(sides) for sides in coding.T]
+    scores = [
+        _scores(model, X[rows], used) for rows, used in zip(members, machines_of, strict=True)
+    ]
     if settings.nu is None:
-        state = partial(statements.margin, C=settings.C)
+        state = partial(statements.svc, C=settings.C)
     else:
-        state = partial(statements.nu_margin, nu=settings.nu)
+        state = partial(statements.nu_svc, nu=settings.nu)
     for m, sides in enumerate(coding):
         classes, machine = np.flatnonzero(sides), slice(m, m + 1)
         rows = np.concatenate([members[c] for c in classes])
-        f = np.concatenate([scores[c][:, contests[c].searchsorted(m)] for c in classes])
+        f = np.concatenate([scores[c][:, machines_of[c].searchsorted(m)] for c in classes])
         beta = _coefficients(model, machine, rows)[:, 0]
         yield rows, machine, state(beta, f, sides[codes[rows]].astype(float), weights[rows])
 
@@ -123,16 +125,16 @@ def _single_part(model: Any, X: Any, y: Any, weights: Floats, kernel: PlainKerne
         f, y = model.predict(X)[rows], checked_numbers("y", y, len(weights))[rows]
         if settings.nu is not None:
             numbers = settings.C, settings.nu, model.epsilon_
-            return rows, machine, statements.nu_tube(beta, f, y, s, *numbers)
+            return rows, machine, statements.nu_svr(beta, f, y, s, *numbers)
         # An infinite C was solved as a finite one that no row reaches.
         C = settings.C if np.isfinite(settings.C) else model._model.report.C
-        return rows, machine, statements.tube(beta, f, y, s, C, settings.epsilon)
+        return rows, machine, statements.svr(beta, f, y, s, C, settings.epsilon)
     if settings.machine == "one_class":
         f = model.decision_function(X)[rows]
-        return rows, machine, statements.plane(beta, f, s, settings.nu, unit)
+        return rows, machine, statements.one_class(beta, f, s, settings.nu, unit)
     diagonal = kernel.diagonal(np.arange(len(weights)))
     f = model.decision_function(X, diagonal if isinstance(model.kernel_, str) else None)
-    return rows, machine, statements.ball(beta, f[rows], diagonal[rows], s, settings.nu, unit)
+    return rows, machine, statements.svdd(beta, f[rows], diagonal[rows], s, settings.nu, unit)
 
 
 def _scores(model: Any, X: Rows, machines: Indices | slice) -> Floats:
@@ -151,11 +153,7 @@ def _coefficients(model: Any, machines: slice, rows: Indices) -> Floats:
     return beta[rows]
 
 
-# A variable within this share of its bound is on it, and so with an equality and its terms.
-_FEASIBILITY = 1e-9
-
-
-def judged(problem: Statement, found: Comparison, tol: float) -> Certificate:
+def _judged(problem: Statement, found: Comparison, tol: float) -> Certificate:
     """Return the certificate of variables a with residuals r, whose scores come from weights w.
 
     dual = tᵀa − ½‖Σβφ‖²,  gap = Σ max(upper · r, lower · r) − aᵀr + ½‖w − Σβφ‖²

@@ -16,6 +16,7 @@ from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, Rows
 from skl_svm.kernels import Bilinear, Kernel, Linear, Polynomial, Scaled, Shifted, Sum
 from skl_svm.kernels.mercer import JUDGED_ROWS, is_semidefinite_when_centred
 from skl_svm.kernels.plain import DIAGONAL_SIDE
+from skl_svm.verification.statements import Statement
 
 # A plain kernel value is taken to be off by this many roundings of √(k(x, x) k(z, z)).
 _ROUNDINGS = 16
@@ -62,7 +63,7 @@ class PlainKernel:
         if not self._has_linear_term:
             return diagonal
         Z = self._centred[rows]
-        return diagonal + (Z * (Z @ self._A if np.ndim(self._A) else Z * self._A)).sum(axis=1)
+        return diagonal + (Z * self._times_A(Z)).sum(axis=1)
 
     def looks_definite(self, rows: Indices) -> bool:
         """Tell whether the kernel is positive semidefinite, as far as some of these rows show."""
@@ -72,14 +73,13 @@ class PlainKernel:
         K = self._other_values(rows, rows)
         if self._has_linear_term:
             Z = self._centred[rows]
-            K = K + dense((Z @ self._A if np.ndim(self._A) else Z * self._A) @ Z.T)
+            K = K + dense(self._times_A(Z) @ Z.T)
         return is_semidefinite_when_centred(K)
 
-    def compare(
-        self, rows: Indices, beta: Floats, scores: Floats, total: float, w: Floats | None
-    ) -> Comparison:
-        """Compare the scores of these rows with Kβ, given Σβ. A linear model also gives its w."""
-        B, F = beta.reshape(len(rows), -1), scores.reshape(len(rows), -1)
+    def compare(self, rows: Indices, problem: Statement, w: Floats | None) -> Comparison:
+        """Compare the scores of a problem on these rows with Kβ. A linear model gives its w."""
+        B, F = (each.reshape(len(rows), -1) for each in (problem.coefficients, problem.scores))
+        total = problem.sum
         rounding = EPSILON * (_ROUNDINGS + np.count_nonzero(B.any(axis=1)) ** 0.5)
         expected, magnitudes = self._other_sums(rows, B)
         if self._moves_freely:  # A ball's scores have been through k(x, x) and back.
@@ -117,6 +117,9 @@ class PlainKernel:
             score_error=float(np.median(score_error)),
             weight_drift=abs(Z) @ np.maximum(np.abs(w - implied) - error, 0.0),
         )
+
+    def _times_A(self, Z: Rows) -> Rows:
+        return Z @ self._A if np.ndim(self._A) else Z * self._A
 
     def _squared_norm(self, w: Floats) -> float:
         """Return wᵀA⁺w, the squared norm of the score w·x."""

@@ -39,18 +39,18 @@ class Statement:
     """Where in the flattened scores each residual comes from. Each row here is one of its terms."""
 
 
-def margin(beta: Floats, f: Floats, y: Floats, weights: Floats, C: float) -> Statement:
+def svc(beta: Floats, f: Floats, y: Floats, weights: Floats, C: float) -> Statement:
     """The soft margin, or with an infinite C the hard one."""
     return Statement(beta, f, beta, y, y - f, *_box(y, C * weights))
 
 
-def nu_margin(beta: Floats, f: Floats, y: Floats, weights: Floats, nu: float) -> Statement:
+def nu_svc(beta: Floats, f: Floats, y: Floats, weights: Floats, nu: float) -> Statement:
     """Divided by ρ, it is the soft margin at the C = 1/ρ that makes Σα = CνS."""
-    soft = margin(beta, f, y, weights, (y @ beta) / (nu * weights.sum()))
+    soft = svc(beta, f, y, weights, (y @ beta) / (nu * weights.sum()))
     return replace(soft, targets=np.zeros(len(y)), groups=(y > 0).astype(np.intp))
 
 
-def joint_margin(B: Floats, z: Floats, own: Indices, limits: Floats) -> Statement:
+def weston_watkins(B: Floats, z: Floats, own: Indices, limits: Floats) -> Statement:
     """A variable for each row and rival class. Equal flows make each column of B add up to 0."""
     rows, rivals = np.nonzero(own[:, np.newaxis] != np.arange(B.shape[1]))
     ones, margins = np.ones(len(rows)), z[rows, own[rows]] - z[rows, rivals]
@@ -59,9 +59,7 @@ def joint_margin(B: Floats, z: Floats, own: Indices, limits: Floats) -> Statemen
     return Statement(B, z, -B[rows, rivals], ones, 1 - margins, *box, miss=miss, places=places)
 
 
-def tube(
-    beta: Floats, f: Floats, y: Floats, weights: Floats, C: float, epsilon: float
-) -> Statement:
+def svr(beta: Floats, f: Floats, y: Floats, weights: Floats, C: float, epsilon: float) -> Statement:
     """A variable for each row's upper side of the tube, then one for its lower side."""
     sides, level = np.repeat([1.0, -1.0], len(y)), np.median(y)
     variables = np.concatenate([beta.clip(min=0), beta.clip(max=0)])
@@ -71,11 +69,11 @@ def tube(
     return Statement(beta, f, variables, targets, residuals, *box, unit=unit, places=places)
 
 
-def nu_tube(
+def nu_svr(
     beta: Floats, f: Floats, y: Floats, weights: Floats, C: float, nu: float, epsilon: float
 ) -> Statement:
     """ε is the multiplier of Σ|β| ≤ CνS. One more variable, −Σ|β|, makes that a bound."""
-    fixed, budget = tube(beta, f, y, weights, C, epsilon), C * nu * weights.sum()
+    fixed, budget = svr(beta, f, y, weights, C, epsilon), C * nu * weights.sum()
     return replace(
         fixed,
         variables=np.append(fixed.variables, -np.abs(beta).sum()),
@@ -89,18 +87,18 @@ def nu_tube(
     )
 
 
-def plane(beta: Floats, f: Floats, weights: Floats, nu: float, unit: float) -> Statement:
-    """The one-class machine."""
+def one_class(beta: Floats, f: Floats, weights: Floats, nu: float, unit: float) -> Statement:
+    """Σβ = νS, and every target is 0."""
     zeros, total = np.zeros(len(beta)), nu * weights.sum()
     return Statement(beta, f, beta, zeros, -f, zeros, weights, sum=total, unit=unit)
 
 
-def ball(
+def svdd(
     beta: Floats, f: Floats, diagonal: Floats, weights: Floats, nu: float, unit: float
 ) -> Statement:
     """The score R² − ‖φ(x) − c‖² is 2Kβ/(νS) − k(x, x) plus a constant."""
     half = nu * weights.sum() / 2
-    found = plane(beta, half * f, weights, nu, unit)
+    found = one_class(beta, half * f, weights, nu, unit)
     return replace(found, scores=half * (f + diagonal), targets=half * diagonal)
 
 
