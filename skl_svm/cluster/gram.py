@@ -22,7 +22,7 @@ from skl_svm.cluster.blocks import Blocks
 from skl_svm.cluster.shard import Broadcast, Shard, Variant
 from skl_svm.cluster.shards import Selection, Shards
 from skl_svm.gram import ComputedGram, Gram, Part
-from skl_svm.gram.cached import CHEAP_ENTRY, RowCache
+from skl_svm.gram.cached import CHEAP_ENTRY
 from skl_svm.kernels.rows import RemoteRows
 from skl_svm.kernels.views import WHOLE_ROWS, View
 from skl_svm.prepare import Space
@@ -36,8 +36,8 @@ _FEW_ROWS = 4096
 _LONGEST_CALL = 2**37
 # The sample that sets the space has so many rows that lie farthest from 0, and from its first row.
 _EXTREME_ROWS = 16
-# The client keeps up to this much of the rows that it has fetched.
-_FETCHED_BYTES = 2**27
+# The client keeps up to this many values of the rows that it has fetched: 128 MB.
+_FETCHED_VALUES = 2**24
 
 
 @contextmanager
@@ -45,35 +45,52 @@ def sharded(blocks: Blocks, cache_bytes: float) -> Iterator["ShardedRows"]:
     """Keep the rows on the workers for the length of the `with`, and then leave nothing there."""
     with Shards(blocks) as shards:
         shape = len(shards), blocks.n_columns
-        fetched = RowCache(shape, ShardedRows.dtype, _FETCHED_BYTES)
-        yield ShardedRows(shape, shards, cache_bytes, fetched)
+        yield ShardedRows(shape, shards, _Fetcher(shards, shape), cache_bytes)
+
+
+class _Fetcher:
+    """Fetches rows, and keeps the latest in a ring that grows as needed. Threads may share it."""
+
+    def __init__(self, shards: Shards, shape: tuple[int, int]) -> None:
+        self._shards, self._lock, self._n_kept = shards, threading.Lock(), 0
+        self._n_slots = max(1, min(shape[0], _FETCHED_VALUES // shape[1]))
+        self._slots = np.empty((1, shape[1]))
+        self._slot_of, self._row_in = np.zeros(shape[0], np.int32), np.full(self._n_slots, -1)
+
+    def __call__(self, rows: Indices) -> Floats:
+        with self._lock:
+            slots = self._slot_of[rows]
+            result, is_missing = self._slots[slots], self._row_in[slots] != rows
+        if len(missing := rows[is_missing]):
+            result[is_missing] = values = self._shards.by_row(Shard.read, Selection(missing))
+            self._keep(missing[: self._n_slots], values[: self._n_slots])
+        return result
+
+    def _keep(self, rows: Indices, values: Floats) -> None:
+        with self._lock:
+            slots = (self._n_kept + np.arange(len(rows))) % self._n_slots
+            if (needed := slots.max() + 1) > len(self._slots):
+                n_more = min(2 * needed, self._n_slots) - len(self._slots)
+                self._slots = np.pad(self._slots, ((0, n_more), (0, 0)))
+            self._slots[slots], self._row_in[slots], self._slot_of[rows] = values, rows, slots
+            self._n_kept += len(rows)
 
 
 @dataclass(frozen=True)
 class ShardedRows(RemoteRows):
-    """Rows in the workers' shards. Threads may share them."""
+    """Rows in the workers' shards."""
 
     shape: tuple[int, int]
     shards: Shards
+    fetch: _Fetcher
     cache_bytes: float
     """What each worker may keep of kernel values."""
-    fetched: RowCache
-    lock: Any = field(default_factory=threading.Lock)
     expired: list[int] = field(default_factory=list)
     """The keys of the workers' caches that no Gram reads any more."""
     view: View = WHOLE_ROWS
 
     def __getitem__(self, rows: Indices) -> Floats:
-        values = np.empty((len(rows), self.fetched.slots.shape[1]))
-        with self.lock:
-            slots = self.fetched.slot_of[rows]
-            values[slots >= 0] = self.fetched.slots[slots[slots >= 0]]
-        if len(missing := np.flatnonzero(slots < 0)):
-            values[missing] = self.shards.by_row(Shard.read, Selection(rows[missing]))
-            with self.lock:
-                new, slots = self.fetched.admit(rows[missing])
-                self.fetched.slots[slots] = values[missing[new]]
-        return self.view.numbers(values)
+        return self.view.numbers(self.fetch(rows))
 
     def read(self, view: View) -> "ShardedRows":
         return replace(self, shape=(self.shape[0], len(view.positions(self.shape[1]))), view=view)

@@ -192,7 +192,7 @@ def test_the_client_holds_much_less_than_the_rows(client, kernel):
     rows, y = da.concatenate(blocks), np.arange(48_000) % 2
     # Loading the compiled loops takes memory too.
     SoftMarginSVC(kernel=kernel).fit(rows[:8000], y[:8000])
-    with mock.patch("skl_svm.cluster.gram._FETCHED_BYTES", 2**22):
+    with mock.patch("skl_svm.cluster.gram._FETCHED_VALUES", 2**19):
         tracemalloc.start()
         model = SoftMarginSVC(kernel=kernel, cache_size=10).fit(rows, y)
         peak = tracemalloc.get_traced_memory()[1]
