@@ -15,7 +15,7 @@ from skl_svm.estimators.callbacks import Printer, Stage, Steps
 from skl_svm.estimators.search.grid import Candidate, Grid, Parameters
 
 # A default search goes on while a round gains this share of the distance to a perfect score of 1,
-# or of the score itself if that is less.
+# or of the score itself if that is less. Fits to the default tol can tell no less than its square.
 _LEAST_GAIN = 1e-3
 # Mean scores this close differ only by the order of their sums.
 _TIE = 1e-12
@@ -53,9 +53,8 @@ class Results:
             yield paths
             self.is_stopped |= part.end()
             winners, best = self.winners(), self._best_score()
-            if self.is_stopped or not best - last_best > _LEAST_GAIN * min(
-                abs(best), abs(1 - best)
-            ):
+            room = min(abs(best), max(abs(1 - best), _LEAST_GAIN))
+            if self.is_stopped or not best - last_best > _LEAST_GAIN * room:
                 break
             self.grid, name, last_best = self.grid.around(winners), "extension", best
 
