@@ -21,7 +21,6 @@ from benchmarks.measuring import command_line, print_header, print_row
 from benchmarks.regression import CACHE_MB, REGRESSION, Suite
 from skl_svm import SVR, SoftMarginSVC
 from skl_svm._runtime import threads
-from skl_svm._runtime.board import Job
 
 GENERATED = (10_000, 10), (10_000, 100), (20_000, 50), (30_000, 10), (50_000, 20), (50_000, 100)
 CROWDED = "a9a", "letter", "satimage", "elevators"
@@ -70,7 +69,9 @@ def chain_share(model: Any, data: Data) -> float:
     """
     post, in_jobs = threads._Team.post, {True: 0.0, False: 0.0}
 
-    def timed_post(team: Any, job: Job, *arguments: Any, **options: Any) -> Callable[[], None]:
+    def timed_post(
+        team: Any, job: threads.Job, *arguments: Any, **options: Any
+    ) -> Callable[[], None]:
         finish = post(team, job, *arguments, **options)
 
         def timed_finish() -> None:

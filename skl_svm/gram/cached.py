@@ -3,8 +3,7 @@
 import numpy as np
 
 from skl_svm._runtime.arrays import MOST_LANES, Floats, Indices, spans
-from skl_svm._runtime.board import Job
-from skl_svm._runtime.threads import run
+from skl_svm._runtime.threads import Job, run
 from skl_svm.gram.base import ENTRIES_IN_TRANSIT, Gram, Part
 from skl_svm.gram.linear import LinearGram
 from skl_svm.gram.repeated import RepeatedGram

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, spans
-from skl_svm._runtime.board import Job
-from skl_svm._runtime.threads import run
+from skl_svm._runtime.threads import Job, run
 from skl_svm.gram.base import SMALL_ROWS, Gram, Scales
 from skl_svm.gram.origin import Origin
 

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, padded, spans
-from skl_svm._runtime.board import Job
 from skl_svm._runtime.lanes import LANE_BYTES
-from skl_svm._runtime.threads import run, start
+from skl_svm._runtime.threads import Job, run, start
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.points import Points
 from skl_svm.kernels.tile import FAR_FROM_ORIGIN

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from skl_svm._runtime.arrays import Floats
-from skl_svm._runtime.board import Job
 from skl_svm._runtime.lanes import LANE_BYTES
-from skl_svm._runtime.threads import run
+from skl_svm._runtime.threads import Job, run
 from skl_svm.kernels.points import Points
 from skl_svm.tiling import sparse_loops
 from skl_svm.tiling.batch import Batch, Operand

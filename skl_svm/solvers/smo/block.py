@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skl_svm._runtime.board import Job
+from skl_svm._runtime.threads import Job
 from skl_svm.problems.overlap import within_resolution
 from skl_svm.solvers.smo.level import Level, Move, Survey
 from skl_svm.solvers.smo.working_set import WorkingSet
