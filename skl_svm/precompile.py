@@ -4,25 +4,23 @@ A loop is compiled for each set of types that it is called with. Real fits find 
 of signatures would go stale.
 """
 
-import importlib
 import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba.extending import is_jitted
 from scipy import sparse
 
+from skl_svm._runtime import compiler, queue_loops
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators.sgd import SGDHinge
 from skl_svm.estimators.soft_margin import SoftMarginSVC
 from skl_svm.kernels import ChiSquared, Gaussian, Intersection, Laplacian, Linear, Matern, Tanimoto
 
-# Enough rows for a fit to take compiled loops, and enough for it to take working sets and a cache.
-_SOME_ROWS, _MANY_ROWS = 1500, 6000
+# Rows for a fit to end exactly, to take compiled loops, and to take working sets and a cache.
+_FEW_ROWS, _SOME_ROWS, _MANY_ROWS = 150, 1500, 6000
 # One kernel for each way in which the loops read rows.
 _KERNELS = (
     Linear(),
@@ -37,31 +35,14 @@ _KERNELS = (
 
 
 def main() -> None:
-    functions = compiled_functions()
-    folders = [function.stats.cache_path for function in functions.values()]
-    if None in folders:
+    if queue_loops.work.dispatcher.stats.cache_path is None:
         sys.exit("Numba found no folder that it may write to. Set NUMBA_CACHE_DIR to one.")
     with on_compiling(lambda name: print(f"Compiling {name}", flush=True)):
-        exercise()
-    print(f"The cache is ready, under {os.path.commonpath(folders)}")
-
-
-def compiled_functions() -> dict[str, Any]:
-    """Return each of the package's functions that has its own place in the cache, by name."""
-    package, functions = Path(__file__).parent, {}
-    for path in sorted(package.rglob("*loops.py")):
-        module = ".".join(path.relative_to(package.parent).with_suffix("").parts)
-        for member in vars(importlib.import_module(module)).values():
-            if is_jitted(member):
-                functions[f"{member.__module__}.{member.py_func.__name__}"] = member
-    return functions
-
-
-def exercise() -> None:
-    """Take each compiled route. A fit starts in float32, and scores are in float64."""
-    for estimator, X, y in _jobs():
-        estimator.fit(X, y).predict(X)
-        estimator.decision_function(X)
+        for estimator, X, y in _jobs():  # A fit starts in float32, and scores are in float64.
+            estimator.fit(X, y).predict(X)
+            estimator.decision_function(X)
+    folders = filter(None, (dispatcher.stats.cache_path for dispatcher in compiler.loops))
+    print(f"The cache is ready, under {os.path.commonpath(list(folders))}")
 
 
 def _jobs() -> Iterator[tuple[Any, Rows, Indices]]:
@@ -75,6 +56,7 @@ def _jobs() -> Iterator[tuple[Any, Rows, Indices]]:
             yield SoftMarginSVC(kernel=name, multiclass="joint"), rows, y
     for index_type in (np.int32, np.int64):  # Newton's method takes these over.
         yield SoftMarginSVC(1e4, kernel=Linear()), _sparse(X, index_type, n_rare=100), y % 2
+    yield SoftMarginSVC(), X[:_FEW_ROWS], y[:_FEW_ROWS]
     gram = Gaussian(2)(X)
     for matrix in (gram, _read_only(gram)):
         for scheme in ("ovo", "ovr", "joint"):

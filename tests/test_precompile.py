@@ -4,6 +4,7 @@ With a warm cache this loads the loops in place of compiling them, which shows t
 runs in a new process, where no other test has loaded any.
 """
 
+import importlib
 import json
 import os
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import skl_svm
-from skl_svm.precompile import compiled_functions
+from skl_svm._runtime.compiler import Loop
 
 ROOT = Path(skl_svm.__file__).parents[1]
 PROGRAM = """
@@ -23,10 +24,10 @@ runpy.run_module("skl_svm.precompile", run_name="__main__")
 import numpy as np
 from scipy import sparse
 from skl_svm import *
-from skl_svm.precompile import compiled_functions
+from skl_svm._runtime.compiler import loops
 
 def signatures():
-    return {name: len(function.signatures) for name, function in compiled_functions().items()}
+    return {loop.name: len(loop.dispatcher.signatures) for loop in loops.values()}
 
 print(json.dumps(signatures()))
 rng = np.random.default_rng(1)
@@ -53,15 +54,12 @@ def printed():
 
 def test_each_compiled_function_is_reached(printed):
     """A function that only compiled code calls is cached as a part of its caller."""
-    loaded = [name for name, count in json.loads(printed[-2]).items() if count]
-    functions = compiled_functions()
-    reached, waiting = set(), [functions[name] for name in loaded]
-    while waiting:
-        reached.add(function := waiting.pop())
-        source = getattr(function, "py_func", function)
-        called = map(source.__globals__.get, source.__code__.co_names)
-        waiting += [each for each in called if hasattr(each, "__code__") and each not in reached]
-    assert [name for name, function in functions.items() if function not in reached] == []
+    n_signatures = json.loads(printed[-2])
+    for path in (ROOT / "skl_svm").rglob("*loops.py"):
+        module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        for name, member in vars(module).items():
+            if isinstance(member, Loop) and not name.startswith("_"):
+                assert n_signatures.get(member.name), member.name
 
 
 def test_other_estimators_on_other_rows_need_no_more_signatures(printed):

@@ -80,7 +80,8 @@ class _ProcessLimit:
                 _apply(self._original)
                 self._original = []
 
-    def n_threads(self) -> int:
+    def n_callers(self) -> int:
+        """Return how many threads hold the limit, and so share the process's cores."""
         with self._lock:
             return len(set(self._holders.values()))
 
@@ -91,9 +92,9 @@ class _ProcessLimit:
         self.release(None)
 
 
-_process_limit = _ProcessLimit()
+process_limit = _ProcessLimit()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_process_limit.forget_holders)
+    os.register_at_fork(after_in_child=process_limit.forget_holders)
 
 
 @contextmanager
@@ -101,17 +102,12 @@ def single_threaded() -> Iterator[int]:
     """Hold BLAS to one thread, and yield the number of threads that we may use in its place."""
     holder, own = object(), _current(per_thread=True)
     try:
-        wanted = _threads_wanted(own + _process_limit.hold(holder))
+        wanted = _threads_wanted(own + process_limit.hold(holder))
         limit_this_thread()
         yield min(wanted, _quota(second=int(time.monotonic())) or wanted)
     finally:
         _apply(own)
-        _process_limit.release(holder)
-
-
-def n_callers() -> int:
-    """Return how many threads are within `single_threaded`, and share the process's cores."""
-    return _process_limit.n_threads()
+        process_limit.release(holder)
 
 
 def _threads_wanted(limits: Limits) -> int:

@@ -1,135 +1,148 @@
 """Numba's dispatchers, with a cache that never fails a call and never runs stale code.
 
-Numba's own cache raises on a cut file or a full disk, and watches only the file that defines a
-function. Ours treats any fault as a miss, and also watches each module of the package that this
-file imports, directly or not. Numba has no public seam for that, so this module uses its
-private names, as only `pipeline` does besides.
+Numba watches only the file that defines a function, and trusts what it reads. So a loop's files
+are named after a digest of each module of the package that its own imports, directly or not. A
+seal beside them has their checksum, and files that do not match it are deleted before Numba looks.
 """
 
 import ast
+import gc
 import hashlib
 import inspect
-import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
+from pathlib import Path
+from pickle import UnpicklingError
+from threading import get_ident
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
-from numba.core.serialize import dumps
+from numba import extending, types
+from numba.core import event
 
-from skl_svm._runtime.pipeline import Pipeline, register_helper
-from skl_svm._runtime.signals import poster
-
-
-def dispatcher(function: Callable[..., Any], **options: Any) -> Any:
-    """Return an object that compiles `function` for the types of each call, and frees the GIL."""
-    register_helper(function, **options)
-    return _jit(function, nogil=True, **options)
-
-
-def posting_dispatcher(function: Callable[..., Any], **options: Any) -> Any:
-    """Return an object that compiles `function` likewise, but only posts each call on a board."""
-    post = poster(register_helper(function, **options))
-
-    def posting(board: Any, slot: int, n_parts: int, arguments: Any) -> None:
-        post(board, slot, n_parts, arguments)
-
-    for name in ("__module__", "__name__", "__qualname__"):
-        setattr(posting, name, getattr(function, name))
-    return _jit(posting, **options)
+config: Any = numba.config
+# These flags let sums vectorise. The other fast-math flags assume that nothing is infinite.
+_OPTIONS: Any = {
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"contract", "reassoc", "nsz"},
+}
+loops: dict[Any, "Loop"] = {}
+"""Those that have been imported, by their dispatchers."""
 
 
-def _jit(function: Callable[..., Any], **options: Any) -> Any:
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        raise RuntimeError(
-            "NUMBA_DISABLE_JIT is set, but this needs skl-svm's compiled loops, which cannot run "
-            "as plain Python. Unset it."
-        )
-    return numba.njit(pipeline_class=Pipeline, **options)(function)
+def register_inlined(function: Callable[..., Any]) -> Any:
+    """Let compiled code call a function, in which no references are counted."""
+    return extending.register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
 
 
-def cached(dispatcher: Any, function: Callable[..., Any], on_miss: Callable[[str], None]) -> Any:
-    """Keep a function's code on disk. `on_miss` hears its name before it is compiled."""
-    dispatcher._cache = _Cache(function, on_miss)
-    return dispatcher
+class Loop:
+    """A function that is compiled for the types of each call. A compiled caller gets a copy.
 
-
-class _Cache(NullCache):
-    """Whatever goes wrong on disk, the function is compiled and the call goes on."""
-
-    def __init__(self, function: Any, on_miss: Callable[[str], None]) -> None:
-        self._name, self._on_miss = f"{function.__module__}.{function.__name__}", on_miss
-        self._disk: Any = NullCache()
-        with suppress(RuntimeError, OSError):  # No folder is writable, or there is no source.
-            disk: Any = FunctionCache(function)
-            stamp = _digest_of_sources(function.__module__)
-            disk._cache_file = _SealedFiles(disk.cache_path, disk._impl.filename_base, stamp)
-            self._disk = disk
-
-    @property
-    def cache_path(self) -> Any:
-        return self._disk.cache_path
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        code = self._disk.load_overload(sig, target_context)
-        if code is None:
-            self._on_miss(self._name)
-        return code
-
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        with suppress(OSError):
-            self._disk.save_overload(sig, cres)
-
-
-class _SealedFiles(IndexDataCacheFile):
-    """An index and its data files, of which each says what it was compiled from.
-
-    The index alone cannot be trusted. It is written first, so after a full disk, a Ctrl-C or a
-    race between processes it may point to the code of another version or of other types.
+    `on_miss` hears its name before it is compiled. If there is an `entry`, Python's calls go to
+    that instead, and keep the GIL.
     """
 
-    def save(self, key: Any, data: Any) -> None:
-        content = dumps(data)
-        super().save(key, (self._seal(key, content), content))
+    def __init__(self, function: Any, on_miss: Any = lambda _: None, entry: Any = None) -> None:
+        if config.DISABLE_JIT:
+            raise RuntimeError(
+                "NUMBA_DISABLE_JIT is set, but this needs skl-svm's compiled loops, which cannot "
+                "run as plain Python. Unset it."
+            )
+        entry, nogil = entry or function, entry is None
+        self.name, self.on_miss = f"{function.__module__}.{function.__name__}", on_miss
+        self.compiling_threads: set[int] = set()
+        extending.overload(self, jit_options=_OPTIONS, strict=False)(lambda *_: function)
+        self.dispatcher = self._uncached = numba.njit(nogil=nogil, **_OPTIONS)(entry)
+        with suppress(RuntimeError, OSError, ImportError):  # No writable folder, or no source.
+            modules = _with_imports({function.__module__, entry.__module__, __name__})
+            entry.__qualname__ = f"{function.__name__}-{_digest(modules)}"
+            cached = numba.njit(nogil=nogil, cache=True, **_OPTIONS)(entry)
+            self._seal, self.dispatcher = _Seal(cached), cached
+        loops[self.dispatcher] = loops[self._uncached] = self
 
-    def load(self, key: Any) -> Any:
-        with suppress(Exception):  # Damaged pickles raise errors of every kind.
-            seal, content = super().load(key)
-            if seal == self._seal(key, content):
-                return pickle.loads(content)
-        return None
-
-    def _load_index(self) -> dict[Any, str]:
-        with suppress(Exception):
-            return super()._load_index()
-        return {}
-
-    def _seal(self, key: Any, content: bytes) -> Any:
-        signature, *_ = key
-        checksum = hashlib.sha256(content).digest()
-        return self._version, self._source_stamp, key, _field_names(signature), checksum
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            result = self.dispatcher(*arguments)
+        except (OSError, EOFError, UnpicklingError):  # From the cache, so the loop has not begun.
+            if get_ident() not in self.compiling_threads:  # Else only saving the code has failed.
+                self.dispatcher = self._uncached
+            self.compiling_threads.discard(get_ident())
+            return self.dispatcher(*arguments)
+        if get_ident() in self.compiling_threads and self.dispatcher is not self._uncached:
+            self.compiling_threads.discard(get_ident())
+            self._seal.renew()
+        return result
 
 
-def _field_names(types: Any) -> list[Any]:
-    """List the fields of named tuples, whose order Numba compiles in but does not compare."""
-    return [
-        (getattr(kind, "fields", ()), _field_names(kind))
-        for kind in types
-        if isinstance(kind, numba.types.BaseTuple)
-    ]
+class _Listener(event.Listener):
+    """Numba compiles on one thread at a time, and only what its cache lacks."""
+
+    def on_start(self, compiling: Any) -> None:
+        if loop := loops.get(compiling.data["dispatcher"]):
+            self._was_collecting = gc.isenabled()
+            gc.disable()  # It would visit all of the process's objects several times meanwhile.
+            loop.on_miss(loop.name)
+            loop.compiling_threads.add(get_ident())
+
+    def on_end(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"] in loops and self._was_collecting:
+            gc.enable()
 
 
-@cache
-def _digest_of_sources(module: str) -> bytes:
-    """Hash a module, all of the package that it imports, and what compiles it."""
-    found, waiting = set(), {module, Pipeline.__module__, poster.__module__}
-    while waiting:
-        found |= waiting
-        waiting = {name for each in waiting for name in _imports(each)} - found
-    return hashlib.sha256("".join(map(_source, sorted(found))).encode()).digest()
+event.register("numba:compile", _Listener())
+
+
+class _Seal:
+    """The checksum of a loop's files, and of the modules that define its named tuples.
+
+    Numba compiles in the order of a tuple's fields, and does not compare it.
+    """
+
+    def __init__(self, dispatcher: Any) -> None:
+        function, self._dispatcher = dispatcher.py_func, dispatcher
+        name = f"{Path(inspect.getfile(function)).stem}.{function.__name__}"
+        self._path = Path(dispatcher.stats.cache_path, f"{name}.seal")
+        with suppress(Exception):  # A damaged seal may name any module.
+            checksum, *self._modules = self._path.read_text().split()
+            if checksum == self._checksum():
+                return
+        self._modules = []
+        for file in self._files():
+            file.unlink(missing_ok=True)
+
+    def renew(self) -> None:
+        kinds = sum(self._dispatcher.signatures, ())
+        self._modules = list(_modules_of_tuples(kinds).union(self._modules))
+        with suppress(OSError):
+            self._path.write_text(" ".join([self._checksum(), *self._modules]))
+
+    def _files(self) -> list[Path]:
+        """List those of other versions too, so that an upgrade deletes them."""
+        return sorted(self._path.parent.glob(f"{self._path.stem}-*.nb?"))
+
+    def _checksum(self) -> str:
+        version = self._dispatcher.py_func.__qualname__
+        return version + _digest(self._modules, map(Path.read_bytes, self._files()))
+
+
+def _modules_of_tuples(kinds: Iterable[Any]) -> set[str]:
+    tuples: list[Any] = [kind for kind in kinds if isinstance(kind, types.BaseTuple)]
+    named = {kind.instance_class.__module__ for kind in tuples if hasattr(kind, "fields")}
+    return named.union(*map(_modules_of_tuples, tuples))
+
+
+def _digest(modules: Iterable[str], contents: Iterable[bytes] = ()) -> str:
+    sources = "".join(map(_source, sorted(modules))).encode()
+    return hashlib.sha256(b"".join([sources, *contents])).hexdigest()[:16]
+
+
+def _with_imports(modules: set[str]) -> set[str]:
+    found = modules.union(*map(_imports, modules))
+    return found if found == modules else _with_imports(found)
 
 
 @cache
@@ -145,4 +158,4 @@ def _imports(module: str) -> set[str]:
 
 @cache
 def _source(module: str) -> str:
-    return inspect.getsource(sys.modules[module])
+    return inspect.getsource(import_module(module))

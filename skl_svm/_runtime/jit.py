@@ -15,35 +15,25 @@ Function: TypeAlias = Callable[..., Any]
 Part: TypeAlias = tuple[int, int]
 """A part's number, and how many the job has."""
 
-# These flags let sums vectorise. The other fast-math flags assume that nothing is infinite.
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "fastmath": {"contract", "reassoc", "nsz"},
-}
+# What a process waits for Numba and for its cached loops.
+_LOADING_SECONDS = 1.0
 
-_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+_seconds_without_loops = 0.0
+_listener: ContextVar[Callable[[str], None]] = ContextVar("listener", default=lambda _: None)
 
 
 def inlined(function: Function) -> Function:
-    """Compile `function` as a part of each compiled function that calls it.
+    """Compile `function`, which neither makes nor returns an array, into each of its callers."""
+    from skl_svm._runtime.compiler import register_inlined
 
-    It neither makes nor returns an array, so no references are counted in it.
-    """
-    from skl_svm._runtime.pipeline import register_helper
-
-    register_helper(function, forceinline=True, _nrt=False, **_OPTIONS)
-    return function
+    return register_inlined(function)
 
 
 def compiled(function: Function) -> Function:
-    """Compile `function` on its first call, as serial code that releases the GIL.
+    """Compile `function` on its first call, as serial code that releases the GIL."""
+    from skl_svm._runtime.compiler import Loop
 
-    Compiled code that calls it, with arguments by position, gets a copy of its own.
-    """
-    from skl_svm._runtime.compiler import cached, dispatcher
-
-    return cached(dispatcher(function, **_OPTIONS), function, _tell_listener)
+    return Loop(function, _tell_listener)
 
 
 def in_parts(function: Function) -> Function:
@@ -51,14 +41,25 @@ def in_parts(function: Function) -> Function:
 
     Its first argument is a `Part`. It returns nothing, and writes where no other part does.
     """
-    from skl_svm._runtime.compiler import cached, posting_dispatcher
+    from skl_svm._runtime.compiler import Loop
+    from skl_svm._runtime.queue_loops import postable
 
-    return cached(posting_dispatcher(function, **_OPTIONS), function, _tell_listener)
+    return Loop(function, _tell_listener, postable(function))
 
 
-def is_compiler_loaded() -> bool:
-    """Tell whether this process has already waited for Numba on behalf of a loop of ours."""
-    return "skl_svm._runtime.compiler" in sys.modules
+def repays_compiler(seconds: float) -> bool:
+    """Tell whether to use compiled loops for what would take about so long without them.
+
+    That is so once they are loaded, or once such times add up to that of loading them. Nothing
+    else in the package depends on what the process has done before.
+    """
+    global _seconds_without_loops
+    _seconds_without_loops += seconds
+    if _seconds_without_loops < _LOADING_SECONDS and "skl_svm._runtime.compiler" not in sys.modules:
+        return False
+    from skl_svm._runtime.compiler import config
+
+    return not config.DISABLE_JIT
 
 
 @contextmanager
@@ -75,5 +76,8 @@ def on_compiling(listener: Callable[[str], None]) -> Iterator[None]:
 
 
 def _tell_listener(name: str) -> None:
-    if (listener := _listener.get()) is not None:
-        listener(name)
+    _listener.get()(name)
+
+
+def is_compiler_loaded() -> bool:
+    return repays_compiler(0.0)

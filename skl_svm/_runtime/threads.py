@@ -7,23 +7,42 @@ Nothing outlives the block: a global pool would hang after a fork.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from skl_svm._runtime import blas
-from skl_svm._runtime.board import NO_TICKET, PART_WORK, Board, Job
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# A thread takes about this much work at a time: some tens of microseconds.
+PART_WORK = 2**20
 # It takes this much work to repay waking a thread. One that is awake takes any.
 _WAKING_WORK = 24 * PART_WORK
 # A thread may have left two jobs to others, and be running a third.
 _JOBS_PER_THREAD = 3
+# Windows lets Ctrl-C in only between waits, so none is longer than this.
+_WAIT_SECONDS = 0.1
+
+
+class Job(NamedTuple):
+    """A call of a loop that is compiled `in_parts`."""
+
+    loop: Any
+    arguments: tuple[Any, ...]
+    work: float = 0.0
+    """In multiply-adds of a matrix product."""
+    most_parts: int = 1
+
+    @property
+    def n_parts(self) -> int:
+        """The threads have no say in it, and so none in the result."""
+        return max(1, min(int(self.work / PART_WORK), self.most_parts))
 
 
 class _Team:
@@ -34,28 +53,33 @@ class _Team:
         self.failure: BaseException | None = None
         self._idle_cores, self._most_helpers = size - 1, 2 * size
         self._lock = threading.RLock()
-        # Small work needs none of these, and is spared them.
+        self._running: set[Future[None]] = set()
+        self._workers: dict[int, Future[None]] = {}
+        # Small work needs neither of these, and is spared them.
         self._pool: ThreadPoolExecutor | None = None
-        self._board: Board | None = None
-        self._watchers: dict[int, Future[None]] = {}
+        self._queue: Any = None
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], in_turns: bool
     ) -> list[Result]:
         results: list[Any] = [None] * len(items)
-        waiting = iter(range(len(items)))
+        waiting = deque(range(len(items)))
+
+        def next_position() -> int | None:
+            with self._lock:
+                return waiting.popleft() if waiting else None
 
         def work() -> None:
-            token = _ticket.set(threading.get_native_id() if in_turns else NO_TICKET)
+            token = _turn_taker.set(threading.get_native_id() if in_turns else 0)
             try:
-                for position in waiting:
+                while (position := next_position()) is not None:
                     check_cancelled()
                     results[position] = function(items[position])
             except BaseException as error:
                 self.failure = self.failure or error
             finally:
                 self._end_turn()
-                _ticket.reset(token)
+                _turn_taker.reset(token)
                 self._free_cores(1)
 
         self._end_turn()
@@ -64,8 +88,7 @@ class _Team:
             self._free_cores(-n_helpers)
         helpers = [self._submit(work) for _ in range(n_helpers)]
         work()
-        if helpers:
-            wait(helpers)
+        _wait_for(helpers)
         self._free_cores(-1)
         if self.failure is not None:
             raise self.failure
@@ -73,23 +96,25 @@ class _Team:
 
     def post(self, job: Job, n_woken: int, *, is_urgent: bool) -> Callable[[], None]:
         with self._lock:
-            if self._board is None:
-                self._board = Board(_JOBS_PER_THREAD * (self._most_helpers + 1))
-        board, slot = self._board, self._board.post(job, is_urgent=is_urgent)
-        self._seat_watchers(board, n_woken)
+            if self._queue is None:
+                from skl_svm._runtime.queue_loops import Queue
+
+                self._queue = Queue(_JOBS_PER_THREAD * (self._most_helpers + 1))
+        slot = self._queue.post(job.loop, job.arguments, job.n_parts, is_urgent)
+        self._wake_workers(n_woken)
 
         def finish() -> None:
-            while not board.advance(slot, _ticket.get()):
+            while not self._queue.advance(slot, _turn_taker.get()):
                 check_cancelled()
-                self._seat_watchers(board, n_woken)
+                self._wake_workers(n_woken)
 
         return finish
 
     def disband(self) -> None:
         self.failure = CancelledError()
-        if self._board is not None:
-            self._board.set_seats(0)
         if self._pool is not None:
+            self._free_cores(0)
+            _wait_for(self._running.copy())
             self._pool.shutdown()
 
     def _submit(self, work: Callable[[], None]) -> Future[None]:
@@ -98,35 +123,43 @@ class _Team:
                 self._pool = ThreadPoolExecutor(
                     self._most_helpers, "skl_svm", blas.limit_this_thread
                 )
-        return self._pool.submit(copy_context().run, work)
+            self._running.add(future := self._pool.submit(copy_context().run, work))
+        future.add_done_callback(self._running.discard)
+        return future
 
     def _free_cores(self, count: int) -> None:
         with self._lock:
             self._idle_cores += count
-            if self._board is not None:
-                self._board.set_seats(self._n_free())
+            if self._queue is not None:
+                self._queue.allow_workers(self._n_free())
 
     def _n_free(self) -> int:
         """Return the idle cores, less the share of any other fits that the process is running."""
-        others_share = self.size - self.size // max(blas.n_callers(), 1)
+        others_share = self.size - self.size // max(blas.process_limit.n_callers(), 1)
         return self._idle_cores - others_share if self.failure is None else 0
 
-    def _seat_watchers(self, board: Board, wanted: int) -> None:
+    def _wake_workers(self, wanted: int) -> None:
         if wanted == 0 or self.size == 1:
             return
         with self._lock:
-            board.set_seats(n_seats := self._n_free())
-            for seat in range(min(wanted, n_seats)):
-                if seat not in self._watchers or self._watchers[seat].done():
-                    self._watchers[seat] = self._submit(partial(board.watch, seat))
+            self._queue.allow_workers(n_free := self._n_free())
+            for number in range(min(wanted, n_free)):
+                if number not in self._workers or self._workers[number].done():
+                    self._workers[number] = self._submit(partial(self._queue.serve, number))
 
     def _end_turn(self) -> None:
-        if self._board is not None:
-            self._board.end_turn(_ticket.get())
+        if self._queue is not None:
+            self._queue.end_turn(_turn_taker.get())
+
+
+def _wait_for(futures: Iterable[Future[None]]) -> None:
+    while futures:
+        futures = wait(futures, _WAIT_SECONDS).not_done
 
 
 _current: ContextVar[_Team | None] = ContextVar("team", default=None)
-_ticket: ContextVar[int] = ContextVar("ticket", default=NO_TICKET)
+_turn_taker: ContextVar[int] = ContextVar("turn_taker", default=0)
+"""This thread's number if it takes turns at Python, and else 0."""
 
 
 @contextmanager

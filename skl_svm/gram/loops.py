@@ -6,8 +6,9 @@ Indices are cast to unsigned, which spares Numba's check for negative ones.
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.board_loops import share_of
-from skl_svm._runtime.jit import Part, in_parts, inlined
+from skl_svm._runtime.intrinsics import minimum, zeros
+from skl_svm._runtime.jit import Part, in_parts
+from skl_svm._runtime.queue_loops import share_of
 
 # A transposed copy reads this many rows side by side: few enough for the fastest cache.
 _BAND = 32
@@ -44,30 +45,11 @@ def complete_square(
     for band in range(0, len(held), _BAND):
         for a in range(first, last):
             i = np.uintp(missing[a])
-            for b in range(np.uintp(band), np.uintp(min(band + _BAND, len(held)))):
+            for b in range(np.uintp(band), np.uintp(minimum(band + _BAND, len(held)))):
                 result[i, np.uintp(held[b])] = result[np.uintp(held[b]), i]
     for a in range(first, last):
         for b in range(len(missing)):
             result[np.uintp(missing[a]), np.uintp(missing[b])] = rest[a, b]
-
-
-@inlined
-def _add_rows(
-    matrix: Floats, rows: Indices, weights: Floats, first: int, stop: int, sums: Floats
-) -> None:
-    """Add weights[i] · matrix[rows[i], j] to the float64 sums[j], for each i and a range of j.
-
-    Four terms at a time are summed in the matrix's precision: fast, and too few to lose digits.
-    """
-    real, last = matrix.dtype.type, len(rows) - 1
-    for i in range(0, len(rows), 4):
-        a, b = rows[i], rows[min(i + 1, last)]
-        c, d = rows[min(i + 2, last)], rows[min(i + 3, last)]
-        p, q = real(weights[i]), real(weights[i + 1] if i + 1 <= last else 0)
-        r = real(weights[i + 2] if i + 2 <= last else 0)
-        s = real(weights[i + 3] if i + 3 <= last else 0)
-        for j in range(np.uintp(first), np.uintp(min(stop, len(sums)))):
-            sums[j] += p * matrix[a, j] + q * matrix[b, j] + r * matrix[c, j] + s * matrix[d, j]
 
 
 @in_parts
@@ -75,24 +57,32 @@ def weighted_rows(
     part: Part, matrix: Floats, rows: Indices, weights: Floats, columns: Indices, results: Floats
 ) -> None:
     """Add Σ weights[i] · matrix[rows[i], columns] to the part's own float64 row of `results`."""
-    own, (start, stop) = np.uintp(part[0]), share_of(part, len(rows), 4)
-    is_needed, n_needed = np.zeros(matrix.shape[1] // _STRETCH + 2, np.bool_), 0
-    for column in columns:
-        n_needed += not is_needed[np.uintp(column) // np.uintp(_STRETCH)]
-        is_needed[np.uintp(column) // np.uintp(_STRETCH)] = True
+    own, (start, stop), width = np.uintp(part[0]), share_of(part, len(rows), 4), matrix.shape[1]
+    is_needed, n_needed = zeros(width // _STRETCH + 2, np.bool_), 0
+    for j in range(len(columns)):
+        stretch = np.uintp(columns[j]) // np.uintp(_STRETCH)
+        n_needed, is_needed[stretch] = n_needed + (not is_needed[stretch]), True
     if len(columns) <= _STREAMED_SHARE * _STRETCH * n_needed:
         for i in range(start, stop):
             row, weight = np.uintp(rows[i]), weights[i]
             for j in range(len(columns)):
                 results[own, j] += weight * matrix[row, np.uintp(columns[j])]
         return
-    sums, first = np.zeros(matrix.shape[1]), 0
-    for stretch in range(len(is_needed)):
-        if not is_needed[stretch]:
-            if first < stretch * _STRETCH:
-                _add_rows(
-                    matrix, rows[start:stop], weights[start:stop], first, stretch * _STRETCH, sums
-                )
-            first = (stretch + 1) * _STRETCH
+
+    # Four terms at a time are summed in the matrix's precision: fast, and too few to lose digits.
+    sums, real, last = zeros(width, np.float64), matrix.dtype.type, stop - 1
+    for i in range(start, stop, 4):
+        second, third, fourth = minimum(i + 1, last), minimum(i + 2, last), minimum(i + 3, last)
+        a, b, c, d = rows[i], rows[second], rows[third], rows[fourth]
+        p, q = real(weights[i]), real(weights[second] * (second - i))
+        r, s = real(weights[third] * (third - second)), real(weights[fourth] * (fourth - third))
+        first = 0
+        for k in range(len(is_needed)):
+            if not is_needed[k]:
+                for j in range(np.uintp(first), np.uintp(minimum(k * _STRETCH, width))):
+                    sums[j] += (
+                        p * matrix[a, j] + q * matrix[b, j] + r * matrix[c, j] + s * matrix[d, j]
+                    )
+                first = (k + 1) * _STRETCH
     for j in range(len(columns)):
         results[own, j] += sums[np.uintp(columns[j])]

@@ -1,8 +1,11 @@
 """Passes over all variables that pick some: for a working set, for shrinking or for a check."""
 
+import math
+
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
+from skl_svm._runtime.intrinsics import empty, maximum, minimum, zeros
 from skl_svm._runtime.jit import compiled, inlined
 
 # Looked up by whether a variable has room. A branch on that would be mispredicted half the time.
@@ -17,7 +20,7 @@ def _mark_largest(keys: Floats, first: int, last: int, count: int, chosen: Mask)
     low, high = np.inf, -np.inf
     for place in range(np.uintp(first), np.uintp(last)):
         key = keys[place]
-        low, high = min(low, key + _BARRIERS[np.uintp(key > -np.inf)]), max(high, key)
+        low, high = minimum(low, key + _BARRIERS[np.uintp(key > -np.inf)]), maximum(high, key)
     n_above = 0
     for _ in range(_MOST_HALVINGS):
         middle, n_found = (low + high) / 2, 0
@@ -30,20 +33,9 @@ def _mark_largest(keys: Floats, first: int, last: int, count: int, chosen: Mask)
         else:
             high, n_above = middle, n_found
     for place in range(np.uintp(first), np.uintp(last)):
-        if keys[place] > high or (keys[place] >= low and n_above < count):
-            chosen[place], n_above = True, n_above + (keys[place] <= high)
-
-
-@inlined
-def _extremes(
-    beta: Floats, gradient: Floats, lower: Floats, upper: Floats, first: int, last: int
-) -> tuple[float, float]:
-    """Return a group's highest gradient that can rise, and its lowest that can fall."""
-    highest, lowest = -np.inf, np.inf
-    for i in range(np.uintp(first), np.uintp(last)):
-        highest = max(highest, gradient[i] - _BARRIERS[np.uintp(beta[i] < upper[i])])
-        lowest = min(lowest, gradient[i] + _BARRIERS[np.uintp(beta[i] > lower[i])])
-    return highest, lowest
+        key = keys[place]
+        if key > high or (key >= low and n_above < count):
+            chosen[place], n_above = True, n_above + (key <= high)
 
 
 @compiled
@@ -61,33 +53,32 @@ def survey(
 
     A bound is firm where g is on its side of b by `firmness` times the violation, or by `farthest`.
     """
-    free, active = np.empty(len(beta), np.intp), np.empty(len(beta), np.intp)
-    b, excess = np.empty(len(ends)), np.empty(len(beta))
-    violation, n_free, n_active, first = 0.0, 0, 0, 0
+    free, active = empty(len(beta), np.intp), empty(len(beta), np.intp)
+    b, excess = empty(len(ends), np.float64), empty(len(beta), np.float64)
+    violation, squares, n_free, n_active, first = 0.0, 0.0, 0, 0, 0
     for group in range(len(ends)):
-        highest, lowest = _extremes(beta, gradient, lower, upper, first, ends[group])
-        violation, n_before, total = max(violation, highest - lowest), n_free, 0.0
+        highest, lowest, total, n_before = -np.inf, np.inf, 0.0, n_free
         for i in range(np.uintp(first), np.uintp(ends[group])):
-            free[np.uintp(n_free)] = i
-            n_free += (beta[i] < upper[i]) & (beta[i] > lower[i])
+            can_rise, can_fall, g = beta[i] < upper[i], beta[i] > lower[i], gradient[i]
+            highest = maximum(highest, g - _BARRIERS[np.uintp(can_rise)])
+            lowest = minimum(lowest, g + _BARRIERS[np.uintp(can_fall)])
+            free[np.uintp(n_free)], rounding = i, beta[i] * noise[i]
+            n_free, squares = n_free + (can_rise & can_fall), squares + rounding * rounding
         for k in range(n_before, n_free):
             total += gradient[free[k]]
         b[group] = total / (n_free - n_before) if n_free > n_before else (highest + lowest) / 2
-        first = ends[group]
+        violation, first = maximum(violation, highest - lowest), ends[group]
 
-    reach, first = min(firmness * violation, farthest), 0
+    reach, first = minimum(firmness * violation, farthest), 0
     for group in range(len(ends)):
         for i in range(np.uintp(first), np.uintp(ends[group])):
             residual, place = gradient[i] - b[group], np.uintp(n_active)
             rise = residual - _BARRIERS[np.uintp(beta[i] < upper[i])]
             fall = -residual - _BARRIERS[np.uintp(beta[i] > lower[i])]
-            active[place], excess[place] = i, max(rise, fall)
-            n_active += max(rise, fall) >= -reach
+            active[place], excess[place] = i, maximum(rise, fall)
+            n_active += maximum(rise, fall) >= -reach
         first = ends[group]
-    squares = 0.0
-    for row in range(len(beta)):
-        squares += (beta[row] * noise[row]) ** 2
-    return violation, squares**0.5, free[:n_free], active[:n_active], excess[:n_active]
+    return violation, math.sqrt(squares), free[:n_free], active[:n_active], excess[:n_active]
 
 
 @compiled
@@ -105,26 +96,27 @@ def choose(
 
     The violators are taken from `among`, which is in rising order.
     """
-    is_kept, chosen = np.zeros(len(beta), np.bool_), np.zeros(len(among), np.bool_)
-    for row in kept:
-        is_kept[row] = True
-    rising, falling = np.empty(len(among)), np.empty(len(among))
-    rows, count, first, last = np.empty(n_new + len(kept) + 1, np.intp), 0, 0, 0
+    is_kept, chosen = zeros(len(beta), np.bool_), zeros(len(among), np.bool_)
+    for k in range(len(kept)):
+        is_kept[kept[k]] = True
+    keys = empty((2, len(among)), np.float64)
+    rows = empty(n_new + len(kept) + 1, np.intp)
+    count = first = last = group_start = 0
     for group in range(len(ends)):
         while last < len(among) and among[np.uintp(last)] < ends[group]:
             place, i, last = np.uintp(last), np.uintp(among[np.uintp(last)]), last + 1
             is_new = not is_kept[i]
-            rising[place] = gradient[i] - _BARRIERS[np.uintp((beta[i] < upper[i]) & is_new)]
-            falling[place] = -gradient[i] - _BARRIERS[np.uintp((beta[i] > lower[i]) & is_new)]
-        for keys in rising, falling:
-            _mark_largest(keys, first, last, n_new // (2 * len(ends)), chosen)
+            keys[0, place] = gradient[i] - _BARRIERS[np.uintp((beta[i] < upper[i]) & is_new)]
+            keys[1, place] = -gradient[i] - _BARRIERS[np.uintp((beta[i] > lower[i]) & is_new)]
+        for end in range(2):
+            _mark_largest(keys[end], first, last, n_new // (2 * len(ends)), chosen)
         for k in range(np.uintp(first), np.uintp(last)):
             rows[np.uintp(count)] = among[k]
             count += chosen[k]
-        for row in kept:
-            rows[count] = row
-            count += (ends[group - 1] if group else 0) <= row < ends[group]
-        first = last
+        for k in range(len(kept)):
+            rows[count] = row = kept[k]
+            count += (row >= group_start) & (row < ends[group])
+        first, group_start = last, ends[group]
     return rows[:count]
 
 
@@ -140,9 +132,12 @@ def doubtful(
     slack: float,
 ) -> Indices:
     """Return the unchecked variables whose error could widen the violation by more than `slack`."""
-    rows, n_rows, first = np.empty(len(beta) + 1, np.intp), 0, 0
-    for last in ends:
-        highest, lowest = _extremes(beta, gradient, lower, upper, first, last)
+    rows, n_rows, first = empty(len(beta) + 1, np.intp), 0, 0
+    for group in range(len(ends)):
+        highest, lowest, last = -np.inf, np.inf, ends[group]
+        for i in range(np.uintp(first), np.uintp(last)):
+            highest = maximum(highest, gradient[i] - _BARRIERS[np.uintp(beta[i] < upper[i])])
+            lowest = minimum(lowest, gradient[i] + _BARRIERS[np.uintp(beta[i] > lower[i])])
         for i in range(np.uintp(first), np.uintp(last)):
             may_be_higher = (beta[i] < upper[i]) & (gradient[i] + error[i] > highest + slack)
             may_be_lower = (beta[i] > lower[i]) & (gradient[i] - error[i] < lowest - slack)

@@ -13,11 +13,12 @@ import numpy as np
 
 from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.board_loops import share_of
+from skl_svm._runtime.intrinsics import empty, maximum, minimum, zeros
 from skl_svm._runtime.jit import Part, in_parts, inlined
+from skl_svm._runtime.queue_loops import share_of
 from skl_svm.tiling.sparse_loops import Table
 
-AFFINE, EXP2, ADD, MULTIPLY, DIVIDE, ROOT = range(6)
+AFFINE, EXP2, ADD, MULTIPLY, DIVIDE, ROOT, EXP2M1 = range(7)
 # The left rows of a block. Their weighted sum is taken in float32, so more would lose digits.
 DEPTH = 16
 
@@ -25,28 +26,6 @@ DEPTH = 16
 @inlined
 def _prefetch(matrix: Floats, i: int, j: int) -> None:
     lanes.prefetch(matrix, i * matrix.shape[1] + j, lanes.LANE_BYTES)
-
-
-@inlined
-def _clear(matrix: Floats) -> None:
-    for i in range(len(matrix)):
-        lanes.store(matrix, i, 0, lanes.zeros_like(matrix))
-
-
-@inlined
-def _write_terms(
-    steps: Any, row_values: Floats, rows: Indices, span: Any, is_left: bool, terms: Floats
-) -> None:
-    """Write what each step adds to its scaled block, for a span of one side's rows.
-
-    The left side has a place for each of its rows, and the right for those of one span.
-    """
-    first, last = span
-    for s in range(len(steps)):
-        factor, half = steps[s].by_left if is_left else steps[s].by_right, steps[s].offset / 2
-        for i in range(first, last):
-            value = factor * row_values[steps[s].row_value, rows[i]] + half
-            terms[s, i if is_left else i - first] = value
 
 
 @in_parts
@@ -61,20 +40,24 @@ def in_pairs(
 ) -> None:
     """Write left rows in CSR form, two at a time, and their terms. `ends` sums their non-zeros.
 
+    A row's term is what it adds to a step's scaled block, with half of the step's offset.
     An entry has a value for each row of its pair, so that one load from the panel serves both.
     They come block by block, in a block slice by slice of the columns, and there pair by pair.
     The values go to the float32 matrix or, if that is empty, the float64 one: one loop for both.
     """
     starts, columns, (singles, doubles), terms = pairs
-    end_of, next_of = np.zeros(table.width, np.intp), np.empty(DEPTH, np.intp)
+    end_of, next_of = zeros(table.width, np.intp), empty(DEPTH, np.intp)
     first, last = share_of(part, len(rows), DEPTH)
-    _write_terms(steps, row_values, rows, (first, last), True, terms)
+    for s in range(len(steps)):
+        factor, number, half = steps[s].by_left, steps[s].row_value, steps[s].offset / 2
+        for i in range(first, last):
+            terms[s, i] = factor * row_values[number, rows[i]] + half
     count = ends[first - 1] if first else 0
     for top in range(first, last, DEPTH):
         block = top // DEPTH
         for cut in range(table.n_slices):
             limit, starts[block, cut, 0] = (cut + 1) * table.width // table.n_slices, count
-            for r in range(min(DEPTH, last - top)):
+            for r in range(minimum(DEPTH, last - top)):
                 row, opened = rows[top + r], np.intp(starts[block, cut, r >> 1])
                 source, stop = next_of[r] if cut else table.starts[row], table.starts[row + 1]
                 while source < stop and table.columns[np.uintp(source)] < limit:
@@ -112,7 +95,7 @@ def _multiply(pairs: Any, top: int, depth: int, panel: Floats, blocks: Floats) -
 def _exp2(t: Any, constants: Any) -> Any:
     """Return 2ᵗ = 2ʳ · 2ⁿ for the nearest integer n, with 2ʳ from a polynomial."""
     series, least, most = constants
-    t = lanes.minimum(t, most)
+    t = minimum(most, t)
     n = lanes.rint(t)
     r = t - n
     power = series[0] * r + series[1]
@@ -123,8 +106,29 @@ def _exp2(t: Any, constants: Any) -> Any:
 
 
 @inlined
+def _exp2m1(t: Any, constants: Any) -> Any:
+    """Return 2ᵗ − 1 = 2ⁿ · (2ʳ − 1) + (2ⁿ − 1) for t ≤ 0. For a tiny t, n is 0."""
+    series, least, _ = constants
+    t = maximum(t, least)
+    n = lanes.rint(t)
+    r = t - n
+    excess = series[0] * r
+    for k in range(1, len(series) - 1):
+        excess = (excess + series[k]) * r
+    power = lanes.ldexp(1.0, n)
+    return power * excess + (power - 1.0)
+
+
+@inlined
 def _take_step(
-    steps: Any, s: int, terms: Any, top: int, depth: int, blocks: Floats, result: int
+    steps: Any,
+    s: int,
+    constants: Any,
+    terms: Any,
+    top: int,
+    depth: int,
+    blocks: Floats,
+    result: int,
 ) -> None:
     """Take any step but EXP2. A branch inside a step's loop would spill."""
     (left_terms, right_terms), kind, scale = terms, steps[s].kind, steps[s].scale
@@ -132,6 +136,10 @@ def _take_step(
     for r in range(depth if kind == AFFINE else 0):
         t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
         lanes.store(blocks, result + r, 0, t + scale * lanes.load(blocks, first + r, 0))
+    for r in range(depth if kind == EXP2M1 else 0):
+        t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
+        t += scale * lanes.load(blocks, first + r, 0)
+        lanes.store(blocks, result + r, 0, _exp2m1(t, constants))
     for r in range(depth if kind == ADD else 0):
         value = lanes.load(blocks, first + r, 0) + lanes.load(blocks, second + r, 0)
         lanes.store(blocks, result + r, 0, value)
@@ -181,7 +189,7 @@ def _follow(
                 t += scale * lanes.load(blocks, first + r, 0)
                 lanes.store(blocks, result + r, 0, _exp2(t, constants))
         elif is_general is not None:
-            _take_step(steps, s, terms, top, depth, blocks, result)
+            _take_step(steps, s, constants, terms, top, depth, blocks, result)
 
 
 @inlined
@@ -191,11 +199,9 @@ def _add_weighted(
     """Add a block's weighted rows to the float64 totals. Two short sums lose fewer digits."""
     for m in range(len(weights)):
         even = odd = lanes.zeros_like(blocks)
-        for r in range(0, depth - 1, 2):
-            even += weights[m, np.uintp(top + r)] * lanes.load(blocks, first + r, 0)
-            odd += weights[m, np.uintp(top + r + 1)] * lanes.load(blocks, first + r + 1, 0)
-        if depth % 2:
-            even += weights[m, top + depth - 1] * lanes.load(blocks, first + depth - 1, 0)
+        for r in range(depth):
+            term = weights[m, np.uintp(top + r)] * lanes.load(blocks, first + r, 0)
+            even, odd = odd, even + term
         lanes.add_to(totals, m, 0, even + odd)
 
 
@@ -262,29 +268,33 @@ def evaluate(
     """
     width, left_terms = lanes.count(target), pairs[3]
     n_rows = left_terms.shape[1]
-    n_given = len(given) // max(n_rows, 1)
-    result = (max(n_given, 1) + len(steps) - 1) * DEPTH
-    panel, blocks = lanes.zero_rows(right.width, target), lanes.zero_rows(result + DEPTH, target)
-    right_terms, totals = lanes.zero_rows(len(steps), target), np.zeros((len(weights), width))
+    n_given = len(given) // maximum(n_rows, 1)
+    result = (maximum(n_given, 1) + len(steps) - 1) * DEPTH
+    panel = zeros((right.width, width), target.dtype)
+    blocks = zeros((result + DEPTH, width), target.dtype)
+    right_terms = zeros((len(steps), width), target.dtype)
+    totals = zeros((len(weights), width), np.float64)
 
     start, stop = share_of(part, len(right_rows), width)
     for strip in range(start, stop, width):
-        rows, column = right_rows[strip : strip + width], first_column + strip
-        _write_terms(
-            steps, right_values, right_rows, (strip, strip + len(rows)), False, right_terms
-        )
-        _clear(panel)
-        for lane in range(len(rows)):
-            first, last = right.starts[rows[lane]], right.starts[rows[lane] + 1]
-            for entry in range(np.uintp(first), np.uintp(last)):
+        n_lanes, column = minimum(width, stop - strip), first_column + strip
+        for k in range(len(panel)):
+            lanes.store(panel, k, 0, lanes.zeros_like(panel))
+        for lane in range(n_lanes):
+            row = right_rows[strip + lane]
+            for s in range(len(steps)):
+                step = steps[s]
+                value = right_values[step.row_value, row]
+                right_terms[s, lane] = step.by_right * value + step.offset / 2
+            for entry in range(np.uintp(right.starts[row]), np.uintp(right.starts[row + 1])):
                 panel[right.columns[entry], lane] = right.values[entry]
 
-        n_left = min(n_rows, column + width - slots[0]) if is_mirrored else n_rows
+        n_left = minimum(n_rows, column + width - slots[0]) if is_mirrored else n_rows
         for top in range(0, n_left, DEPTH):
-            depth = min(DEPTH, n_left - top)
+            depth = minimum(DEPTH, n_left - top)
             for r in range(0 if len(weights) else depth):
                 _prefetch(target, slots[np.uintp(top + r)], column)
-            for lane in range(len(rows) if is_mirrored else 0):
+            for lane in range(n_lanes if is_mirrored else 0):
                 _prefetch(target, column + lane, slots[np.uintp(top)])
             _multiply(pairs, top, depth, panel, blocks)
             if is_general is not None:
@@ -294,11 +304,11 @@ def evaluate(
             if len(weights):
                 _add_weighted(blocks, result, depth, weights, top, totals)
                 continue
-            _store(blocks, result, depth, len(rows), target, slots, top, column)
+            _store(blocks, result, depth, n_lanes, target, slots, top, column)
             if is_mirrored and slots[top] < column:
-                _store_transposed(blocks, result, len(rows), target, column, slots[top])
+                _store_transposed(blocks, result, n_lanes, target, column, slots[top])
 
         for m in range(len(weights)):
-            for lane in range(len(rows)):
+            for lane in range(n_lanes):
                 sums[strip + lane, m] += totals[m, lane]
                 totals[m, lane] = 0

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.board_loops import share_of
+from skl_svm._runtime.intrinsics import empty, minimum, zeros
 from skl_svm._runtime.jit import Part, compiled, in_parts
+from skl_svm._runtime.queue_loops import share_of
 
 
 class Table(NamedTuple):
@@ -54,9 +55,9 @@ def index(rows: Indices, by_row: Any, width: int, like: Floats) -> tuple[Any, ..
     n_entries, n_buckets = 0, 1
     for row in rows:
         n_entries += row_starts[row + 1] - row_starts[row]
-    while n_buckets < min(width, n_entries):
+    while n_buckets < minimum(width, n_entries):
         n_buckets *= 2
-    starts = np.zeros(n_buckets + 1, np.uint32)
+    starts = zeros(n_buckets + 1, np.uint32)
     for row in rows:
         for entry in range(row_starts[row], row_starts[row + 1]):
             starts[np.uintp(row_columns[entry] & (n_buckets - 1))] += 1
@@ -64,8 +65,8 @@ def index(rows: Indices, by_row: Any, width: int, like: Floats) -> tuple[Any, ..
         starts[k + 1] += starts[k]
 
     # Each bucket is filled from its end, which leaves its mark at its start.
-    positions, columns = np.empty(n_entries, np.uint32), np.empty(n_entries, row_columns.dtype)
-    values = np.empty(n_entries, like.dtype)
+    positions, columns = empty(n_entries, np.uint32), empty(n_entries, row_columns.dtype)
+    values = empty(n_entries, like.dtype)
     for i in range(len(rows) - 1, -1, -1):
         for entry in range(row_starts[rows[i]], row_starts[rows[i] + 1]):
             bucket = np.uintp(row_columns[entry] & (n_buckets - 1))

@@ -6,6 +6,7 @@ import numpy as np
 
 from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.intrinsics import empty, minimum, zeros
 from skl_svm._runtime.jit import compiled, inlined
 
 # A tuple's length is part of its type. So each term is compiled alone, when it is first used.
@@ -16,12 +17,12 @@ ABSOLUTE_DIFFERENCE, SQUARED_DIFFERENCE, CHI_SQUARED, MINIMUM = ((0,) * n for n 
 def _term(term: Any, x: Any, z: Any) -> Any:
     """Return the term for two floats, or for a float and lanes."""
     if len(term) == len(ABSOLUTE_DIFFERENCE):
-        return lanes.absolute_difference(x, z)
+        return abs(x - z)
     if len(term) == len(SQUARED_DIFFERENCE):
         return (x - z) * (x - z)
     if len(term) == len(CHI_SQUARED):
         return lanes.where_positive(x + z, (x - z) * ((x - z) / (x + z)))
-    return lanes.minimum(x, z)
+    return minimum(x, z)
 
 
 @compiled
@@ -33,18 +34,18 @@ def write_dense(
     A few dozen right rows are laid out by column, as a panel, which two left rows read at a time.
     """
     n_left, n_columns, width = len(left_rows), left.shape[1], lanes.count(target)
-    X, panel = np.empty((n_left, n_columns), target.dtype), lanes.zero_rows(n_columns, target)
+    X, panel = empty((n_left, n_columns), target.dtype), zeros((n_columns, width), target.dtype)
     for i in range(n_left):
         for column in range(n_columns):
             X[i, column] = left[np.uintp(left_rows[i]), column]
 
     for strip in range(0, len(right_rows), width):
-        for lane in range(min(width, len(right_rows) - strip)):
+        for lane in range(minimum(width, len(right_rows) - strip)):
             row = np.uintp(right_rows[strip + lane])
             for column in range(n_columns):
                 panel[column, lane] = right[row, column]
         for top in range(0, n_left, 2):
-            above, below = np.uintp(top), np.uintp(min(top + 1, n_left - 1))
+            above, below = np.uintp(top), np.uintp(minimum(top + 1, n_left - 1))
             upper = lower = lanes.zeros_like(target)
             for column in range(n_columns):
                 z = lanes.load(panel, column, 0)
@@ -78,7 +79,7 @@ def add_rare(term: Any, left: Any, right: Any, index: Any, least: float, target:
     """
     (X, left_rows, left_alone), (Z, right_rows, right_alone) = left, right
     (row_starts, row_columns, row_values), (starts, positions, columns, values) = X, index
-    alone, corrections = np.empty(len(right_rows)), np.empty(len(right_rows))
+    alone, corrections = empty(len(right_rows), np.float64), empty(len(right_rows), np.float64)
     for j in range(len(right_rows)):
         alone[j] = right_alone[right_rows[j]]
 

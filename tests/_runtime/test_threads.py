@@ -1,4 +1,8 @@
+import inspect
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -52,3 +56,54 @@ def test_the_last_thread_to_leave_restores_blas():
     may_leave.set()
     other.join()
     assert most_blas_threads() == before
+
+
+def test_each_item_is_taken_once_and_from_no_shared_iterator():
+    """Without the GIL, two threads can take the same item from a plain iterator."""
+    taken, everyone = [], threading.Barrier(3, timeout=60)
+
+    def iterators_of_the_caller(item):
+        taken.append(item)
+        if item < 3:
+            everyone.wait()
+        held = inspect.currentframe().f_back.f_locals.values()
+        return [each for each in held if isinstance(each, Iterator)]
+
+    with team(size=3):
+        assert parallel_map(iterators_of_the_caller, range(2000)) == [[]] * 2000
+    assert sorted(taken) == list(range(2000))
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_the_caller_never_waits_for_work_without_a_timeout(is_interrupted, monkeypatch):
+    """On Windows, Ctrl-C cannot end such a wait."""
+    caller, both = threading.current_thread(), threading.Barrier(2, timeout=60)
+    is_working, may_end, timeouts = threading.Event(), threading.Event(), []
+
+    def watched(wait):
+        def watching(self, timeout=None):
+            if threading.current_thread() is caller and is_working.is_set():
+                timeouts.append(timeout)
+                if is_interrupted and len(timeouts) == 1:
+                    raise KeyboardInterrupt
+                if timeout is None or len(timeouts) == 3:
+                    may_end.set()
+            return wait(self, timeout)
+
+        return watching
+
+    def outlast_the_caller(_):
+        both.wait()
+        if threading.current_thread() is caller:
+            is_working.set()
+            return
+        while not may_end.is_set():
+            time.sleep(1e-3)
+        is_working.clear()
+
+    monkeypatch.setattr(threading.Condition, "wait", watched(threading.Condition.wait))
+    monkeypatch.setattr(threading.Thread, "join", watched(threading.Thread.join))
+    with pytest.raises(KeyboardInterrupt) if is_interrupted else nullcontext(), team(size=2):
+        parallel_map(outlast_the_caller, range(2))
+    assert len(timeouts) >= 3
+    assert all(timeout is not None and timeout < 1 for timeout in timeouts)

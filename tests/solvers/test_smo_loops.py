@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from skl_svm._runtime.arrays import MOST_LANE_BYTES
+from skl_svm._runtime.threads import Job, run
 from skl_svm.problems import GroupSums, Problem, margin
 from skl_svm.solvers import loops, precision
 from skl_svm.solvers.smo import pair_loops
@@ -15,7 +16,7 @@ from skl_svm.solvers.smo.level import Survey
 def solved(matrix, places, problem):
     beta = np.zeros(len(places))
     state = beta, problem.targets.copy(), problem.lower, problem.upper, problem.equalities.ends
-    pair_loops.solve_by_pairs(matrix, places, *state, 1e-4, 10**6)
+    run(Job(pair_loops.solve_block, ((matrix, places, *state, 1e-4, 10**6), np.zeros(1, np.intp))))
     return beta
 
 

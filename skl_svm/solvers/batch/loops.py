@@ -6,9 +6,10 @@ Indices are unsigned where that spares Numba's check for negative ones.
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask
+from skl_svm._runtime.intrinsics import empty, maximum, minimum
 from skl_svm._runtime.jit import compiled, inlined
 from skl_svm.problems.equalities import ROUNDINGS_OF_A_SUM
-from skl_svm.solvers.smo.pair_loops import solve_by_pairs
+from skl_svm.solvers.smo.pair_loops import solve_block
 
 MOST_ROUNDS = 48
 """Those of SMO and those of Newton's method, which take turns where a machine is to be exact."""
@@ -35,8 +36,7 @@ def _restore_sums(
             for i in range(first, ends[group]):
                 if attempt == 1 or lower[i] < beta[i] < upper[i]:
                     wanted = beta[i] + missing
-                    beta[i] = lower[i] if wanted < lower[i] else wanted
-                    beta[i] = upper[i] if wanted > upper[i] else beta[i]
+                    beta[i] = minimum(maximum(wanted, lower[i]), upper[i])
                     missing = wanted - beta[i]
         first = ends[group]
 
@@ -85,14 +85,11 @@ def _violation(
         highest, lowest = -np.inf, np.inf
         for i in range(first, ends[group]):
             slack = sign * (error[i] + 4 * EPSILON * abs(gradient[i]))
-            if beta[i] < upper[i] and gradient[i] + slack > highest:
-                highest = gradient[i] + slack
-            if beta[i] > lower[i] and gradient[i] - slack < lowest:
-                lowest = gradient[i] - slack
-        violation, first = (
-            violation if violation > highest - lowest else highest - lowest,
-            ends[group],
-        )
+            if beta[i] < upper[i]:
+                highest = maximum(highest, gradient[i] + slack)
+            if beta[i] > lower[i]:
+                lowest = minimum(lowest, gradient[i] - slack)
+        violation, first = maximum(highest - lowest, violation), ends[group]
     return violation
 
 
@@ -161,7 +158,7 @@ def _newton(
 
     With Q = LLᵀ the step is L⁻ᵀy, for y = L⁻¹g less its parts along L⁻¹a for each constraint a.
     """
-    free, group_of = np.empty(len(beta), np.intp), np.empty(len(beta), np.intp)
+    free, group_of = empty(len(beta), np.intp), empty(len(beta), np.intp)
     n = group = origin = 0
     for i in range(len(beta)):
         while i >= ends[group]:
@@ -169,7 +166,7 @@ def _newton(
         if lower[i] < beta[i] < upper[i]:
             origin = i if n == 0 or sizes[i] < sizes[origin] else origin
             free[n], group_of[n], n = i, group, n + 1
-    L, vectors = np.empty((n, n)), np.empty((n + 2, n))
+    L, vectors = empty((n, n), np.float64), empty((n + 2, n), np.float64)
     _factor(matrix, places, sizes, free, origin, L)
 
     y, step, n_normals, level = n, n + 1, 0, 0.0
@@ -217,7 +214,7 @@ def solve_machines(
     all_upper: Floats,
     all_ends: Indices,
     totals: Floats,
-    is_exact: Mask,
+    is_exact: Mask | None,
     tol: float,
     goals: Floats,
     all_beta: Floats,
@@ -232,14 +229,16 @@ def solve_machines(
 
     The arrays from `goals` on change in place. Only a machine that has ended has its gradient.
     `all_ends` and `totals` have a row for each machine, and a column for each of its groups.
+    `is_exact` may be None if no machine is, and Newton's method is then not compiled.
     """
-    ends, has_ended = np.empty(all_ends.shape[1], np.intp), False
+    ends, has_ended = empty(all_ends.shape[1], np.intp), False
+    steps_taken = empty(1, np.intp)
     for m in range(machines[0], machines[1]):
         first, last = all_ends[m - 1, -1] if m else 0, all_ends[m, -1]
         places, sizes, noise = all_places[first:last], all_sizes[first:last], all_noise[first:last]
         beta, targets = all_beta[first:last], all_targets[first:last]
         gradient, error = all_gradient[first:last], all_error[first:last]
-        lower, upper = np.empty(len(beta)), np.empty(len(beta))
+        lower, upper = empty(len(beta), np.float64), empty(len(beta), np.float64)
         for i in range(len(beta)):
             cap = _HARD_BOUND / (noise[i] * sizes[i])
             lower[i] = -cap if all_lower[first + i] == -np.inf else all_lower[first + i]
@@ -247,22 +246,23 @@ def solve_machines(
         for group in range(len(ends)):
             ends[group] = all_ends[m, group] - first
 
+        ends_exactly = is_exact is not None and is_exact[m]
         for number in range(rounds[0], rounds[1]):
             _restore_sums(beta, lower, upper, ends, totals[m])
             _update(matrix, places, (sizes, noise), (targets, lower, upper), beta, gradient, error)
-            sign, enough = (-1.0, 0.0) if is_exact[m] else (1.0, _TOL_SHARE**0.5 * tol)
+            sign, enough = (-1.0, 0.0) if ends_exactly else (1.0, _TOL_SHARE**0.5 * tol)
             violation = _violation(beta, gradient, error, sign, lower, upper, ends)
             has_ended = violation <= enough or n_steps[m] >= most_steps or number == MOST_ROUNDS
             if has_ended:
                 break
-            if is_exact[m] and number % 2:
+            if is_exact is not None and ends_exactly and number % 2:
                 _newton(matrix, places, sizes, lower, upper, ends, beta, gradient)
                 continue
             goal = _TOL_SHARE * tol
-            if is_exact[m]:
-                goals[m] = goal = min(goals[m], violation / _FALL) if number else _FIRST_GOAL
-            allowed = min(_STEPS_PER_VARIABLE * len(beta), most_steps - n_steps[m])
-            n_steps[m] += solve_by_pairs(
-                matrix, places, beta, gradient, lower, upper, ends, goal, allowed
-            )
+            if ends_exactly:
+                goals[m] = goal = minimum(goals[m], violation / _FALL) if number else _FIRST_GOAL
+            allowed = minimum(_STEPS_PER_VARIABLE * len(beta), most_steps - n_steps[m])
+            block = matrix, places, beta, gradient, lower, upper, ends, goal, allowed
+            solve_block((0, 1), block, steps_taken)
+            n_steps[m] += steps_taken[0]
     return has_ended

@@ -7,6 +7,7 @@ on the row adds (ρ − centring[i])·ΔB to b. Together these give it the centr
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.intrinsics import empty, maximum, minimum, zeros
 from skl_svm._runtime.jit import compiled, inlined
 
 _MOST_ROOT_STEPS = 60
@@ -23,7 +24,7 @@ def _violation(z: Floats, alpha: Floats, own: int, limit: float) -> float:
         z[j] -= level
         rise = z[j] if alpha[j] < limit else -np.inf
         fall = -z[j] if alpha[j] > 0 else -np.inf
-        violation = max(violation, max(rise, fall))
+        violation = maximum(violation, maximum(rise, fall))
     return violation
 
 
@@ -44,7 +45,7 @@ def _step(
         excess, slope, size = -t, 1.0, abs(t)
         for j in range(len(v)):
             wanted = v[j] - t
-            moved = min(max(wanted, 0.0), limit)
+            moved = minimum(maximum(wanted, 0.0), limit)
             excess += moved - alpha[j]
             size += moved
             slope += moved == wanted
@@ -53,12 +54,12 @@ def _step(
         low, high = (t, high) if excess > 0 else (low, t)
         t += excess / slope
         if not low < t < high:
-            if np.isinf(high - low):
+            if high - low == np.inf:
                 break
             t = (low + high) / 2
     total = 0.0
     for j in range(len(v)):
-        moved = min(max(v[j] - t, 0.0), limit)
+        moved = minimum(maximum(v[j] - t, 0.0), limit)
         change[j] = alpha[j] - moved
         total -= change[j]
         alpha[j] = moved
@@ -76,7 +77,7 @@ def violations(
     delta: Floats,
 ) -> Floats:
     """Return how far each row's worst residual is on the wrong side."""
-    result, z = np.empty(len(codes)), np.empty(len(b))
+    result, z = empty(len(codes), np.float64), empty(len(b), np.float64)
     for i in range(len(codes)):
         for c in range(len(b)):
             z[c] = scores[i, c] - centring[i] * delta[c] + b[c]
@@ -105,8 +106,8 @@ def sweep_block(
     b rises by ρδ between sweeps. Return the rows' ΔB, and the number of steps.
     """
     m, k, real = len(rows), len(b), K.dtype.type
-    changes, z, change = np.zeros((m, k)), np.empty(k), np.empty(k)
-    gained = np.zeros((k, m), K.dtype)  # What the block's steps have added to its scores.
+    changes, z, change = zeros((m, k), np.float64), empty(k, np.float64), empty(k, np.float64)
+    gained = zeros((k, m), K.dtype)  # What the block's steps have added to its scores.
     n_steps = 0
     for order in orders:
         worst = 0.0
@@ -115,7 +116,7 @@ def sweep_block(
             for c in range(k):
                 z[c] = scores[i, c] + gained[c, t] - centring[i] * delta[c] + b[c]
             violation = _violation(z, alpha[i], codes[i], limits[i])
-            worst = max(worst, violation)
+            worst = maximum(worst, violation)
             if violation <= goal / 4:
                 continue
             _step(z, alpha[i], codes[i], limits[i], (curvatures[i] + rho) / _OVERSHOOT, change)
@@ -160,7 +161,7 @@ def sweep_rows(
     x is its `dense` columns followed by its sparse ones, and W has a row per column.
     """
     k, n_dense = len(b), dense.shape[1]
-    z, change, rare = np.empty(k), np.empty(k), W[n_dense:]
+    z, change, rare = empty(k, np.float64), empty(k, np.float64), W[n_dense:]
     for i in order:
         for c in range(k):
             z[c] = scores[i, c] - centring[i] * delta[c] + b[c]

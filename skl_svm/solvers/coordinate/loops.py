@@ -7,6 +7,7 @@ import numpy as np
 
 from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.intrinsics import maximum, minimum
 from skl_svm._runtime.jit import compiled, inlined
 
 # The columns of the table that keeps a row's numbers side by side.
@@ -19,7 +20,7 @@ _AHEAD = 6
 _ONE = np.uint64(1)
 
 
-@compiled
+@inlined
 def _shuffle(order: Indices, count: int, seed: int) -> None:
     state = np.uint64(seed)
     for place in range(count - 1, 0, -1):
@@ -42,7 +43,7 @@ def _prefetch(
     i = order[np.uintp(place)]
     lanes.prefetch(table, i * table.shape[1], 128)
     lanes.prefetch(dense, i * dense.shape[1], 256)
-    lanes.prefetch(starts, order[np.uintp(min(place + _AHEAD, len(order) - 1))], 1)
+    lanes.prefetch(starts, order[np.uintp(minimum(place + _AHEAD, len(order) - 1))], 1)
     lanes.prefetch(columns, starts[np.uintp(i)], 128)
     lanes.prefetch(values, starts[np.uintp(i)], 256)
 
@@ -82,7 +83,13 @@ def sweep(
         n_kept = n_moved = 0
         for place in range(n_active):
             _prefetch(
-                dense, starts, columns, values, table, order, min(place + _AHEAD, len(order) - 1)
+                dense,
+                starts,
+                columns,
+                values,
+                table,
+                order,
+                minimum(place + _AHEAD, len(order) - 1),
             )
             i = np.uint64(order[place])
             start, stop = np.uint64(starts[i]), np.uint64(starts[i + _ONE])
@@ -100,10 +107,10 @@ def sweep(
             n_kept += 1
             if is_held:
                 continue
-            highest, lowest = max(highest, g), min(lowest, g)
+            highest, lowest = maximum(highest, g), minimum(lowest, g)
             total, n_moved = total + abs(g), n_moved + 1
             moved = beta + g / (table[i, SQUARED_NORM] + rho)
-            table[i, BETA] = moved = min(max(moved, table[i, LOWER]), table[i, UPPER])
+            table[i, BETA] = moved = minimum(maximum(moved, table[i, LOWER]), table[i, UPPER])
             step = moved - beta
             imbalances[group] += step
             b[group] += rho * step
@@ -114,10 +121,10 @@ def sweep(
         imbalance = 0.0
         for each in range(len(b)):
             b[each] += rho * imbalances[each]
-            imbalance = max(imbalance, abs(imbalances[each]))
+            imbalance = maximum(imbalance, abs(imbalances[each]))
         n_active, n_sweeps = n_kept, n_sweeps + 1
         violation = highest - lowest + rho * imbalance
-        firm = _FIRMNESS * total / max(n_moved, 1)
+        firm = _FIRMNESS * total / maximum(n_moved, 1)
         if n_sweeps == 1:
             first_violation = violation
         if n_moved == 0:  # No row that is left can move, whatever Aβ is.

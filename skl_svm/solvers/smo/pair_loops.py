@@ -6,7 +6,8 @@ import numpy as np
 
 from skl_svm._runtime import lanes
 from skl_svm._runtime.arrays import Floats, Indices
-from skl_svm._runtime.jit import Part, compiled, in_parts, inlined
+from skl_svm._runtime.intrinsics import empty, maximum, minimum, zeros
+from skl_svm._runtime.jit import Part, in_parts, inlined
 
 # Each step goes this far past the best point on its line, which saves about a tenth of them.
 _OVERSHOOT = 1.3
@@ -23,10 +24,9 @@ def _fetch(
     if slot_of[t] >= 0:
         return n_held
     slot_of[t], row = n_held, np.uintp(places[t])
+    lanes.store(K, n_held, K.shape[1] - lanes.count(K), lanes.zeros_like(K))
     for column in range(len(places)):
         K[np.uintp(n_held), column] = matrix[row, np.uintp(places[column])]
-    for column in range(len(places), K.shape[1]):
-        K[n_held, column] = 0
     return n_held + 1
 
 
@@ -45,7 +45,7 @@ def _best_partner(state: Floats, K: Floats, slot: int, i: int, group: int, flat:
     for t in range(0, state.shape[1], lanes.count(K)):
         slope = g_i - lanes.load(state, _G, t) - lanes.load(state, _NO_FALL + 2 * group, t)
         curvature = half_K_ii + lanes.load(state, _HALF_DIAGONAL, t) - lanes.load(K, slot, t)
-        root_of_gain = lanes.roughly_over_root(slope, lanes.maximum(curvature, flat))
+        root_of_gain = lanes.roughly_over_root(slope, maximum(curvature, flat))
         best = lanes.keep_largest(best, root_of_gain, t)
     return lanes.position_of_largest(best)
 
@@ -72,37 +72,27 @@ def _move(
     return lanes.position_of_largest(best)
 
 
-@compiled
-def solve_by_pairs(
-    matrix: Floats,
-    places: Indices,
-    beta: Floats,
-    gradient: Floats,
-    lower: Floats,
-    upper: Floats,
-    ends: Indices,
-    tol: float,
-    most_steps: int,
-) -> int:
-    """Run SMO where Q is matrix[places, places]. Change β in place, and return the steps taken.
+@in_parts
+def solve_block(_: Part, arguments: Any, steps_taken: Indices) -> None:
+    """Run SMO where Q is matrix[places, places]. Change β in place, and write the steps taken.
 
     The groups take turns. A block in the matrix's corner, with room for whole lanes, is read in
     place. Any other has its rows copied as the steps need them.
     """
+    matrix, places, beta, gradient, lower, upper, ends, tol, most_steps = arguments
     n, width, n_groups = len(beta), lanes.count(matrix), len(ends)
-    slot_of = np.empty(n, np.intp)
-    state = np.empty((2 + 2 * n_groups, -(-n // width) * width), matrix.dtype)
+    slot_of = empty(n, np.intp)
+    state = zeros((2 + 2 * n_groups, -(-n // width) * width), matrix.dtype)
     is_in_place = matrix.shape[1] >= state.shape[1]
     for t in range(n):
         is_in_place &= places[t] == t
-    copies, n_held = np.empty((0 if is_in_place else n, state.shape[1]), matrix.dtype), 0
+    copies, n_held = empty((0 if is_in_place else n, state.shape[1]), matrix.dtype), 0
     K = matrix if is_in_place else copies
-    for t in range(state.shape[1]):
-        state[_G, t] = state[_HALF_DIAGONAL, t] = 0
-        for barrier in range(_NO_RISE, len(state)):
-            state[barrier, t] = np.inf
+    for barrier in range(_NO_RISE, len(state)):
+        for t in range(0, state.shape[1], width):
+            lanes.store(state, barrier, t, lanes.zeros_like(state) + np.inf)
     # Heights in a group are measured from a little below one of its rows that can rise.
-    anchors, depths = np.empty(n_groups, np.intp), np.empty(n_groups)
+    anchors, depths = empty(n_groups, np.intp), empty(n_groups, np.float64)
     largest, last = 0.0, 0
     for group in range(n_groups):
         highest, lowest, first, last, anchors[group] = -np.inf, np.inf, last, ends[group], 0
@@ -110,12 +100,12 @@ def solve_by_pairs(
             _set_barriers(state, group, t, beta[t], lower[t], upper[t])
             if beta[t] < upper[t] and gradient[t] > highest:
                 highest, anchors[group] = gradient[t], t
-            lowest = min(lowest, gradient[t] if beta[t] > lower[t] else np.inf)
+            lowest = minimum(lowest, gradient[t] if beta[t] > lower[t] else np.inf)
             slot_of[t] = t if is_in_place else -1
             state[_HALF_DIAGONAL, t] = matrix[places[t], places[t]] / 2
-            largest = max(largest, abs(state[_HALF_DIAGONAL, t]))
-        is_stuck = np.isinf(highest - lowest)
-        depths[group] = tol if is_stuck else max(highest - lowest, tol)
+            largest = maximum(largest, abs(state[_HALF_DIAGONAL, t]))
+        is_stuck = highest - lowest == -np.inf
+        depths[group] = tol if is_stuck else maximum(highest - lowest, tol)
         for t in range(first, last):  # g is held in K's precision, and measured from about b.
             state[_G, t] = 0.0 if is_stuck else gradient[t] - (highest + lowest) / 2
     # Equal rows have no curvature, and an indefinite kernel's may be negative.
@@ -124,22 +114,22 @@ def solve_by_pairs(
     n_steps = n_idle = group = 0
     i = anchors[0] if state[_NO_RISE, anchors[0]] == 0 else -1
     while n_steps < most_steps:
-        n_held = _fetch(matrix, places, max(i, 0), copies, slot_of, n_held)
+        n_held = _fetch(matrix, places, maximum(i, 0), copies, slot_of, n_held)
         j = -1 if i < 0 else _best_partner(state, K, slot_of[i], i, group, flat)
-        slope, step = np.float64(state[_G, i] - state[_G, j]), np.float64(0)
+        slope, step = np.float64(state[_G, i] - state[_G, j]), 0.0
         if j >= 0 and (slope > tol or _any_falls_below(state, group, state[_G, i] - tol)):
             n_held = _fetch(matrix, places, j, copies, slot_of, n_held)
             half_diagonals = state[_HALF_DIAGONAL, i] + state[_HALF_DIAGONAL, j]
-            curvature = 2 * max(half_diagonals - K[slot_of[i], j], flat)
+            curvature = 2 * maximum(half_diagonals - K[slot_of[i], j], flat)
             room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-            step = np.float64(min(_OVERSHOOT * slope / curvature, room_i, room_j))
+            step = minimum(minimum(_OVERSHOOT * slope / curvature, room_i), room_j)
             beta[i] = upper[i] if step == room_i else beta[i] + step
             beta[j] = lower[j] if step == room_j else beta[j] - step
-            for t in (i, j):
-                _set_barriers(state, group, t, beta[t], lower[t], upper[t])
+            _set_barriers(state, group, i, beta[i], lower[i], upper[i])
+            _set_barriers(state, group, j, beta[j], lower[j], upper[j])
             anchors[group], depths[group], n_steps, n_idle = j, slope, n_steps + 1, 0
         else:
-            i = j = max(i, 0)
+            i = j = maximum(i, 0)
             n_idle += 1
             if n_idle == n_groups:
                 break
@@ -147,10 +137,4 @@ def solve_by_pairs(
         anchor, slot_i, slot_j = anchors[group], slot_of[i], slot_of[j]
         floor = state[_G, anchor] - step * (K[slot_i, anchor] - K[slot_j, anchor]) - depths[group]
         i = _move(state, K, slot_i, slot_j, step, group, floor)
-    return n_steps
-
-
-@in_parts
-def solve_block(_: Part, arguments: Any, n_steps: Indices) -> None:
-    """`solve_by_pairs` as a job, which another thread can take."""
-    n_steps[0] = solve_by_pairs(*arguments)
+    steps_taken[0] = n_steps

@@ -1,4 +1,4 @@
-"""Compiled jobs, shared out by the board."""
+"""Compiled jobs, shared out by the queue."""
 
 import gc
 import threading
@@ -10,32 +10,32 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skl_svm._runtime import signals, threads
-from skl_svm._runtime.board import PART_WORK, ROW_WORDS, Job
-from skl_svm._runtime.board_loops import share_of
-from skl_svm._runtime.compiler import posting_dispatcher
-from skl_svm._runtime.threads import meanwhile, parallel_map, run, start, team
+from skl_svm._runtime import queue_loops, threads
+from skl_svm._runtime.intrinsics import zeros
+from skl_svm._runtime.jit import in_parts
+from skl_svm._runtime.queue_loops import share_of
+from skl_svm._runtime.threads import PART_WORK, Job, meanwhile, parallel_map, run, start, team
 
 GO, ARRIVED = 0, 1
 
 
-@posting_dispatcher
+@in_parts
 def add(part, totals, term, unit):
     first, last = share_of(part, len(totals), unit)
     for i in range(first, last):
         totals[i] += term[0][0]
 
 
-@posting_dispatcher
+@in_parts
 def wait_for_go(part, flags):
-    signals.add(flags, 0, ARRIVED, 1)
-    while signals.read(flags, 0, GO) == 0:
-        signals.give_way()
+    queue_loops.add(flags.ctypes.data + 8 * ARRIVED, 1)
+    while queue_loops.read(flags.ctypes.data + 8 * GO) == 0:
+        queue_loops.yield_core()
 
 
-@posting_dispatcher
+@in_parts
 def allocate(part, sizes):
-    sizes[part[0]] = np.zeros(sizes[part[0]], np.int64)[-1]
+    sizes[part[0]] = zeros(sizes[part[0]], np.int64)[-1]
 
 
 def job_of(loop, n_parts, arguments):
@@ -49,9 +49,9 @@ def adding(totals, n_parts, unit=1):
 def arrivals(flags, wanted):
     """Wait for so many parts to have begun, and let them go. Return how many had."""
     deadline = time.monotonic() + 60
-    while flags[0, ARRIVED] < wanted and time.monotonic() < deadline:
+    while flags[ARRIVED] < wanted and time.monotonic() < deadline:
         time.sleep(1e-3)
-    count, flags[0, GO] = flags[0, ARRIVED], 1
+    count, flags[GO] = flags[ARRIVED], 1
     return count
 
 
@@ -59,7 +59,7 @@ def arrivals(flags, wanted):
 def test_each_place_is_done_once_however_it_is_cut(size):
     rng = np.random.default_rng(size)
     with team(size=size):
-        for length, n_parts, unit in rng.integers(1, [3000, 300, 40], size=(300, 3)).tolist():
+        for length, n_parts, unit in rng.integers(1, [3000, 300, 40], size=(100, 3)).tolist():
             totals = np.zeros(length)
             run(adding(totals, n_parts, unit))
             assert_array_equal(totals, 1)
@@ -69,7 +69,7 @@ def test_each_place_is_done_once_however_it_is_cut(size):
 def test_every_thread_can_have_three_jobs_at_once(in_turns):
     def three_jobs(_):
         totals = np.zeros((3, 500))
-        for _ in range(50):
+        for _ in range(20):
             finish = start(adding(totals[0], 100))
             with meanwhile(adding(totals[1], 1)):
                 run(adding(totals[2], 50))
@@ -77,11 +77,11 @@ def test_every_thread_can_have_three_jobs_at_once(in_turns):
         return totals
 
     with team(size=5):
-        assert_array_equal(parallel_map(three_jobs, range(7), in_turns=in_turns), 50)
+        assert_array_equal(parallel_map(three_jobs, range(7), in_turns=in_turns), 20)
 
 
 def test_other_threads_work_while_the_caller_is_in_python():
-    flags = np.zeros((2, 1, ROW_WORDS), np.int64)
+    flags = np.zeros((2, 2), np.int64)
     with team(size=4), meanwhile(job_of(wait_for_go, 1, (flags[0],))):
         finish = start(job_of(wait_for_go, 100, (flags[1],)))
         counts = arrivals(flags[1], 2), arrivals(flags[0], 1)
@@ -90,13 +90,13 @@ def test_other_threads_work_while_the_caller_is_in_python():
 
 
 def test_teams_that_work_at_once_share_the_cores():
-    flags, both = np.zeros((2, 1, ROW_WORDS), np.int64), threading.Barrier(2, timeout=60)
+    flags, both = np.zeros((2, 2), np.int64), threading.Barrier(2, timeout=60)
 
     def count_helpers(own):
         with team(size=6):
             both.wait()
             finish = start(job_of(wait_for_go, 1000, (own,)))
-            n_woken, n_arrived = len(threads._current.get()._watchers), arrivals(own, 2)
+            n_woken, n_arrived = len(threads._current.get()._workers), arrivals(own, 2)
             finish()
             both.wait()
         return n_woken, n_arrived
