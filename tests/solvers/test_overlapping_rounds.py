@@ -89,10 +89,12 @@ def test_the_model_is_the_same_to_the_bit_on_any_number_of_threads(blocks, model
 
 WITH_OTHER_LANES = """
 import sys, pytest
-from skl_svm._runtime import pipeline
-other = [] if "+avx512f" in pipeline.processor_features() else ["+avx512f"]
-pipeline.processor_features = lambda: other
-from skl_svm._runtime.lanes import LANE_BYTES
+from unittest.mock import patch
+from skl_svm._runtime import compiler
+from llvmlite.binding import get_host_cpu_features
+other = "" if get_host_cpu_features().get("avx512f") else "+avx512f"
+with patch.object(compiler.config, "CPU_FEATURES", other):
+    from skl_svm._runtime.lanes import LANE_BYTES
 assert LANE_BYTES == (256 if other else 128)
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
 """
