@@ -77,7 +77,3 @@ def on_compiling(listener: Callable[[str], None]) -> Iterator[None]:
 
 def _tell_listener(name: str) -> None:
     _listener.get()(name)
-
-
-def is_compiler_loaded() -> bool:
-    return repays_compiler(0.0)

@@ -19,8 +19,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from skl_svm._runtime import jit
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm._runtime.jit import is_compiler_loaded
 from skl_svm.gram import SMALL_ROWS, Gram, LinearGram
 from skl_svm.gram.joint import Factored, JointHessian
 from skl_svm.gram.wide import WideGram
@@ -36,13 +36,10 @@ from skl_svm.solvers.precision import in_rising_precision
 SOLVERS = ("cvxopt", "smo", "cd")
 # Up to this many variables on few rows, CVXOPT is done sooner than Numba loads.
 _SMALL_VARIABLES = 3 * SMALL_ROWS
-# CVXOPT solves about this many small machines in the time that Numba takes to load.
-_MACHINES_BEFORE_LOADING = 100
+# What CVXOPT takes for a small machine.
+_SECONDS_PER_MACHINE = 0.01
 BATCH_ROWS = 1024
 """A batch stores the Gram of about this many rows. A fit of twice as many is still one batch."""
-
-_small_machines = 0
-"""Those that this process has been asked for."""
 
 
 def solve(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Solution) -> Solution:
@@ -167,9 +164,7 @@ def repays_compiler(n_machines: int, budget: Budget) -> bool:
 
     An iteration is not the same in both, so a limit on them keeps to one.
     """
-    global _small_machines
-    _small_machines += n_machines
-    is_due = is_compiler_loaded() or _small_machines > _MACHINES_BEFORE_LOADING
+    is_due = jit.repays_compiler(_SECONDS_PER_MACHINE * n_machines)
     return is_due and budget.max_iter == math.inf
 
 
