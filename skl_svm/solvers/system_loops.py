@@ -18,10 +18,11 @@ def add_outer_products(
     values: Floats,
     rows: Indices,
     S: Floats,
+    intercept: Floats,
 ) -> None:
-    """Add Σ Sᵢ zᵢzᵢᵀ over these rows z = [dense, sparse, 1], where it has a sparse factor.
+    """Add Σ Sᵢ zᵢzᵢᵀ over these rows z = [dense, sparse, intercept], where it has a sparse factor.
 
-    Only the upper triangle is written.
+    `S` and `intercept` have an entry for each of `rows`. Only the upper triangle is written.
     """
     cut, last = np.uintp(dense.shape[1]), np.uintp(len(products) - 1)
     for place in range(len(rows)):
@@ -34,4 +35,4 @@ def add_outer_products(
                 other = cut + np.uintp(columns[later])
                 above, below = (column, other) if column < other else (other, column)
                 products[above, below] += term * values[later]
-            products[column, last] += term
+            products[column, last] += term * intercept[place]

@@ -106,7 +106,8 @@ def _add_products(products: Floats, Z: Features, rows: Indices, roots: Floats) -
     if (rare := Z.sparse) is not None:
         from skl_svm.solvers.system_loops import add_outer_products
 
-        add_outer_products(products, Z.dense, rare.indptr, rare.indices, rare.data, rows, roots**2)
+        by_row = rare.indptr, rare.indices, rare.data
+        add_outer_products(products, Z.dense, *by_row, rows, roots**2, np.ones(len(rows)))
 
 
 def _inverse(products: Floats, penalty: Floats, blocks: Iterable[Floats]) -> LinearMap:
