@@ -41,7 +41,8 @@ def solve(
         *gram.stored().held(rows),
         *(scales.sizes, scales.noise, problem.targets, problem.lower, problem.upper),
         *(equalities.ends.reshape(n_machines, -1), equalities.totals.reshape(n_machines, -1)),
-        *(is_exact, budget.tol, np.empty(n_machines), beta, gradient, error, n_steps),
+        is_exact if is_exact.any() else None,
+        *(budget.tol, np.empty(n_machines), beta, gradient, error, n_steps),
     )
 
     def at_once(machines: slice) -> Status | None:
