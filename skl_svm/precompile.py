@@ -56,11 +56,10 @@ def _jobs() -> Iterator[tuple[Any, Rows, Indices]]:
             yield SoftMarginSVC(kernel=name, multiclass="joint"), rows, y
     for index_type in (np.int32, np.int64):  # Newton's method takes these over.
         yield SoftMarginSVC(1e4, kernel=Linear()), _sparse(X, index_type, n_rare=100), y % 2
-    yield SoftMarginSVC(), X[:_FEW_ROWS], y[:_FEW_ROWS]
-    gram = Gaussian(2)(X)
-    for matrix in (gram, _read_only(gram)):
-        for scheme in ("ovo", "ovr", "joint"):
-            yield SoftMarginSVC(kernel="precomputed", multiclass=scheme), matrix, y
+    for gram in (Gaussian(2)(X), Gaussian(2)(X[:_FEW_ROWS])):
+        for matrix in (gram, _read_only(gram)):
+            for scheme in ("ovo", "ovr", "joint"):
+                yield SoftMarginSVC(kernel="precomputed", multiclass=scheme), matrix, y[: len(gram)]
     X, y = _overlapping_classes(_MANY_ROWS)
     for rows in (X, _sparse(X, np.int32)):
         yield SoftMarginSVC(kernel=ChiSquared(4)), rows, y % 2
