@@ -7,13 +7,13 @@ The queue is a row of slots, each known by its address. The first has the number
 poll, and the thread whose turn it is at Python. Each other slot holds one job.
 """
 
+import ast
 import inspect
 import os
 import threading
 from bisect import insort
 from typing import Any, cast
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -97,17 +97,24 @@ class Queue:
 
 
 def postable(function: Any) -> Any:
-    """Return a function that runs a part, or posts itself if the part is (−slot, n_parts).
+    """Return a copy of a function whose new first line posts it, for a part (−slot, n_parts).
 
-    Numba would compile a function twice if another were to post it. It inlines no call with
-    starred arguments, so they are written out.
+    If another function were to post it, Numba would compile it twice. Only a frozen program, which
+    has no source, pays for that.
     """
-    names = ", ".join(list(inspect.signature(function).parameters)[1:])
-    source = f"""def {function.__name__}(_part, {names}):
-        _post(_part, ({names},)) if _part[0] < 0 else _body(_part, {names})"""
-    scope = {"__name__": __name__, "_post": _post, "_body": numba.njit(function, inline="always")}
-    exec(compile(source, inspect.getfile(function), "exec"), scope)
-    return scope[function.__name__]
+    part, *others = inspect.signature(function).parameters
+    name, rest = function.__name__, ", ".join(others)
+    scope = function.__globals__ | {"__name__": __name__, "_post": _post}
+    try:
+        lines, first = inspect.getsourcelines(function)
+    except OSError:
+        lines, first = [f"def {name}({part}, {rest}): _whole({part}, {rest})"], 1
+        scope["_whole"] = Loop(function)
+    tree: Any = ast.parse("".join(lines))
+    tree.body[0].decorator_list.clear()
+    tree.body[0].body[:0] = ast.parse(f"if {part}[0] < 0: return _post({part}, ({rest},))").body
+    exec(compile(ast.increment_lineno(tree, first - 1), inspect.getfile(function), "exec"), scope)
+    return scope[name]
 
 
 def _at(builder: Any, address: Any, offset: int = 0, kind: Any = _WORD) -> Any:

@@ -162,3 +162,10 @@ def test_no_thread_outlives_a_team_that_leaves_a_job_unfinished():
     with team(size=3):
         start(adding(np.zeros(10**6), 10**4))
     assert threading.enumerate() == before
+
+
+def test_a_loop_without_its_source_runs_too():
+    scope, numbers = {"__name__": "frozen"}, np.zeros(3)
+    exec("def number(part, numbers): numbers[part[0]] = part[0]", scope)
+    run(job_of(in_parts(scope["number"]), 3, (numbers,)))
+    assert_array_equal(numbers, [0, 1, 2])
