@@ -92,17 +92,22 @@ def _multiply(pairs: Any, top: int, depth: int, panel: Floats, blocks: Floats) -
 
 
 @inlined
-def _exp2(t: Any, constants: Any) -> Any:
-    """Return 2ᵗ = 2ʳ · 2ⁿ for the nearest integer n, with 2ʳ from a polynomial."""
-    series, least, most = constants
-    t = minimum(most, t)
-    n = lanes.rint(t)
-    r = t - n
-    power = series[0] * r + series[1]
-    for k in range(2, len(series) - 1, 2):  # Two powers at a time halve the chain of waits.
-        power = power * (r * r) + (series[k] * r + series[k + 1])
-    power = power * r + series[-1]
-    return lanes.where_positive(t - least, lanes.ldexp(power, n))
+def _exponentiate(
+    step: Any, s: int, constants: Any, terms: Any, top: int, depth: int, blocks: Floats, result: int
+) -> None:
+    """Take an EXP2 step. 2ᵗ = 2ʳ · 2ⁿ for the nearest integer n, with 2ʳ from a polynomial."""
+    (left_terms, right_terms), (series, least, most) = terms, constants
+    scale, first = step.scale, step.first * DEPTH
+    for i in range(depth):
+        t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + i)]
+        t = minimum(most, t + scale * lanes.load(blocks, first + i, 0))
+        n = lanes.rint(t)
+        r = t - n
+        power = series[0] * r + series[1]
+        for k in range(2, len(series) - 1, 2):  # Two powers at a time halve the chain of waits.
+            power = power * (r * r) + (series[k] * r + series[k + 1])
+        power = power * r + series[-1]
+        lanes.store(blocks, result + i, 0, lanes.where_positive(t - least, lanes.ldexp(power, n)))
 
 
 @inlined
@@ -121,18 +126,11 @@ def _exp2m1(t: Any, constants: Any) -> Any:
 
 @inlined
 def _take_step(
-    steps: Any,
-    s: int,
-    constants: Any,
-    terms: Any,
-    top: int,
-    depth: int,
-    blocks: Floats,
-    result: int,
+    step: Any, s: int, constants: Any, terms: Any, top: int, depth: int, blocks: Floats, result: int
 ) -> None:
     """Take any step but EXP2. A branch inside a step's loop would spill."""
-    (left_terms, right_terms), kind, scale = terms, steps[s].kind, steps[s].scale
-    first, second = steps[s].first * DEPTH, steps[s].second * DEPTH
+    (left_terms, right_terms), kind, scale = terms, step.kind, step.scale
+    first, second = step.first * DEPTH, step.second * DEPTH
     for r in range(depth if kind == AFFINE else 0):
         t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
         lanes.store(blocks, result + r, 0, t + scale * lanes.load(blocks, first + r, 0))
@@ -151,7 +149,7 @@ def _take_step(
     for r in range(depth if kind == DIVIDE else 0):
         bottom = lanes.load(blocks, second + r, 0)
         value = lanes.where_positive(bottom, lanes.load(blocks, first + r, 0) / bottom)
-        otherwise = steps[s].offset - lanes.where_positive(bottom, steps[s].offset)
+        otherwise = step.offset - lanes.where_positive(bottom, step.offset)
         lanes.store(blocks, result + r, 0, value + otherwise)
 
 
@@ -166,30 +164,6 @@ def _add_given(
             value = lanes.load(given, q * n_rows + top + r, strip)
             value = value if q else value + lanes.load(blocks, r, 0)
             lanes.store(blocks, q * DEPTH + r, 0, value)
-
-
-@inlined
-def _follow(
-    steps: Any,
-    constants: Any,
-    is_general: Literal[True] | None,
-    terms: tuple[Floats, Floats],
-    top: int,
-    depth: int,
-    blocks: Floats,
-) -> None:
-    """Write the last blocks, one for each step."""
-    left_terms, right_terms = terms
-    for s in range(len(steps)):
-        kind, scale, result = steps[s].kind, steps[s].scale, len(blocks) + (s - len(steps)) * DEPTH
-        first = steps[s].first * DEPTH
-        if kind == EXP2:
-            for r in range(depth):
-                t = lanes.load(right_terms, s, 0) + left_terms[s, np.uintp(top + r)]
-                t += scale * lanes.load(blocks, first + r, 0)
-                lanes.store(blocks, result + r, 0, _exp2(t, constants))
-        elif is_general is not None:
-            _take_step(steps, s, constants, terms, top, depth, blocks, result)
 
 
 @inlined
@@ -273,7 +247,7 @@ def evaluate(
     panel = zeros((right.width, width), target.dtype)
     blocks = zeros((result + DEPTH, width), target.dtype)
     right_terms = zeros((len(steps), width), target.dtype)
-    totals = zeros((len(weights), width), np.float64)
+    terms, totals = (left_terms, right_terms), zeros((len(weights), width), np.float64)
 
     start, stop = share_of(part, len(right_rows), width)
     for strip in range(start, stop, width):
@@ -299,7 +273,12 @@ def evaluate(
             _multiply(pairs, top, depth, panel, blocks)
             if is_general is not None:
                 _add_given(given, n_rows, top, depth, strip, blocks)
-            _follow(steps, constants, is_general, (left_terms, right_terms), top, depth, blocks)
+            for s in range(len(steps)):  # Each writes one of the last blocks.
+                step, block = steps[s], len(blocks) + (s - len(steps)) * DEPTH
+                if step.kind == EXP2:
+                    _exponentiate(step, s, constants, terms, top, depth, blocks, block)
+                elif is_general is not None:
+                    _take_step(step, s, constants, terms, top, depth, blocks, block)
 
             if len(weights):
                 _add_weighted(blocks, result, depth, weights, top, totals)
