@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import skl_svm
-from skl_svm._runtime.compiler import Loop
+from skl_svm._runtime.compiler import Loop, config
 
 ROOT = Path(skl_svm.__file__).parents[1]
 PROGRAM = """
@@ -71,6 +71,7 @@ def test_it_says_where_the_cache_is(printed):
     assert any(folder.rglob("*solve_block*.nbi"))
 
 
+@pytest.mark.skipif(not hasattr(config, "CACHE_LOCATOR_CLASSES"), reason="Numba is too old for it.")
 def test_it_fails_at_once_where_the_cache_cannot_be_kept(tmp_path):
     (tmp_path / "file").touch()
     only_there = {
