@@ -33,9 +33,8 @@ def _mark_largest(keys: Floats, first: int, last: int, count: int, chosen: Mask)
         else:
             high, n_above = middle, n_found
     for place in range(np.uintp(first), np.uintp(last)):
-        key = keys[place]
-        if key > high or (key >= low and n_above < count):
-            chosen[place], n_above = True, n_above + (key <= high)
+        if keys[place] > high or (keys[place] >= low and n_above < count):
+            chosen[place], n_above = True, n_above + (keys[place] <= high)
 
 
 @compiled
@@ -99,17 +98,17 @@ def choose(
     is_kept, chosen = zeros(len(beta), np.bool_), zeros(len(among), np.bool_)
     for k in range(len(kept)):
         is_kept[kept[k]] = True
-    keys = empty((2, len(among)), np.float64)
+    rising, falling = empty(len(among), np.float64), empty(len(among), np.float64)
     rows = empty(n_new + len(kept) + 1, np.intp)
     count = first = last = group_start = 0
     for group in range(len(ends)):
         while last < len(among) and among[np.uintp(last)] < ends[group]:
             place, i, last = np.uintp(last), np.uintp(among[np.uintp(last)]), last + 1
             is_new = not is_kept[i]
-            keys[0, place] = gradient[i] - _BARRIERS[np.uintp((beta[i] < upper[i]) & is_new)]
-            keys[1, place] = -gradient[i] - _BARRIERS[np.uintp((beta[i] > lower[i]) & is_new)]
-        for end in range(2):
-            _mark_largest(keys[end], first, last, n_new // (2 * len(ends)), chosen)
+            rising[place] = gradient[i] - _BARRIERS[np.uintp((beta[i] < upper[i]) & is_new)]
+            falling[place] = -gradient[i] - _BARRIERS[np.uintp((beta[i] > lower[i]) & is_new)]
+        for keys in rising, falling:
+            _mark_largest(keys, first, last, n_new // (2 * len(ends)), chosen)
         for k in range(np.uintp(first), np.uintp(last)):
             rows[np.uintp(count)] = among[k]
             count += chosen[k]
