@@ -148,12 +148,17 @@ def _with_imports(modules: set[str]) -> set[str]:
 @cache
 def _imports(module: str) -> set[str]:
     names = set()
-    for node in ast.parse(_source(module)).body:
+    for node in statements_of(module):
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             names |= {str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)}
     return {name for name in names if name.startswith("skl_svm.") and name in sys.modules}
+
+
+@cache
+def statements_of(module: str) -> list[Any]:
+    return ast.parse(_source(module)).body
 
 
 @cache

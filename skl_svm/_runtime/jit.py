@@ -40,7 +40,7 @@ def in_parts(function: Function) -> Function:
     """Compile `function` as one part of a job, which `threads` can run.
 
     Its first argument is a `Part`. It returns nothing, and writes where no other part does.
-    What it uses must be defined above it.
+    It stands at the top level of its module, below all that it uses.
     """
     from skl_svm._runtime.compiler import Loop
     from skl_svm._runtime.queue_loops import postable

@@ -19,7 +19,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from skl_svm._runtime.compiler import Loop, register_inlined
+from skl_svm._runtime.compiler import Loop, register_inlined, statements_of
 from skl_svm._runtime.intrinsics import call, intrinsic, minimum
 
 # Where the first slot has its words, and where the others have theirs, in bytes.
@@ -106,14 +106,14 @@ def postable(function: Any) -> Any:
     name, rest = function.__name__, ", ".join(others)
     scope = function.__globals__ | {"__name__": __name__, "_post": _post}
     try:
-        lines, first = inspect.getsourcelines(function)
-    except OSError:
-        lines, first = [f"def {name}({part}, {rest}): _whole({part}, {rest})"], 1
+        statements = statements_of(function.__module__)
+    except (OSError, ImportError):
+        statements = ast.parse(f"def {name}({part}, {rest}): _whole({part}, {rest})").body
         scope["_whole"] = Loop(function)
-    tree: Any = ast.parse("".join(lines))
-    tree.body[0].decorator_list.clear()
-    tree.body[0].body[:0] = ast.parse(f"if {part}[0] < 0: return _post({part}, ({rest},))").body
-    exec(compile(ast.increment_lineno(tree, first - 1), inspect.getfile(function), "exec"), scope)
+    (copy,) = (each for each in statements if getattr(each, "name", None) == name)
+    copy.decorator_list.clear()
+    copy.body[:0] = ast.parse(f"if {part}[0] < 0: return _post({part}, ({rest},))").body
+    exec(compile(ast.Module([copy], []), inspect.getfile(function), "exec"), scope)
     return scope[name]
 
 
