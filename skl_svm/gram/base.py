@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skl_svm._runtime.arrays import CACHED_VALUES, EPSILON, Floats, Indices, Mask, empty_rows, spans
-from skl_svm._runtime.board import Job
-from skl_svm._runtime.threads import run
+from skl_svm._runtime.threads import Job, run
 from skl_svm.tiling import Scales
 
 SMALL_ROWS = 256

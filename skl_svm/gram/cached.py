@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from skl_svm._runtime.arrays import BLOCK_VALUES, MOST_LANES, Floats, Indices, Mask, spans
-from skl_svm._runtime.board import Job
-from skl_svm._runtime.threads import run
+from skl_svm._runtime.threads import Job, run
 from skl_svm.gram.base import (
     READ_COST,
     SMALL_ROWS,

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, padded
-from skl_svm._runtime.board import Job
 from skl_svm._runtime.lanes import LANE_BYTES
-from skl_svm._runtime.threads import run, start
+from skl_svm._runtime.threads import Job, run, start
 from skl_svm.kernels.formula import Distance, Formula
 from skl_svm.kernels.terms import Term
 from skl_svm.kernels.views import View

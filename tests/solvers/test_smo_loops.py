@@ -6,16 +6,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from skl_svm._runtime.arrays import MOST_LANE_BYTES
+from skl_svm._runtime.threads import Job, run
 from skl_svm.problems import GroupSums, Problem
 from skl_svm.problems.builders import margin
 from skl_svm.solvers import loops, precision
 from skl_svm.solvers.smo import pair_loops
+from skl_svm.solvers.smo.active import Optimality
 
 
 def solved(matrix, places, problem):
     beta = np.zeros(len(places))
     state = beta, problem.targets.copy(), problem.lower, problem.upper, problem.equalities.ends
-    pair_loops.solve_by_pairs(matrix, places, *state, 1e-4, 10**6)
+    run(Job(pair_loops.solve_block, ((matrix, places, *state, 1e-4, 10**6), np.zeros(1, np.intp))))
     return beta
 
 
@@ -89,7 +91,7 @@ def test_the_new_variables_are_those_that_sorting_finds(seed):
 def test_a_survey_has_what_the_problem_defines(seed):
     beta, gradient, lower, upper, ends = random_state(np.random.default_rng(seed), 300)
     problem = Problem(gradient, lower, upper, GroupSums(ends, np.zeros(2)))
-    survey = Survey(*loops.survey(beta, gradient, lower, upper, ends, upper / 2, 0.25, 0.4))
+    survey = Optimality(*loops.survey(beta, gradient, lower, upper, ends, upper / 2, 0.25, 0.4))
     free = np.flatnonzero(beta == 0.5)
     b = [gradient[free[free < 100]].mean(), gradient[free[free >= 100]].mean()]
     excess = problem.violations(beta, gradient - np.repeat(b, [100, 200]))

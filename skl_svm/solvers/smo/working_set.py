@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask
-from skl_svm._runtime.board import Job
+from skl_svm._runtime.threads import Job
 from skl_svm.problems.overlap import within_resolution
 from skl_svm.solvers.smo.active import MOST_ROWS, ActiveSet, Move, Optimality
 
