@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.estimators.exportable import Exportable
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """The layout of a pickle. Raise it with a step in `_migrate` when the layout changes."""
 
 

@@ -1,5 +1,8 @@
 """`SGDHinge`: a linear support vector machine for data that is large or arrives in batches."""
 
+import math
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -10,20 +13,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm._runtime.threads import team
 from skl_svm.estimators import reports
-from skl_svm.estimators.base import Estimator, check_positive, checked_random_state
-from skl_svm.estimators.callbacks import Observable, Stage, observed
-from skl_svm.estimators.epochs import Epochs
+from skl_svm.estimators.base import Estimator, check_flag, check_positive, checked_random_state
+from skl_svm.estimators.callbacks import Observable, Stage, Steps, observed
 from skl_svm.estimators.inputs import (
     checked_labels,
     checked_sample_weight,
     checked_targets,
     numeric_rows,
 )
-from skl_svm.sgd.descent import Hyperparameters
-from skl_svm.sgd.memory import Memory, Snapshot, checksum
-from skl_svm.sgd.stream import advance
-from skl_svm.sgd.training import solve
+from skl_svm.sgd import Descent, State, checksum, solve
+from skl_svm.sgd.problem import DistinctRows, Hyperparameters
+
+NEGLIGIBLE = 1e-9
+"""A gap that counts as none, in units of `delta`. Less would chase the rounding of the scores."""
 
 
 class SGDHinge(Observable, ClassifierMixin, Estimator):
@@ -43,10 +47,11 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         Whether scores have an intercept.
     max_iter : int, default=1000
         The most epochs that `fit` runs. An epoch has a step per distinct row, and at least 8,192.
+        A step of Newton's method counts as one.
     tol : float or None, default=5e-3
-        `fit` stops once the later half of its epochs has changed the objective by at most this
-        share. That estimates the excess over the optimum, but does not bound it.
-        None runs `max_iter` epochs, with no warning.
+        `fit` stops once a duality gap proves the objective to be within this share of the optimum.
+        Steps of Newton's method, after two epochs, give that proof.
+        None runs `max_iter` stochastic epochs, with no proof and no warning.
     max_time : float or None, default=None
         Seconds after which `fit` starts no further epoch, and warns.
     average : bool, default=True
@@ -109,7 +114,7 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
 
     @observed
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Run epochs over the rows until the objective levels off.
+        """Run epochs over the rows until the objective is proven to be near the optimum.
 
         Parameters
         ----------
@@ -124,24 +129,17 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         """
         self._check_parameters()
         stage = Stage.root(self, X, y, sample_weight)
-        epochs = Epochs(stage, self.max_iter, self.tol, self.max_time)
-        with self._draft() as draft:
+        deadline = time.monotonic() + (self.max_time or math.inf)
+        with self._draft() as draft, team():
             if not self.warm_start:
-                draft._forget_model()
+                for name in ("classes_", "coef_", "intercept_", "n_features_in_", "_state"):
+                    draft.__dict__.pop(name, None)
             rows = draft._training_rows(X)
             targets = checked_targets(y, sample_weight, self.class_weight, rows.shape[0])
             draft._take_classes(targets.classes)
-            snapshot = solve(
-                rows,
-                targets.codes,
-                targets.weights,
-                *draft._starting_point(),
-                max_iter=self.max_iter,
-                tol=self.tol,
-                report=partial(epochs.report, draft._attributes_of),
-            )
-            draft._adopt(snapshot, snapshot.objectives)
-            reports.warn(epochs.shortfall(snapshot))
+            distinct = DistinctRows(rows, targets.codes, targets.weights)
+            epochs = solve(distinct, *draft._starting_point(), self.tol)
+            reports.warn(draft._run(epochs, stage, deadline))
         stage.end(dict)
         return self
 
@@ -180,14 +178,19 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         ['low', 'high']
         """
         self._check_parameters()
-        with self._draft() as draft:
+        with self._draft() as draft, team():
             rows = draft._training_rows(X)
             draft._take_classes(None if classes is None else np.unique(classes))
             codes = _codes(checked_labels(y, rows.shape[0]), draft.classes_)
             weights = checked_sample_weight(sample_weight, len(codes))
             weights = weights * _streamed_class_weights(self.class_weight, draft.classes_)[codes]
-            snapshot = advance(rows, codes, weights, *draft._starting_point())
-            draft._adopt(snapshot, np.append(getattr(self, "loss_curve_", []), snapshot.objectives))
+            settings, model, state = draft._starting_point()
+            curve = getattr(self, "loss_curve_", np.empty(0))
+            if weights.any():
+                descent = Descent(DistinctRows(rows, codes, weights), settings, model, state)
+                draft._adopt(descent.result, np.append(curve, descent.run_epoch(is_batch=True)))
+            else:
+                draft._adopt(lambda: (model, state), curve)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -234,12 +237,7 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         if self.max_time is not None:
             check_positive("max_time", self.max_time)
         for name in ("fit_intercept", "average", "warm_start"):
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {value!r}.")
-
-    def _forget_model(self) -> None:
-        for name in ("classes_", "coef_", "intercept_", "n_features_in_", "_memory"):
-            self.__dict__.pop(name, None)
+            check_flag(name, getattr(self, name))
 
     def _training_rows(self, X: ArrayLike) -> Rows:
         return numeric_rows(self, X, reset=not hasattr(self, "n_features_in_"))
@@ -257,46 +255,77 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         if given is not None and not np.array_equal(given, classes):
             raise ValueError(f"The classes {given} differ from the model's so far, {classes}.")
 
-    def _starting_point(self) -> tuple[Hyperparameters, Floats, Memory]:
+    def _starting_point(self) -> tuple[Hyperparameters, Floats, State]:
         n_scores = 1 if len(self.classes_) == 2 else len(self.classes_)
         delta = 1.0 if n_scores == 1 else float(self.delta)
         settings = Hyperparameters(float(self.alpha), delta, self.fit_intercept, self.average)
-        intercept = self._checked_attribute("intercept_", (n_scores,))
-        coef = self._checked_attribute("coef_", (n_scores, self.n_features_in_))
-        model = np.column_stack([intercept, coef])
-        if hasattr(self, "_memory"):
-            memory = Memory(**self._memory)
-        else:
-            seed = int(checked_random_state(self.random_state).randint(2**31 - 1))
-            memory = Memory.none(model.shape, seed)
-        return settings, model, memory.adapted_to(model)
+        model = np.zeros((n_scores, 1 + self.n_features_in_))
+        self._copy_attribute("intercept_", model[:, 0])
+        self._copy_attribute("coef_", model[:, 1:])
+        if hasattr(self, "_state"):
+            return settings, model, State(**self._state)
+        seed = int(checked_random_state(self.random_state).randint(2**31 - 1))
+        return settings, model, State.new(model, seed)
 
-    def _checked_attribute(self, name: str, shape: tuple[int, ...]) -> Floats:
-        """Return a part of the model, which the user may have assigned, or zeros."""
-        if not hasattr(self, name):
-            return np.zeros(shape)
-        value = np.asarray(getattr(self, name), np.float64)
-        if value.shape != shape or not np.isfinite(value).all():
-            raise ValueError(
-                f"For these classes and columns, {name} must be finite and of shape {shape}. "
-                f"Its shape is {value.shape}."
-            )
-        return value
+    def _copy_attribute(self, name: str, out: Floats) -> None:
+        """Copy a part of the model, which the user may have assigned, if there is one."""
+        if hasattr(self, name):
+            value = np.asarray(getattr(self, name), np.float64)
+            if value.shape != out.shape or not np.isfinite(value).all():
+                raise ValueError(
+                    f"For these classes and columns, {name} must be finite and of shape "
+                    f"{out.shape}. Its shape is {value.shape}."
+                )
+            out[:] = value
 
-    def _adopt(self, snapshot: Snapshot, loss_curve: Floats) -> None:
-        self.intercept_, self.coef_ = snapshot.model[:, 0].copy(), snapshot.model[:, 1:].copy()
-        self.loss_curve_, self.n_iter_ = loss_curve, len(loss_curve)
-        self._memory = vars(snapshot.memory)  # A dict keeps private classes out of pickles.
+    def _run(
+        self, epochs: Iterator[tuple[Descent, float, float]], stage: Stage, deadline: float
+    ) -> str:
+        """Run epochs, tell callbacks of each, and adopt the last. Return a warning, or nothing."""
+        steps, curve = Steps(stage.begin(self.max_iter), "epoch"), []
 
-    def _attributes_of(self, snapshot: Snapshot) -> dict[str, Any]:
-        self._adopt(snapshot, snapshot.objectives)
-        return self.__dict__
+        for descent, objective, bound in epochs:
+            curve.append(objective)
+            gap, allowed = objective - bound, max((self.tol or 0) * bound, NEGLIGIBLE * self.delta)
+            is_proven = self.tol is not None and gap <= allowed
+            is_late = time.monotonic() > deadline
+            is_last = is_proven or is_late or len(curve) == self.max_iter
+            adopt = partial(self._adopt, descent.result, curve)
+            is_stopped = steps.advance(adopt, is_last=is_last)
+            if is_last or is_stopped:
+                break
+        adopt()
+        if is_proven or (self.tol is None and (is_stopped or not is_late)):
+            return ""
+        state = f"at most {gap / bound:.2%}" if bound > 0 else "an unknown share"
+        outcome = f"after {len(curve)} epochs, {state} above the optimum (tol={self.tol})."
+        if is_stopped:
+            return f"A callback stopped SGDHinge {outcome}"
+        limit = "max_time" if is_late else "max_iter"
+        return (
+            f"SGDHinge reached {limit}={getattr(self, limit)} {outcome} Raise {limit} or alpha, "
+            "or use SoftMarginSVC(kernel='linear') for the exact optimum."
+        )
+
+    def _adopt(self, result: Callable[[], tuple[Floats, State]], curve: ArrayLike) -> Any:
+        """Take a model and its state, and return all attributes."""
+        model, state = result()
+        self.intercept_, self.coef_ = model[:, 0].copy(), np.ascontiguousarray(model[:, 1:])
+        self.loss_curve_, self.n_iter_ = np.array(curve), np.size(curve)
+        self._state = vars(state)  # A dict keeps private classes out of pickles.
+        return vars(self)
 
     def _migrate(self, version: int) -> None:
-        if version < 2 and (progress := self.__dict__.pop("_progress", None)):
+        """Keep the clock and the columns' moments. Format 2 also held rows, which are dropped."""
+        if version < 3 and (old := self.__dict__.pop("_progress", self.__dict__.pop("_memory", 0))):
+            moments = np.array([old["density"], old["variance"] + old["mean"] ** 2])
+            state = State(old["seed"], old["lead"], np.insert(moments, 0, 1, axis=1))
+            state.clock, state.head_start = old["clock"] + 1, old["clock"]
+            state.rows_seen, state.weight_seen = old["rows_seen"], old["weight_seen"]
+            state.epochs, state.noise = old["epochs"], min(old["noise"], len(state.lead) ** 2.0)
             model = np.column_stack([self.intercept_, self.coef_])
-            self._memory = progress | {"checksum": checksum(model)}
-            del self._memory["rotated"]
+            state.model_checksum = old.get("checksum", checksum(model))
+            self._state = vars(state)
 
 
 def _codes(labels: NDArray[Any], classes: NDArray[Any]) -> Indices:

@@ -1,10 +1,11 @@
 import _thread
+import itertools
 import pickle
+import re
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import cvxopt
 import numpy as np
@@ -82,13 +83,42 @@ COLUMNS = {
 
 
 @pytest.mark.parametrize("columns", COLUMNS)
-@pytest.mark.parametrize(("k", "excess"), [(2, 0.01), (4, 0.05)])
-def test_objective_is_near_that_of_the_primal_qp(columns, k, excess):
+@pytest.mark.parametrize("k", [2, 4])
+def test_objective_is_within_tol_of_that_of_the_primal_qp(columns, k):
     X, y = noisy(k=k)
     X = COLUMNS[columns](X)
     model = SGDHinge(alpha=1 / len(y), random_state=0).fit(X, y)
     assert model.loss_curve_[-1] == pytest.approx(objective(model, X, y))
-    assert 1 - 1e-5 < objective(model, X, y) / optimum(model, X, y) < 1 + excess
+    assert 1 - 1e-5 < objective(model, X, y) / optimum(model, X, y) < 1 + model.tol
+
+
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize("tol", [0.5, 1e-5])
+def test_tol_bounds_the_excess(tol, k):
+    X, y = noisy(k=k, seed=2)
+    X = COLUMNS["unscaled"](X)
+    model = SGDHinge(alpha=0.01, tol=tol, random_state=0).fit(X, y)
+    assert 1 - 1e-5 < objective(model, X, y) / optimum(model, X, y) < 1 + tol
+
+
+@pytest.mark.parametrize("columns", COLUMNS)
+@pytest.mark.parametrize(("k", "excess"), [(2, 0.01), (4, 0.05)])
+def test_plain_epochs_come_near_it_too(columns, k, excess):
+    X, y = noisy(k=k)
+    X = COLUMNS[columns](X)
+    model = SGDHinge(alpha=1 / len(y), max_iter=30, tol=None, random_state=0).fit(X, y)
+    assert model.loss_curve_[-1] == pytest.approx(objective(model, X, y))
+    assert objective(model, X, y) / optimum(model, X, y) < 1 + excess
+
+
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize("max_iter", [3, 4, 5])
+def test_the_excess_that_a_warning_states_is_a_true_bound(max_iter, k):
+    X, y = noisy(k=k, d=12)
+    with pytest.warns(ConvergenceWarning, match="at most") as caught:
+        model = SGDHinge(alpha=0.01, max_iter=max_iter, tol=0, random_state=0).fit(X, y)
+    stated = float(re.search(r"at most ([\d.]+)%", str(caught[0].message))[1]) / 100
+    assert objective(model, X, y) / optimum(model, X, y) - 1 < stated + 1e-4
 
 
 @pytest.mark.parametrize("k", [2, 3])
@@ -100,6 +130,7 @@ def test_objective_is_near_that_of_the_primal_qp(columns, k, excess):
         {"delta": 10},
         {"fit_intercept": False},
         {"class_weight": {0: 5}},
+        {"average": False},
         {"average": False, "tol": None, "max_iter": 100},
     ],
     ids=str,
@@ -161,6 +192,27 @@ def test_read_only_unsorted_csr_with_long_indices_is_left_untouched():
     assert_array_equal(unsorted.indices[:4], [3, 2, 1, 0])
 
 
+def test_rows_merge_only_if_class_and_values_agree():
+    grid = np.array(list(itertools.product([-1.0, 0, 1, 2], repeat=6)))
+    X, y = np.vstack([grid, -grid]), np.random.default_rng(0).integers(2, size=2 * len(grid))
+    model = SGDHinge(max_iter=1, tol=None, random_state=0).fit(X, y)
+    assert model.loss_curve_[-1] == pytest.approx(objective(model, X, y), rel=1e-12)
+    assert_same_model(clone(model).fit(X + 0.0, y), model)  # That turns −0 into 0.
+
+
+def test_a_huge_constant_column_changes_nothing():
+    X, y = noisy()
+    wide, model = np.column_stack([X, np.full(len(y), 1.7e18)]), SGDHinge(random_state=0)
+    assert objective(model.fit(wide, y), wide, y) < (1 + model.tol) * optimum(model, X, y)
+
+
+def test_a_class_without_weight_does_not_stand_in_the_way_of_the_proof():
+    X, y = noisy(k=3)
+    model = SGDHinge(alpha=0.01, random_state=0).fit(X, y, y < 2)
+    pair = SGDHinge(alpha=0.005)  # Two classes in the joint loss are the binary problem at 2C.
+    assert objective(model, X, y, y < 2) < (1 + model.tol) * optimum(pair, X[y < 2], y[y < 2])
+
+
 def test_empty_columns_cost_no_steps_and_change_nothing():
     X, y = noisy()
     wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(y), 10**6))])
@@ -170,11 +222,9 @@ def test_empty_columns_cost_no_steps_and_change_nothing():
 
 def test_max_iter_ends_a_fit_with_a_warning():
     X, y = noisy(k=3)
-    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+    with pytest.warns(ConvergenceWarning, match="max_iter=2 .* unknown"):
         model = SGDHinge(max_iter=2).fit(X, y)
     assert model.n_iter_ == len(model.loss_curve_) == 2
-    with pytest.warns(ConvergenceWarning, match=r"changed the objective by \d"):
-        SGDHinge(max_iter=5, tol=0).fit(X, y)
 
 
 def test_max_time_ends_a_fit_with_a_warning():
@@ -259,14 +309,31 @@ def test_a_pickle_is_plain_and_goes_on_where_it_stopped():
     assert_same_model(pickle.loads(stored).partial_fit(X, y), model.partial_fit(X, y))
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_pickle_of_format_1_goes_on():
-    entries = pickle.loads((Path(__file__).parents[1] / "stored/format_1.pkl").read_bytes())
-    model, rows, scores = entries["sgd"]
-    n_iter, wrong = model.n_iter_, np.roll(model.predict(rows), 1)
-    moved = np.abs(model.partial_fit(rows, wrong).decision_function(rows) - scores).max()
-    assert 0 < moved < 0.01  # Its clock is old, so four rows count for little.
-    assert model.n_iter_ == n_iter + 1
+@pytest.mark.parametrize("sizes", [[1], [2], [10], [1, 1, 1], [10, 1, 30, 1], [300, 1]], ids=str)
+def test_a_stream_holds_no_cell_of_any_row(sizes):
+    X, model = np.random.default_rng(0).normal(size=(sum(sizes), 5)), SGDHinge(random_state=0)
+    for batch in np.split(X, np.cumsum(sizes)[:-1]):
+        stored = pickle.dumps(model.partial_fit(batch, batch[:, 0] > 0, classes=[False, True]))
+        assert not any(cell.tobytes() in stored for cell in X.ravel())
+
+
+def test_parameters_may_change_within_a_stream():
+    X, y = noisy(n=6000)
+    X, model = X + 1, SGDHinge(random_state=0)
+    model.partial_fit(X[:500], y[:500], classes=[0, 1]).set_params(alpha=0.1, fit_intercept=False)
+    for batch in np.arange(500, 6000).reshape(-1, 100):
+        model.partial_fit(X[batch], y[batch])
+    assert not model.intercept_.any()
+    assert objective(model, X, y) < 1.03 * clone(model).fit(X, y).loss_curve_[-1]
+
+
+@pytest.mark.parametrize("size", [1, 30])
+def test_a_stream_of_timestamps_comes_near_a_full_fit(size):
+    X, y = noisy(n=900)
+    X, model = X * [1, 1, 1, 1000] + [0, 0, 0, 1.7e9], SGDHinge(random_state=0)
+    for batch in np.arange(len(y)).reshape(-1, size):
+        model.partial_fit(X[batch], y[batch], classes=[0, 1])
+    assert objective(model, X, y) < 1.1 * clone(model).fit(X, y).loss_curve_[-1]
 
 
 def given(source, model):

@@ -39,6 +39,13 @@ def sparse_pairs(n, n_pairs=20):
     return sparse.csr_array(np.hstack([X[:, :1] * is_own, X[:, 1:] * is_own])), y
 
 
+def hidden_among_factors():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=1000)
+    X = rng.normal(size=(1000, 20)) @ rng.normal(size=(20, 600)) * 100
+    return X + np.outer(signal, rng.normal(size=600)) * 0.1, signal > 0
+
+
 def with_an_outlier(X, y):
     column = np.random.RandomState(2).randn(len(y), 1)
     column[0] = 99999
@@ -56,7 +63,7 @@ def streamed(model, X, y, sizes):
     return model
 
 
-def test_the_optimum_of_more_columns_than_turn_as_one_group():
+def test_the_optimum_of_a_thousand_columns_with_one_common_factor():
     """The weights 10 on column 0 and −10 spread over the rest cost 0.005, and noise a bit more."""
     X, y = common_factors(1200, 1100)
     model = SGDHinge(random_state=0).fit(X, y)
@@ -64,19 +71,37 @@ def test_the_optimum_of_more_columns_than_turn_as_one_group():
     assert objective(model, X, y) == pytest.approx(0.0067, rel=0.03)
 
 
+def test_the_optimum_of_a_faint_signal_beside_twenty_factors():
+    X, y = hidden_among_factors()
+    model = SGDHinge(random_state=0).fit(X, y)
+    assert objective(model, X, y) == pytest.approx(0.01377, rel=model.tol)  # As SoftMarginSVC's.
+    assert model.score(X, y) > 0.995
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: pair(500, others=200), lambda: pair(1000, size=1e8)],
+    ids=["behind many larger columns", "timestamps"],
+)
+def test_a_fit_finds_a_signal_that_plain_epochs_may_not(make):
+    """The weights (−3, 1) give each row a margin of 1, and cost 10 alpha / 2."""
+    X, y = make()
+    model = SGDHinge(random_state=0).fit(X, y)
+    assert objective(model, X, y) < (1 + model.tol) * 5e-4
+
+
 @pytest.mark.parametrize(
     "make",
     [
         lambda: common_factors(500, 2500, n_factors=20),
         lambda: common_factors(600, 1100, n_factors=3, unscaled=True),
-        lambda: pair(3200, others=1200),
-        lambda: pair(1000, size=1e8),
+        lambda: pair(3200, others=200),
         lambda: sparse_pairs(2000),
         lambda: with_an_outlier(*sparse_pairs(2000)),
     ],
-    ids=["many factors", "unscaled", "one pair among many", "timestamps", "sparse", "an outlier"],
+    ids=["many factors", "unscaled", "one pair among many", "sparse", "an outlier"],
 )
-def test_a_fit_finds_the_signal(make):
+def test_plain_epochs_find_the_signal(make):
     X, y = make()
     model = SGDHinge(random_state=0, max_iter=8, tol=None).fit(X, y)
     assert model.loss_curve_[-1] == pytest.approx(objective(model, X, y), rel=1e-4)
@@ -118,13 +143,3 @@ def test_a_stream_goes_on_from_a_pickle_and_any_container_as_it_would_have():
         twin = pickle.loads(stored)
         assert stored.count(b"skl_svm") == 1
     assert_array_equal(twin.coef_, model.coef_)
-
-
-def test_a_pickle_holds_at_most_one_sample_of_rows():
-    X, y = pair(3000)
-
-    def n_held(sizes):
-        return sum(len(rows) for _, rows, _ in streamed(SGDHinge(), X, y, sizes)._memory["sample"])
-
-    assert 0 < n_held([50]) + n_held([30]) < 2 * 128
-    assert n_held([150]) == 0

@@ -48,6 +48,7 @@ OUTLIERS = {
     "a tenth of a column": lambda X: put(X, np.s_[::10, 0], -999),
     "scattered cells": lambda X: put(X, scattered(X, 0.01), -999),
     "a cell of a sparse column": lambda X: put(mostly_zero(X), (0, 2), -99999),
+    "rows of 999 in sparse columns": lambda X: put(mostly_zero(X), np.s_[::50], 999),
     "lognormal": lambda X: np.exp(2 * X),
     "wide lognormal": lambda X: np.exp(3 * X),
 }
@@ -60,7 +61,7 @@ def test_a_fit_ends_near_the_optimum(kind, seed):
     X = OUTLIERS[kind](X)
     model = SGDHinge(random_state=0).fit(X, y)
     assert model.loss_curve_[-1] == pytest.approx(objective(model, X, y))
-    assert 0.999 < objective(model, X, y) / optimum(X, y) < 1.02
+    assert 0.999 < objective(model, X, y) / optimum(X, y) < 1 + model.tol
 
 
 def test_a_far_row_that_is_already_right_leaves_the_joint_objective_alone():
@@ -85,7 +86,9 @@ def test_container_order_and_repeats_do_not_matter(k):
     assert_array_equal(model.coef_, expected.partial_fit(X, y).coef_)
 
 
-@pytest.mark.parametrize("kind", ["rows of -9999", "lognormal"])
+@pytest.mark.parametrize(
+    "kind", ["rows of -9999", "rows of both classes", "scattered cells", "lognormal"]
+)
 def test_a_stream_comes_near_the_optimum(kind):
     X, y = blobs()
     X, model, rng = OUTLIERS[kind](X), SGDHinge(random_state=0), np.random.default_rng(0)
@@ -95,8 +98,23 @@ def test_a_stream_comes_near_the_optimum(kind):
     assert objective(model, X, y) < 1.2 * optimum(X, y)
 
 
-@pytest.mark.parametrize(("columns", "value"), [(mostly_zero, 999), (np.asarray, -1e20)])
-def test_outliers_that_keep_the_steps_short_are_named(columns, value):
+@pytest.mark.parametrize("size", [20, 500])
+def test_scattered_codes_do_not_spoil_one_pass(size):
+    X, y = blobs(n=10_000)
+    X, model = OUTLIERS["scattered cells"](X), SGDHinge(random_state=0)
+    for batch in np.arange(len(y)).reshape(-1, size):
+        model.partial_fit(X[batch], y[batch], classes=[0, 1])
+    assert objective(model, X, y) < 1.05 * optimum(X, y)
+
+
+def test_rows_too_far_out_to_share_a_mean_with_the_rest():
     X, y = blobs()
-    with pytest.warns(ConvergenceWarning, match="outliers"):
-        SGDHinge(random_state=0).fit(put(columns(X), np.s_[::50], value), y)
+    near, far = (put(X, np.s_[::50], value) for value in (-999, -1e20))  # Both have no loss.
+    model = SGDHinge(random_state=0).fit(far, y)
+    assert objective(model, far, y) < (1 + model.tol) * optimum(near, y)
+
+
+def test_a_fit_that_rounding_keeps_from_a_proof_warns():
+    X, y = blobs()
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        SGDHinge(max_iter=30, random_state=0).fit(X + 1e15, y)
