@@ -17,6 +17,7 @@ from skl_svm import SGDHinge
 from skl_svm.losses import hinge
 
 STREAM_BATCHES, STREAM_BATCH_ROWS, STREAM_COLUMNS = 200, 10_000, 300
+PLAIN_EPOCHS = 20
 WIDE_ROWS, WIDE_NON_ZEROS = 50_000, 30
 
 
@@ -27,7 +28,8 @@ def race(folder: Path, name: str) -> float:
     peer_seconds, peer = timed(SGDClassifier(**options).fit, data.X, data.y)
     seconds, ours = timed(SGDHinge(**options).fit, data.X, data.y)
     goal = linear_suite.objective(peer, data)
-    reached = np.flatnonzero(ours.loss_curve_ * len(data.y) <= goal)
+    plain = SGDHinge(**options, max_iter=PLAIN_EPOCHS, tol=None).fit(data.X, data.y)
+    reached = np.flatnonzero(plain.loss_curve_ * len(data.y) <= goal)
     seconds_to_goal = np.inf
     if len(reached):  # A whole fit is timed, with its input checks and its setup.
         short = SGDHinge(**options, max_iter=int(reached[0]) + 1, tol=None)
@@ -76,6 +78,23 @@ def stream() -> None:
         print_row(type(model).__name__, total, loss, model.score(X_test, y_test))
 
 
+def batch_sizes() -> None:
+    """Time one call of `partial_fit`, in the mean over a stream, as its batches grow."""
+    X, y = next(batches())
+    print_header("Rows per batch", "SGDHinge, ms", "SGDClassifier, ms")
+    for size, count in (1, 1000), (100, 300), (10_000, 20):
+        starts = np.arange(count) * size % len(y)
+        parts = [(X[start : start + size], y[start : start + size]) for start in starts]
+        seconds = (timed(feed, kind, parts)[0] for kind in (SGDHinge, SGDClassifier))
+        print_row(f"{size:,}", *(1000 * total / count for total in seconds))
+
+
+def feed(kind: Any, parts: list[tuple[np.ndarray, np.ndarray]]) -> None:
+    model = kind(random_state=0)
+    for X, y in parts:
+        model.partial_fit(X, y, classes=[-1, 1])
+
+
 def width() -> None:
     """Time ten epochs over rows with a fixed number of non-zeros, as columns multiply."""
     rng = np.random.default_rng(0)
@@ -91,7 +110,8 @@ def width() -> None:
 
 
 def main() -> None:
-    arguments = command_line(__doc__, [*linear_suite.OPTIMA, "stream", "width"]).parse_args()
+    parts = [*linear_suite.OPTIMA, "stream", "batches", "width"]
+    arguments = command_line(__doc__, parts).parse_args()
     SGDHinge().fit([[0], [1]], [0, 1])  # Loads the compiled code.
     if names := [name for name in arguments.only if name in linear_suite.OPTIMA]:
         ours, peer = ("Excess", "Fit, s", "Epochs"), ("Peer's excess", "Peer's fit, s")
@@ -101,6 +121,8 @@ def main() -> None:
             print(f"\nGeometric mean over the suite: {gmean(in_suite):.3g} times sooner.")
     if "stream" in arguments.only:
         stream()
+    if "batches" in arguments.only:
+        batch_sizes()
     if "width" in arguments.only:
         width()
 
