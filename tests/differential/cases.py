@@ -44,7 +44,7 @@ class Case:
     traits: list = field(default_factory=list)
 
     def fit(self):
-        model = getattr(skl_svm, self.machine)(max_time=5, **self.parameters)
+        model = getattr(skl_svm, self.machine)(max_time=30, **self.parameters)
         return model.fit(self.form(self.X), self.y, self.weights)
 
     def __str__(self):
