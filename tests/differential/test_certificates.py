@@ -69,7 +69,9 @@ def plain_case(machine, multiclass):
     for case in map(draw, range(10**6)):
         is_many = case.machine.endswith("SVC") and case.y.max() > 1
         scheme = case.parameters.get("multiclass", "ovo") if is_many else None
-        is_flat = getattr(case.parameters["kernel"], "sigma", 1) >= 1e3  # Many b are optimal then.
+        # A flat kernel or a small C leaves no free row to settle b.
+        is_flat = getattr(case.parameters["kernel"], "sigma", 1) >= 1e3
+        is_flat |= case.parameters.get("C", 1) < 1
         if (case.machine, scheme) == (machine, multiclass) and not (case.traits or is_flat):
             return case
     raise AssertionError
