@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
+NOT_WITH_EVERY_SCIKIT_LEARN = "skl2onnx", "sklearn.callback"
 
 
 @pytest.mark.parametrize(
@@ -22,8 +23,9 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     with patch.dict(os.environ):  # Dask writes thread limits there.
         for snippet in re.findall(r"```python\n(.*?)```", TEXTS[page], flags=re.DOTALL):
-            if "skl2onnx" in snippet:  # It lags behind the newest scikit-learn.
-                pytest.importorskip("skl2onnx", exc_type=ImportError)
+            for module in NOT_WITH_EVERY_SCIKIT_LEARN:
+                if module in snippet:
+                    pytest.importorskip(module, exc_type=ImportError)
             exec(compile(snippet, str(page), "exec"), namespace)
 
 

@@ -67,6 +67,8 @@ def fitted_models():
         ("histograms", SoftMarginSVC(kernel=histograms), X**2),
         ("strings", SoftMarginSVC(kernel=Spectrum(2)), texts),
         ("polynomial", SoftMarginSVC(kernel=Polynomial(2)), X + 2000),
+        ("hybrid", SoftMarginSVC(kernel=Gaussian(2) + Polynomial(2).on([0, 1])), X + 2000),
+        ("flat", OneClassSVM(sigma=1e4), X),
         ("wide", SoftMarginSVC(kernel="linear"), wide),
         ("probability", SoftMarginSVC(probability=True), X),
         ("svc", SVC(kernel="poly", probability=True), X),
