@@ -4,8 +4,9 @@ from skl_svm import inspection, kernels, losses
 from skl_svm.estimators.classifiers import HardMarginSVC, SoftMarginSVC
 from skl_svm.estimators.detectors import SVDD, OneClassSVM
 from skl_svm.estimators.features import KernelFeatures
+from skl_svm.estimators.linear import LinearSVC, LinearSVR, l1_min_c
 from skl_svm.estimators.regressors import SVR, NuSVR
-from skl_svm.estimators.search.estimators import SVRCV, SoftMarginSVCCV
+from skl_svm.estimators.search.estimators import SVRCV, LinearSVCCV, LinearSVRCV, SoftMarginSVCCV
 from skl_svm.estimators.sgd import SGDHinge
 from skl_svm.estimators.svc import SVC, NuSVC
 from skl_svm.exceptions import NotSeparableError
@@ -20,6 +21,10 @@ __all__ = [
     "Certificate",
     "HardMarginSVC",
     "KernelFeatures",
+    "LinearSVC",
+    "LinearSVCCV",
+    "LinearSVR",
+    "LinearSVRCV",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",
@@ -30,6 +35,7 @@ __all__ = [
     "certify",
     "inspection",
     "kernels",
+    "l1_min_c",
     "losses",
 ]
 

@@ -73,14 +73,11 @@ class BaseSVC(ClassifierMixin, KernelMachine):
         super()._check_parameters()
         check_choice("multiclass", self.multiclass, self._schemes)
         check_flag("probability", self._wants_probability)
+        if self.multiclass == "joint" and self._settings().is_squared:
+            raise ValueError('multiclass="joint" has only loss="hinge". Use "ovr" or "ovo".')
 
     def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
         return checked_targets(y, sample_weight, self.class_weight, n_rows)
-
-    def _migrate(self, version: int) -> None:
-        super()._migrate(version)
-        if version == 1 and "probability" in self.get_params(deep=False):
-            self.probability = False
 
     def _settings(self) -> Settings:
         layout = {"multiclass": self.multiclass, "hierarchy": self.hierarchy}
@@ -145,8 +142,8 @@ class SoftMarginSVC(BaseSVC):
 
     Parameters
     ----------
-    C, kernel, sigma, gamma, degree, coef0, multiclass, hierarchy, solver, tol, max_iter, max_time,
-    class_weight, probability, cache_size, warm_start, verbose
+    C, loss, kernel, sigma, gamma, degree, coef0, multiclass, hierarchy, solver, tol, max_iter,
+    max_time, class_weight, probability, cache_size, warm_start, verbose
 
     Attributes
     ----------
@@ -170,6 +167,7 @@ class SoftMarginSVC(BaseSVC):
     """
 
     C: float = field(default=1.0, kw_only=False)
+    loss: str = "hinge"
     warm_start: bool = False
 
     def _check_parameters(self) -> None:

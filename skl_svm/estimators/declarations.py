@@ -14,6 +14,24 @@ from typing import Any, TypeVar, dataclass_transform
 _TEXT = """
 C : float
     The price of slack. Noisy data wants a smaller one.
+loss : str
+    "hinge" or "squared_hinge"; for a regressor "epsilon_insensitive" or
+    "squared_epsilon_insensitive". A squared loss is smooth, feels outliers more, and has more
+    support vectors.
+penalty : {"l2", "l1"}
+    ½‖w‖², or ‖w‖₁, which sets weights to exactly 0.
+dual : "auto" or bool
+    Has no effect: the fit chooses its method, and the optimum is the same.
+multi_class : {"ovr", "crammer_singer"}
+    A machine for each class, or one problem in which a row's loss is its largest hinge against
+    any rival class. That one ignores `loss` and `penalty`.
+fit_intercept : bool
+    Whether the scores have an intercept.
+intercept_scaling : float
+    By default the intercept is free. Give a number for LIBLINEAR's problem, in which it is the
+    penalised weight of one more column of this value.
+epsilons : array-like of float
+    By default 1/64, 1/16 and ¼ of y's spread: a standard deviation that outliers cannot widen.
 nu : float
     At most this share of the weight is outside, and at least this share is support.
 kernel : str, Kernel or callable

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Indices, Rows
-from skl_svm.fitting import Labels, Responses
+from skl_svm.fitting import LabelMatrix, Labels, Responses
 from skl_svm.kernels.rows import RemoteRows, as_objects, as_rows, canonical
 
 
@@ -168,6 +168,29 @@ def checked_targets(
     if np.count_nonzero(np.bincount(codes, targets.weights)) < 2:
         raise ValueError("At most one class has a weight above zero; a classifier needs two.")
     return targets
+
+
+def is_matrix(y: Any) -> bool:
+    """Tell whether y has several columns."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def checked_label_matrix(
+    y: Any, sample_weight: ArrayLike | None, class_weight: Any, n_rows: int
+) -> LabelMatrix:
+    """Check a column of 0 and 1 for each label. `class_weight` applies to each column."""
+    matrix = sparse.csc_array(check_array(y, "csc", dtype=np.float64, input_name="y"), copy=True)
+    matrix.sum_duplicates()
+    if matrix.shape[0] != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {matrix.shape[0]}: inconsistent lengths.")
+    if not np.isin(matrix.data, (0, 1)).all():
+        raise ValueError("y should be a 1d array of classes, or a matrix that holds only 0 and 1.")
+    weights, sides = _weights_of_a_fit(sample_weight, n_rows), np.arange(2)
+    positives = weights @ matrix
+    totals = np.column_stack([(weights.sum() - positives).clip(min=0), positives])
+    factors = [_class_weights(class_weight, sides, sides, each) for each in totals]
+    return LabelMatrix(matrix, weights, np.array(factors))
 
 
 def _class_weights(choice: Any, classes: NDArray[Any], codes: Indices, weights: Floats) -> Floats:

@@ -1,75 +1,30 @@
-"""The bases of the kernel estimators: from parameters and `fit`'s arguments to one model."""
+"""The bases of the kernel estimators, which hold a model and show its parts."""
 
-import math
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
 from operator import attrgetter
-from typing import Any, ClassVar, Self, cast
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skl_svm import fitting
 from skl_svm._runtime.arrays import Rows, dense
 from skl_svm._runtime.caller import default_errstate
-from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators import inputs
-from skl_svm.estimators.base import (
-    Estimator,
-    check_choice,
-    check_flag,
-    check_positive,
-    checked_random_state,
-    warn,
-)
-from skl_svm.estimators.callbacks import Monitor, Printer, Stage
 from skl_svm.estimators.declarations import declared
-from skl_svm.estimators.kernel_choice import PRECOMPUTED, KernelChoice
-from skl_svm.estimators.releases import Observable, as_sparse, observed
-from skl_svm.fitting import Settings, Targets
+from skl_svm.estimators.fit import Machine
+from skl_svm.estimators.kernel_choice import PRECOMPUTED
+from skl_svm.estimators.releases import as_sparse
+from skl_svm.fitting import Targets
 from skl_svm.kernels import AsGiven, Function, Gaussian, Kernel, Polynomial
-from skl_svm.kernels.memory import remembering
 from skl_svm.kernels.rows import empty_like
-from skl_svm.model import Expansion, Model, storage
+from skl_svm.model import Expansion, Model, Report, storage
 from skl_svm.model.expansion import dense_weights
-from skl_svm.prepare import may_use_threads
 from skl_svm.solvers.budget import Budget
-from skl_svm.solvers.policy import SOLVERS
-
-
-def _check_C(name: str, C: Any) -> None:
-    """An infinite C allows no slack."""
-    if not (isinstance(C, Real) and math.inf == C):
-        check_positive(name, C)
-
-
-def _check_nu(name: str, nu: Any) -> None:
-    check_positive(name, nu)
-    if nu > 1:
-        raise ValueError(f"nu is a share of the rows, so it cannot exceed 1, and it is {nu!r}.")
-
-
-_RULES: dict[str, Callable[[str, Any], Any]] = {
-    "C": _check_C,
-    "nu": _check_nu,
-    "epsilon": partial(check_positive, or_zero=True),
-    "solver": partial(check_choice, choices=("auto", *SOLVERS)),
-    "tol": check_positive,
-    "cache_size": check_positive,
-    "max_time": lambda name, value: None if value is None else check_positive(name, value),
-    "verbose": lambda name, value: None if isinstance(value, Integral) else check_flag(name, value),
-    "warm_start": check_flag,
-    "shrinking": check_flag,
-    "break_ties": check_flag,
-    "random_state": lambda _, value: value is None or checked_random_state(value),
-}
 
 
 def shown(path: str) -> Any:
@@ -95,24 +50,8 @@ def assignable(name: str, part: Callable[[Expansion], Any], with_part: Callable[
 
 
 @declared
-class KernelMachine(Observable, Estimator):
-    """A subclass adds its own parameters, the kind of machine and the reading of y."""
-
-    kernel: Any = "rbf"
-    sigma: float | None = None
-    gamma: float | str | None = None
-    degree: int = 3
-    coef0: float = 0.0
-    solver: str = "auto"
-    tol: float = 1e-3
-    max_iter: int | None = None
-    max_time: float | None = None
-    cache_size: float = 1024
-    verbose: bool = False
-
-    _machine: ClassVar[Any]
-    _is_libsvm = False
-    """Whether it reads its parameters as `sklearn.svm` does."""
+class KernelMachine(Machine):
+    """Its attributes and its answers are those of one `Model`."""
 
     kernel_ = shown("expansion.kernel")
     support_ = shown("expansion.support")
@@ -128,70 +67,6 @@ class KernelMachine(Observable, Estimator):
         vectors = self._model.expansion.vectors
         return vectors if sparse.issparse(vectors) else _read_only(vectors)
 
-    @observed
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model. If this fails or is interrupted, the last model stays as it was.
-
-        Parameters
-        ----------
-        X
-        y : array-like of shape (n_samples,)
-            Class labels, or for a regressor numbers.
-        sample_weight
-
-        Returns
-        -------
-        self
-        """
-        self._check_parameters()
-        budget, stage = self._budget(), Stage.root(self, X, y, sample_weight)
-        with self._blank_draft() as draft, self._spread_out(X, budget) as given:
-            X = draft._training_rows(given)
-            targets = self._targets(y, sample_weight, X.shape[0])
-            kernel = draft._kernel_for(X, targets, given)
-            with remembering(X, budget.cache_bytes, targets.weights):
-                draft._hold(self._fit(kernel, X, targets, budget, Monitor(stage)))
-            warn(draft._warning())
-            warn(draft._model.report.advice, kind=UserWarning)
-        stage.end(dict)
-        return self
-
-    def _check_parameters(self) -> None:
-        self._kernel_choice.check()
-        for name, value in vars(self).items():
-            if name in _RULES:
-                _RULES[name](name, value)
-        if self.max_iter not in (None, -1):
-            check_positive("max_iter", self.max_iter, whole=True, or_zero=self._is_libsvm)
-
-    @property
-    def _kernel_choice(self) -> KernelChoice:
-        parameters = self.kernel, self.sigma, self.gamma, self.degree, self.coef0
-        return KernelChoice(*parameters, libsvm=self._is_libsvm)
-
-    @property
-    def _needs_vectors(self) -> bool:
-        return self._kernel_choice.needs_vectors
-
-    def _settings(self) -> Settings:
-        given = vars(self) | getattr(self, "best_params_", {})
-        numbers: Any = {
-            name: float(given[name]) for name in ("C", "nu", "epsilon") if name in given
-        }
-        return Settings(self._machine, solver=self.solver, **numbers)
-
-    def _budget(self) -> Budget:
-        return Budget(
-            tol=float(self.tol),
-            max_iter=math.inf if self.max_iter is None or self.max_iter == -1 else self.max_iter,
-            deadline=time.monotonic() + (self.max_time or math.inf),
-            cache_bytes=float(self.cache_size) * 2**20,
-            report=self._printer(),
-        )
-
-    def _printer(self) -> Printer | None:
-        return Printer(type(self).__name__, self.tol) if self.verbose else None
-
     def _spread_out(self, X: Any, budget: Budget) -> AbstractContextManager[Any]:
         """Deal a Dask array out to its cluster's workers. Any other X stays as it is."""
         if (blocks := inputs.blocks_on_a_cluster(self, X, finite=self._needs_vectors)) is None:
@@ -204,39 +79,13 @@ class KernelMachine(Observable, Estimator):
 
         return sharded(blocks, budget.cache_bytes)
 
-    def _training_rows(self, X: Any) -> Rows:
-        """Check X, and record its columns."""
-        return inputs.training_rows(self, X, needs_vectors=self._needs_vectors)
-
-    def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
-        """Check y and the weights."""
-        return inputs.checked_responses(y, sample_weight, n_rows)
-
-    def _kernel_for(self, X: Rows, targets: Targets, given: Any) -> Kernel | str:
-        """Return the kernel of a fit. `given` is X as the user holds it."""
-        return self._kernel_choice.resolve(X, targets.sample_weight, inputs.feature_names(self))
-
-    def _fit(
-        self, kernel: Kernel | str, X: Rows, targets: Targets, budget: Budget, monitor: Monitor
-    ) -> Model:
-        """Fit checked input on a team of threads, and tell of the progress."""
-        start = vars(self).get("_held") if getattr(self, "warm_start", False) else None
-        settings, observer = self._settings(), monitor.observe
-        fit = partial(fitting.fit, kernel, X, targets, settings, budget, start, observer)
-        printer, parallel = budget.report, may_use_threads(kernel)
-        if not isinstance(printer, Printer):
-            return monitor.run(fit, parallel=parallel)
-        with on_compiling(printer.compiling):
-            model = monitor.run(fit, parallel=parallel)
-        printer.print("done", model.report.proofs["kkt_violation"].max())
-        return model
-
-    def _warning(self) -> str:
-        return self._model.report.warning
-
     def _hold(self, model: Model) -> None:
         self._held = model
         self._arrays: dict[str, Any] = {}  # Those that the user has seen, in the public layout.
+
+    @property
+    def _earlier(self) -> Model | None:
+        return vars(self).get("_held")
 
     @property
     def _model(self) -> Model:
@@ -277,7 +126,6 @@ class KernelMachine(Observable, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.pairwise = self._kernel_choice.is_named(PRECOMPUTED)
         return tags
 
@@ -289,6 +137,8 @@ class KernelMachine(Observable, Estimator):
         return state
 
     def _migrate(self, version: int) -> None:
+        for name in self.get_params(deep=False).keys() & {"loss", "probability"}:
+            vars(self).setdefault(name, getattr(self, name))  # They are newer than some formats.
         if version == 1 and "kernel_" in vars(self):
             self._hold(storage.from_format_1(self.__dict__))
         elif self.__sklearn_is_fitted__():
@@ -329,10 +179,11 @@ class LibsvmMachine(KernelMachine):
             return kernel.scale
         return getattr(getattr(kernel, "function", None), "keywords", {}).get("gamma", 0.0)
 
-    def _warning(self) -> str:
+    def _warning(self, report: Report) -> str:
         """Programs silence the warning by these first words."""
-        report = self._model.report
-        is_cut = self.fit_status_ and self._budget().max_iter <= report.n_iter.max()
+        is_cut = (
+            not report.proofs["converged"].all() and self._budget().max_iter <= report.n_iter.max()
+        )
         opening = f"Solver terminated early (max_iter={self.max_iter}). " if is_cut else ""
         return opening + report.warning
 

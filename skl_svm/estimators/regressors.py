@@ -42,7 +42,7 @@ class SVR(BaseSVR):
         it is an error if no function keeps every row in the tube.
     epsilon : float, default=0.1
         The tube's radius, in the units of y. Errors within it cost nothing.
-    shrinking, cache_size, verbose, max_iter, sigma, solver, max_time, warm_start
+    shrinking, cache_size, verbose, max_iter, sigma, solver, max_time, warm_start, loss
 
     Attributes
     ----------
@@ -67,6 +67,7 @@ class SVR(BaseSVR):
 
     C: float = 1.0
     epsilon: float = 0.1
+    loss: str = "epsilon_insensitive"
     shrinking: bool = True
     warm_start: bool = False
 

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.threads import team
@@ -24,6 +23,7 @@ from skl_svm.estimators.base import (
 )
 from skl_svm.estimators.callbacks import Stage, Steps
 from skl_svm.estimators.declarations import declared
+from skl_svm.estimators.hyperplanes import linear_classes, linear_scores
 from skl_svm.estimators.inputs import (
     checked_labels,
     checked_sample_weight,
@@ -200,9 +200,7 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
             With two classes, a positive score stands for ``classes_[1]``.
         """
-        check_is_fitted(self)
-        scores = numeric_rows(self, X, reset=False) @ self.coef_.T + self.intercept_
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+        return linear_scores(self, X)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the class with the highest score.
@@ -216,7 +214,7 @@ class SGDHinge(Observable, ClassifierMixin, Estimator):
         ndarray of shape (n_rows,)
         """
         scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+        return linear_classes(self.classes_, scores)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -131,7 +131,7 @@ class SVC(_LibsvmClassifier):
         overlap raise `NotSeparableError`.
     kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight, verbose,
     max_iter, decision_function_shape, break_ties, random_state, sigma, multiclass, hierarchy,
-    solver, max_time, warm_start
+    solver, max_time, warm_start, loss
 
     Attributes
     ----------
@@ -155,6 +155,7 @@ class SVC(_LibsvmClassifier):
     """
 
     C: float = 1.0
+    loss: str = "hinge"
 
 
 @declared

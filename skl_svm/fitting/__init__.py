@@ -1,21 +1,30 @@
 """From data and settings to a fitted model, with nothing of scikit-learn's interface."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from skl_svm._runtime.arrays import Rows
 from skl_svm.fitting.calibration import calibrated
 from skl_svm.fitting.classification import Classification
+from skl_svm.fitting.linear import fit_linear
 from skl_svm.fitting.refusals import refuse_equal_rows, refuse_large_nu
 from skl_svm.fitting.single import fit_detector, fit_regressor
-from skl_svm.fitting.task import Labels, Observer, Responses, Settings, Targets, unobserved
+from skl_svm.fitting.task import (
+    LabelMatrix,
+    Labels,
+    Observer,
+    Responses,
+    Settings,
+    Targets,
+    unobserved,
+)
 from skl_svm.kernels import Kernel
 from skl_svm.model import Expansion, Model
 from skl_svm.prepare import Prepared, prepare
 from skl_svm.solvers.budget import Budget
 
-__all__ = ["Labels", "Responses", "Settings", "Targets", "fit", "fit_prepared"]
+__all__ = ["LabelMatrix", "Labels", "Responses", "Settings", "Targets", "fit", "fit_prepared"]
 
 
 def fit(
@@ -24,10 +33,10 @@ def fit(
     targets: Targets,
     settings: Settings,
     budget: Budget,
-    start: Model | None = None,
+    start: Any = None,
     observer: Observer = unobserved,
-) -> Model:
-    """Fit a model to checked input, on the threads of the current team.
+) -> Any:
+    """Fit a `Model`, or a linear model's `Hyperplanes`, to checked input on the current team.
 
     `start` is any earlier model. From one of other rows or of another kind of kernel, a solver
     would be right all the same, but slower than from none.
@@ -37,9 +46,10 @@ def fit(
         refuse_large_nu(settings.nu, targets, settings.multiclass, settings.hierarchy)
     if settings.is_hard_margin and isinstance(kernel, Kernel) and X.dtype != object:
         refuse_equal_rows(X, cast(Labels, targets))
-    if start is not None and not _still_applies(start.expansion, kernel, X):
+    if isinstance(start, Model) and not _still_applies(start.expansion, kernel, X):
         start = None
-    prepared = prepare(kernel, X, np.flatnonzero(targets.weights))
+    rows = np.flatnonzero(targets.weights)
+    prepared = prepare(kernel, X, rows, is_centred=settings.intercept_scaling is None)
     return fit_prepared(prepared, targets, settings, budget, start, observer)
 
 
@@ -48,16 +58,18 @@ def fit_prepared(
     targets: Targets,
     settings: Settings,
     budget: Budget,
-    start: Model | None = None,
+    start: Any = None,
     observer: Observer = unobserved,
-) -> Model:
+) -> Any:
     """Fit on a Gram that others may share. It has the rows of `targets` that carry weight."""
+    if settings.is_linear_model:
+        return fit_linear(prepared, targets, settings, budget, start, observer)
     if not prepared.gram.has_rest:  # The choice of a solver depends on what is stored.
         prepared = prepared.shared(0, budget.cache_bytes)[0]
     if isinstance(targets, Responses):
         single = fit_regressor if settings.machine == "regressor" else fit_detector
         return single(prepared, targets, settings, budget, start, observer(1))
-    classification = Classification.of(prepared, targets, settings, budget)
+    classification = Classification.of(prepared, cast(Labels, targets), settings, budget)
     if settings.probability:
         return calibrated(classification, budget, start, observer)
     return classification.solve(budget, start, observer(classification.n_problems))

@@ -12,7 +12,7 @@ from skl_svm._runtime.threads import parallel_map, team_size
 from skl_svm.gram import Gram, Variables
 from skl_svm.model.schemes import Sides
 from skl_svm.problems import Problem
-from skl_svm.problems.builders import margin
+from skl_svm.problems.builders import margin, squared
 from skl_svm.problems.overlap import ClassesOverlap
 from skl_svm.solvers import policy
 from skl_svm.solvers.budget import Budget, Watch
@@ -32,6 +32,7 @@ class BinaryMachines:
     sides: Sides
     build: Callable[..., Problem] = margin
     """Makes a problem from its variables' signs and limits, and where each machine's end."""
+    is_squared: bool = False
 
     @cached_property
     def counts(self) -> Indices:
@@ -64,6 +65,7 @@ class BinaryMachines:
             used, variables = Variables(rows).compacted(len(self.codes))
             problem = self.build(signs, self.limits[rows], ends=ends)
             problem = replace(problem, variables=variables[problem.rows])
+        problem = squared(problem) if self.is_squared else problem
         guess = starts and starts(machines.repeat(problem.sizes), used[problem.rows])
         gram = self.gram if len(used) == len(self.codes) else self.gram.subset(used)
         try:

@@ -151,7 +151,8 @@ class Classification:
             return fit_joint(self.prepared, pairs, settings.solver, budget, starts, watch)
         limits = settings.C * weights if settings.nu is None else weights
         build = margin if settings.nu is None else partial(nu_margin, nu=settings.nu)
-        binary = BinaryMachines(gram, self.codes, limits, scheme.sides, build)
+        is_squared = settings.is_squared and not settings.is_hard_margin
+        binary = BinaryMachines(gram, self.codes, limits, scheme.sides, build, is_squared)
         return binary.fit(settings.solver, budget, starts, watch)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Indices, Rows
+from skl_svm._runtime.arrays import CACHED_VALUES, EPSILON, Floats, Indices, Rows
 from skl_svm._runtime.memory import check_memory
 from skl_svm.gram import Gram
 from skl_svm.kernels.rows import OVERFLOW
@@ -105,18 +105,22 @@ def report_of(machines: Machines, solver: str, C: float, tol: float, is_definite
 
 
 def guess(earlier: Model, weights: Floats, C: float, machines: Indices, rows: Indices) -> Floats:
-    """Return the β of these machines on these of the rows that carry weight, pair by pair.
-
-    Rows on their bound follow it to the new C, and free rows stay. Scaling all of β would
-    overshoot wherever C has stopped binding, which costs more steps than it saves.
-    """
+    """Return the β of these machines on these of the rows that carry weight, pair by pair."""
     support, rows = earlier.expansion.support, np.flatnonzero(weights)[rows]
     column_of = np.full(len(weights), -1)
     column_of[support] = np.arange(len(support))
     columns, beta = column_of[rows], np.zeros(len(rows))
     if (is_support := columns >= 0).any():
         beta[is_support] = earlier.expansion.coefficients[machines[is_support], columns[is_support]]
-    if np.isfinite(C):
-        was_bound = np.abs(beta) == earlier.report.C * weights[rows]
-        beta = np.where(was_bound, np.sign(beta) * (C * weights[rows]), beta)
-    return beta
+    if np.isinf(C):
+        return beta
+    return following(beta, earlier.report.C * weights[rows], C * weights[rows])
+
+
+def following(beta: Floats, earlier_limits: Floats, limits: Floats) -> Floats:
+    """Let rows on their bound follow it to a new C, while free rows stay.
+
+    Scaling all of β would overshoot wherever C has stopped binding, which costs more steps.
+    """
+    was_bound = np.abs(np.abs(beta) - earlier_limits) <= 4 * EPSILON * np.abs(beta)
+    return np.where(was_bound, np.sign(beta) * limits, beta)

@@ -76,7 +76,8 @@ def _no_worse_than_none(problem: Problem, solution: Solution) -> Solution:
     margins = 1 - solution.gradient + problem.equalities.spread(solution.multipliers(problem))
 
     def objective(factor: float) -> float:
-        return float(factor**2 * squared_norm / 2 + problem.losses(1 - factor * margins).sum())
+        losses = problem.losses(solution.beta, 1 - factor * margins)
+        return float(factor**2 * squared_norm / 2 + losses.sum())
 
     if problem.is_hard or objective(1.0) <= objective(0.0):
         return solution

@@ -18,6 +18,7 @@ from skl_svm.problems.builders import (
     one_class,
     smallest_ball,
     spread_of,
+    squared,
     typical_squared_distance,
 )
 from skl_svm.solvers import policy
@@ -59,16 +60,16 @@ def fit_regressor(
         problem = epsilon_regression(y, weights, C, settings.epsilon)
     else:
         problem = nu_regression(y, weights, C, settings.nu)
-    machines, model = _solved(
-        prepared, targets, replace(settings, C=C), problem, budget, start, watch
-    )
+    problem = squared(problem) if settings.is_squared and not is_hard else problem
+    settings = replace(settings, C=C)
+    machines, model = _solved(prepared, targets, settings, problem, budget, start, watch)
     if is_hard and np.abs(machines.beta).max(initial=0) > C * weights.min() / 2:
         raise ValueError(
             f"With C=inf every row must lie within epsilon={settings.epsilon:g} of the fit, and "
             "this kernel has no such function that float64 can resolve. Give a finite C."
         )
     reach = C * (weights @ sizes) * sizes.max() / problem.unit
-    if reach < _LEAST_REACH and len(machines.beta):
+    if reach < _LEAST_REACH and len(machines.beta) and not settings.is_squared:
         advice = (
             f"C={C:g} is too small for the units of y, whose spread is {problem.unit:.3g}, to "
             "allow much but a constant. Raise C to about that spread, scale y, or use SVRCV."

@@ -33,6 +33,18 @@ class Settings:
     multiclass: str = "ovo"
     hierarchy: Any = None
     probability: bool = False
+    is_squared: bool = False
+    """Whether the loss is the square of the hinge's or of the tube's."""
+    is_linear_model: bool = False
+    """Whether the model is to be weights alone. Only then do the settings below apply."""
+    is_l1: bool = False
+    intercept_scaling: float | None = None
+    """The value of a constant column whose weight stands for the free intercept. With 0, b is 0."""
+
+    @property
+    def binary_factor(self) -> float:
+        """Two classes fit the binary problem at C, but LIBLINEAR's joint one is that at 2C."""
+        return 2.0 if self.multiclass == "crammer_singer" and self.intercept_scaling else 1.0
 
     @property
     def is_hard_margin(self) -> bool:
@@ -59,6 +71,21 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class LabelMatrix:
+    """Any number of labels for each row."""
+
+    y: Any
+    """A sparse column of 0 and 1 for each label."""
+    sample_weight: Floats
+    class_weight: Floats
+    """For each label, the weights of 0 and of 1."""
+
+    @property
+    def weights(self) -> Floats:
+        return self.sample_weight
+
+
+@dataclass(frozen=True)
 class Responses:
     """A number for each row. A novelty detector reads only the weights."""
 
@@ -70,7 +97,7 @@ class Responses:
         return self.sample_weight
 
 
-Targets: TypeAlias = Labels | Responses
+Targets: TypeAlias = Labels | LabelMatrix | Responses
 
 
 def check_limits(C: float, weights: Floats) -> None:

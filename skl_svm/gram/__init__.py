@@ -4,6 +4,7 @@ from skl_svm.gram.base import SMALL_ROWS, Gram, Part, StoredGram
 from skl_svm.gram.cached import cached, shared
 from skl_svm.gram.computed import ComputedGram, Split
 from skl_svm.gram.hessian import Contrasts, Variables
+from skl_svm.gram.ridged import Ridged
 
 __all__ = [
     "SMALL_ROWS",
@@ -11,6 +12,7 @@ __all__ = [
     "Contrasts",
     "Gram",
     "Part",
+    "Ridged",
     "Split",
     "StoredGram",
     "Variables",

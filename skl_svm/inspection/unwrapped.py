@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from skl_svm._runtime.arrays import Indices, Rows
 from skl_svm.estimators.classifiers import BaseSVC
 from skl_svm.estimators.detectors import BaseDetector
+from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import checked_labels
 from skl_svm.estimators.machine import KernelMachine
 from skl_svm.estimators.regressors import BaseSVR
@@ -19,6 +20,7 @@ _DESCRIPTIONS: dict[type, str] = {
     BaseSVR: "SVR or NuSVR",
     BaseDetector: "OneClassSVM or SVDD",
     KernelMachine: "kernel machine",
+    Machine: "kernel machine, LinearSVC or LinearSVR",
 }
 
 

@@ -43,9 +43,13 @@ class RemoteRows(ABC):
 
 
 def canonical(X: Rows) -> Rows:
-    """Return a sparse matrix as a sorted CSR array of its own, and a dense one as it is."""
+    """Return a sparse matrix as a sorted CSR array without zeros. `X` itself is never changed."""
     if not sparse.issparse(X):
         return X
+    is_canonical = X.format == "csr" and X.has_canonical_format and X.data.all()
+    # Compiled loops would take read-only arrays for another type.
+    if is_canonical and all(each.flags.carray for each in (X.data, X.indices, X.indptr)):
+        return sparse.csr_array(X)
     X = sparse.csr_array(X, copy=True)
     X.sum_duplicates()
     X.eliminate_zeros()

@@ -12,11 +12,12 @@ from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm._runtime.memory import check_memory
 from skl_svm.kernels import Kernel
 from skl_svm.model.expansion import Expansion
+from skl_svm.model.hyperplanes import Hyperplanes
 from skl_svm.model.report import Report
 from skl_svm.model.schemes import Scheme, Tree, one_vs_one
 from skl_svm.tiling import TILE_SIDE
 
-__all__ = ["Ball", "Classes", "Expansion", "Model", "Report"]
+__all__ = ["Ball", "Classes", "Expansion", "Hyperplanes", "Model", "Report"]
 
 
 @dataclass(frozen=True, eq=False)

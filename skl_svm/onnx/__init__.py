@@ -17,6 +17,7 @@ from skl2onnx.common.data_types import FloatTensorType, StringTensorType, guess_
 from sklearn.base import is_classifier, is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
+from skl_svm._runtime.arrays import dense
 from skl_svm.model import Classes
 from skl_svm.onnx.classes import (
     class_scores,
@@ -38,14 +39,16 @@ class Output:
     n_columns: int = 1
     labels: NDArray[Any] | None = None
     """If there are any, `read` gives positions among them. The last is for NaN scores."""
+    dtype: type | None = None
+    """The type of the values, if it is not that of the input."""
 
     def record(self, values: Tensor, precision: type) -> Tensor:
         if self.labels is None:
-            return self.read(values).astype(precision)
+            return self.read(values).astype(self.dtype or precision)
         return labelled(self.read(values), self.labels, values.sum())
 
     def declared_type(self, precision: type) -> Any:
-        example: Any = np.empty(0, precision) if self.labels is None else self.labels
+        example: Any = np.empty(0, self.dtype or precision) if self.labels is None else self.labels
         ((_, found),) = guess_data_type(example)
         return type(found)([None, self.n_columns] if self.labels is None else [None])
 
@@ -61,7 +64,10 @@ def _outputs_of(estimator: Any) -> list[Output]:
         return [Output("variable")]
     if hasattr(estimator, "_model"):
         return _of_classifier(estimator, estimator._model.classes)
-    n_machines, labels = len(estimator.coef_), with_no_class(np.asarray(estimator.classes_))
+    n_machines, labels = np.shape(estimator.coef_)[0], with_no_class(np.asarray(estimator.classes_))
+    if hasattr(estimator, "label_matrix_"):
+        label = Output("label", positive, n_machines, dtype=np.int64)
+        return [label, Output("scores", n_columns=n_machines)]
     label = Output("label", positive if n_machines == 1 else Tensor.argmax, labels=labels)
     return [label, Output("scores", n_columns=n_machines)]
 
@@ -111,7 +117,7 @@ def _values(estimator: Any, rows: Tensor) -> Tensor:
         return features(estimator._feature_map(), rows)
     if hasattr(estimator, "_model"):
         return model_scores(estimator._model, rows)
-    return linear(rows, np.asarray(estimator.coef_)) + estimator.intercept_
+    return linear(rows, np.atleast_2d(dense(estimator.coef_))) + estimator.intercept_
 
 
 def _rows(graph: Graph, estimator: Any, inputs: list[Any]) -> Tensor:

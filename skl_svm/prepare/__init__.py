@@ -21,6 +21,7 @@ from skl_svm.kernels.distances import set_unsaid_widths
 from skl_svm.kernels.mercer import JUDGED_ROWS, is_semidefinite_when_centred
 from skl_svm.kernels.plain import is_symmetric
 from skl_svm.kernels.rows import OVERFLOW, UNDERFLOW, RemoteRows, as_objects, canonical
+from skl_svm.prepare.origin import Origin
 from skl_svm.prepare.space import Choices, Space
 from skl_svm.tiling import Points
 
@@ -37,8 +38,13 @@ def fitted_kernel(kernel: Kernel, X: Rows, weights: Floats, names: Sequence[str]
     return kernel
 
 
-def prepare(kernel: Kernel | str, X: Rows, rows: Indices | None = None) -> "Prepared":
-    """Take a `fitted_kernel` or "precomputed", on these rows of `X`, which are in rising order."""
+def prepare(
+    kernel: Kernel | str, X: Rows, rows: Indices | None = None, *, is_centred: bool = True
+) -> "Prepared":
+    """Take a `fitted_kernel` or "precomputed", on these rows of `X`, which are in rising order.
+
+    Only a free intercept makes up for an origin, so a linear model without one is not centred.
+    """
     rows = np.arange(X.shape[0]) if rows is None else rows
     is_whole, is_remote = len(rows) == X.shape[0], isinstance(X, RemoteRows)
     if not isinstance(kernel, Kernel):
@@ -46,7 +52,7 @@ def prepare(kernel: Kernel | str, X: Rows, rows: Indices | None = None) -> "Prep
         gram: Gram = StoredGram.of(matrix if is_whole else matrix[np.ix_(rows, rows)])
         return Prepared(kernel, None, X, rows, gram, _looks_definite(gram))
     sample = X.sample(rows) if is_remote else X if is_whole else X[rows]
-    space = Space(kernel, sample, n_rows=len(rows))
+    space = Space(kernel, sample, None if is_centred else Choices({"linear": Origin()}), len(rows))
     check_range(space.points)
     gram = X.gram(space, rows) if is_remote else ComputedGram(space.split, space.points)
     return Prepared(kernel, space, X, rows, gram, not space.points.rows or _looks_definite(gram))

@@ -1,17 +1,18 @@
 """Each machine as a `Problem`. Every weight sᵢ is above 0, and S is their sum."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Contrasts, Gram, Variables
-from skl_svm.problems.equalities import GroupSums
+from skl_svm.problems.equalities import GroupSums, NoSums
 from skl_svm.problems.flows import ClassFlows
 from skl_svm.problems.problem import Problem
+from skl_svm.problems.shared_slack import SharedSlack
 
 # A detector's tol is relative to at least this share of a typical score.
 _FINEST_UNIT = 1e-8
-
-
 # A normal variable's standard deviation is this many times its median distance from its median.
 _SPREAD_PER_DEVIATION = 1.4826
 
@@ -36,6 +37,30 @@ def joint_margin(codes: Indices, limits: Floats, n_classes: int) -> Problem:
     return Problem(ones, *bounds, flows, variables, is_hard=bool(np.isinf(limits[0])))
 
 
+def crammer_singer(codes: Indices, limits: Floats, n_classes: int) -> Problem:
+    """All classes at once, with α ≥ 0 and Σα ≤ Csᵢ over each row's rival classes."""
+    return SharedSlack(**vars(joint_margin(codes, limits, n_classes)))
+
+
+def squared(problem: Problem) -> Problem:
+    """The same margin or tube with its slacks squared: the ridge 1/(2Csᵢ) stands for the bounds.
+
+    At the optimum |β| = 2Csᵢξᵢ, and Csᵢξᵢ² is at most the objective at w = 0. So these new bounds
+    are never reached. They spare the methods infinities.
+    """
+    prices = problem.unit * (problem.upper - problem.lower)
+    prices /= 1 + ((problem.lower < 0) & (problem.upper > 0))
+    far = 4 * np.sqrt(prices) * np.sqrt(prices @ (1 + problem.targets**2))
+    lower, upper = np.where(problem.lower < 0, -far, 0.0), np.where(problem.upper > 0, far, 0.0)
+    return replace(problem, lower=lower, upper=upper, ridge=1 / (2 * prices))
+
+
+def without_intercept(problem: Problem) -> Problem:
+    """The same machine with b = 0, so that β has no sum to keep."""
+    targets = problem.targets + problem.level / problem.unit
+    return replace(problem, targets=targets, level=0.0, equalities=NoSums.like(problem.equalities))
+
+
 def nu_margin(signs: Floats, weights: Floats, nu: float, ends: Indices | None = None) -> Problem:
     """Two classes with 0 ≤ α ≤ sᵢ, and Σα = νS/2 in each. The multipliers are b − ρ and b + ρ."""
     ends = np.array([len(signs)]) if ends is None else ends
@@ -56,7 +81,11 @@ def nu_margin(signs: Floats, weights: Floats, nu: float, ends: Indices | None = 
 
 def epsilon_regression(y: Floats, weights: Floats, C: float, epsilon: float) -> Problem:
     """A tube of radius ε: a variable for each row's upper side, then one for its lower side."""
-    return _regression(y, weights, C, epsilon, [(2 * len(y), 0.0)])
+    if epsilon > 0:
+        return _regression(y, weights, C, epsilon, [(2 * len(y), 0.0)])
+    level, unit = _median(y, weights), spread_of(y, weights)  # The two sides are one.
+    limits, equalities = C / unit * weights, GroupSums.of((len(y), 0.0))
+    return Problem((y - level) / unit, -limits, limits, equalities, unit=unit, level=level)
 
 
 def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> Problem:

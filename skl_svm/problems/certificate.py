@@ -91,7 +91,7 @@ def proofs_of(problem: Problem, solution: Solution, b: Floats, tol: float) -> ND
         )
     else:
         primal = squared_norms / 2 + (b * equalities.totals).reshape(by_machine).sum(axis=1)
-        primal += problem.by_machine(np.add, problem.losses(residuals, error))
+        primal += problem.by_machine(np.add, problem.losses(beta, residuals, error))
 
     highest, lowest = equalities.extremes(*problem.up_and_low(beta, residuals, whole_error))
     violations = (np.maximum(highest, 0) - np.minimum(lowest, 0)).reshape(by_machine).max(axis=1)
@@ -112,7 +112,7 @@ def least_tol(
     The gap takes no β to grow past the largest so far, so that a huge C does not blow it up.
     """
     residuals, largest = problem.residuals(beta, gradient), np.abs(beta).max()
-    gap = problem.capped(largest).losses(residuals).sum() - beta @ residuals
+    gap = problem.capped(largest).losses(beta, residuals).sum() - beta @ residuals
     allowed = _GAP_SHARE * abs(problem.objective(beta, gradient))
     return max(problem.violation(beta, gradient, error), float(gap / allowed) if allowed else 0.0)
 

@@ -1,7 +1,7 @@
 """The equalities Aβ = totals of a problem, and what they make of its multipliers b."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -151,6 +151,39 @@ class GroupSums(Equalities):
             arrays = (each[slice(*group)] for each in (beta, lower, upper, residuals))
             _restore_sum(total, *arrays)
         return beta.clip(lower, upper)
+
+
+@dataclass(frozen=True)
+class NoSums(GroupSums):
+    """A = 0, for one machine without an intercept. Its multipliers are always 0."""
+
+    @classmethod
+    def like(cls, other: Equalities) -> Self:
+        return cls(other.ends, np.zeros(len(other.totals)))
+
+    def sums(self, beta: Floats) -> Floats:
+        return np.zeros(len(self.totals))
+
+    def spread(self, b: Floats) -> Floats:
+        return np.zeros((self.ends[-1], *b.shape[1:]))
+
+    def on(self, variables: Indices, beta: Floats) -> Self:
+        return replace(self, ends=np.array([len(variables)]))
+
+    def independent(self) -> Indices:
+        return self.ends[:0]
+
+    def basis(self) -> Floats:
+        return np.eye(len(self.totals), 1)
+
+    def violation(self, rising: Floats, falling: Floats) -> float:
+        return float(rising.max(initial=0.0) - falling.min(initial=0.0))
+
+    def multipliers(self, rising: Floats, falling: Floats) -> Floats:
+        return np.zeros(len(self.totals))
+
+    def restored(self, beta: Floats, lower: Floats, upper: Floats, residuals: Floats) -> Floats:
+        return beta
 
 
 def _restore_sum(total: float, beta: Floats, lower: Floats, upper: Floats, gain: Floats) -> None:

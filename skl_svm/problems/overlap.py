@@ -102,7 +102,7 @@ def evidence(gram: Gram, problem: Problem, beta: Floats) -> Overlap:
     Q, candidates = problem.hessian(gram), _candidates(problem, beta)
     kept = next((each for each in candidates if _meet_at(Q, each)), candidates[-1])
     if Q.width:
-        squared_norm = Primal.of(Q, problem.targets, kept).dual_squared_norm
+        squared_norm = Primal.of(Q, problem, kept).dual_squared_norm
     else:
         squared_norm = max(kept @ Q.times(kept), 0.0) + np.abs(kept) @ Q.scales.product_error(kept)
     B = problem.by_row(kept, len(gram))

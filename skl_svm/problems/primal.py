@@ -15,6 +15,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats
 from skl_svm.gram import Gram
+from skl_svm.problems.problem import Problem
 
 # Below this, a bound on a score from the norms is good enough to spare a pass over the rows.
 _NEGLIGIBLE = 1e-10
@@ -47,34 +48,40 @@ class Primal:
     error: Floats
     """How far rounding can move each score, here or in a prediction."""
     drift: Floats
-    """How far each score can move on the way from w to Zᵀβ, beyond the rounding of that sum."""
+    """How far each score can move on the way from w to Zᵀβ, beyond the rounding of that sum.
+    Under L1 it stands for the worst column's violation, which counts once on each side."""
     squared_norm: float
-    """‖w‖² + βᵀRβ"""
+    """‖w‖² + βᵀRβ, where R has any ridge."""
     dual_squared_norm: float
     """‖Zᵀβ‖² + βᵀRβ, at most."""
 
     @classmethod
-    def of(cls, Q: Gram, targets: Floats, beta: Floats, w: Floats | None = None) -> Self:
+    def of(cls, Q: Gram, problem: Problem, beta: Floats, w: Floats | None = None) -> Self:
         """Judge w, which by default is Zᵀβ."""
         Z = Q.features
         implied, magnitudes = sums_and_sizes(Z, beta)
         rounding = sum_rounding(int(np.count_nonzero(beta))) * magnitudes
         w = implied if w is None else w
-        error = _reach(Q, sum_rounding(Z.row_entries) * np.abs(w))
+        scores = Q.rest.times(beta) if Q.has_rest else problem.slacks(beta)
+        doubt = Q.rest.scales.product_error(beta) if Q.has_rest else 0.0
+        gradient = problem.targets - Z.times(w) - scores
+        error = _reach(Q, sum_rounding(Z.row_entries) * np.abs(w)) + doubt
         error += EPSILON / 2 * HARMLESS_OFFSET
-        drift = _reach(Q, np.maximum(np.abs(w - implied) - rounding, 0.0))
+        of_rest = float((beta * scores + np.abs(beta) * doubt).sum())
         largest = np.abs(implied) + rounding
-        gradient, of_rest = targets - Z.times(w), 0.0
-        if Q.has_rest:
-            scores, doubt = Q.rest.times(beta), Q.rest.scales.product_error(beta)
-            gradient, error, of_rest = (
-                gradient - scores,
-                error + doubt,
-                beta @ scores + abs(beta) @ doubt,
-            )
-        return cls(
-            w, gradient, error, drift, float(w @ w + of_rest), float(largest @ largest + of_rest)
-        )
+        if not problem.is_l1:
+            drift = _reach(Q, np.maximum(np.abs(w - implied) - rounding, 0.0))
+            return cls(w, gradient, error, drift, w @ w + of_rest, largest @ largest + of_rest)
+        drift = np.full(len(beta), (l1_violations(w, implied) - rounding).max(initial=0.0) / 2)
+        # The bound is the dual objective of β scaled into |Zᵀβ| ≤ 1. These two norms give that.
+        scale = 1 / largest.max(initial=1.0)
+        dual = 2 * (1 - scale) * (problem.targets @ beta) + scale**2 * of_rest
+        return cls(w, gradient, error, drift, 2 * np.abs(w).sum() + of_rest, dual)
+
+
+def l1_violations(w: Floats, implied: Floats) -> Floats:
+    """Return how far Zᵀβ is from being a subgradient of ‖w‖₁, column by column."""
+    return np.where(w == 0, np.abs(implied) - 1, np.abs(implied - np.sign(w)))
 
 
 def _reach(Q: Gram, change: Floats) -> Floats:

@@ -4,17 +4,18 @@
 
 The gradient is g = t − Qβ. With a multiplier b for each equality, the residuals are r = g − Aᵀb.
 At the optimum there is a b with r ≤ 0 wherever β can rise, and r ≥ 0 wherever it can fall.
-The intercept comes from that b.
+The intercept comes from that b. A squared loss adds a diagonal D to Q.
 
 A batch of machines is one problem too, with groups of variables that no entry of Q links.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask
-from skl_svm.gram import Gram, Variables
+from skl_svm.gram import Gram, Ridged, Variables
 from skl_svm.problems.equalities import ROUNDINGS_OF_A_SUM, Equalities, GroupSums
 
 
@@ -37,6 +38,10 @@ class Problem:
     """Whether t is 0 and the unit is ρ, half the distance between two multipliers."""
     boundary_is_inside: bool = False
     """Whether b must leave no residual above 0 where β can rise, not even within `tol`."""
+    ridge: Floats | None = None
+    """D"""
+    is_l1: bool = False
+    """Whether ‖w‖₁ stands for ½‖w‖² in the primal. The bounds |Zᵀβ| ≤ 1 then stand for ½‖Zᵀβ‖²."""
     unit: float = 1.0
     """The user's β, scores and b are this many times those of the problem."""
     level: float = 0.0
@@ -67,8 +72,13 @@ class Problem:
         return np.arange(len(self)) if self.variables is None else self.variables.rows
 
     def hessian(self, gram: Gram) -> Gram:
-        """Return Q."""
-        return gram if self.variables is None else self.variables.hessian(gram)
+        """Return Q, with any ridge."""
+        Q = gram if self.variables is None else self.variables.hessian(gram)
+        return Q if self.ridge is None else Ridged(Q, self.ridge)
+
+    def slacks(self, beta: Floats) -> Any:
+        """Return Dβ, which at the optimum of a squared loss is how far each score falls short."""
+        return 0.0 if self.ridge is None else self.ridge * beta
 
     def by_row(self, beta: Floats, n_rows: int) -> Floats:
         """Return the coefficient of each row's kernel in the scores."""
@@ -90,27 +100,23 @@ class Problem:
             return np.unique(self.rows), self, own
         ends = self.equalities.ends.reshape(self.n_machines, -1)[m]
         totals = self.equalities.totals.reshape(self.n_machines, -1)[m]
-        arrays = self.targets[own], self.lower[own], self.upper[own]
-        problem = Problem(
-            *arrays,
-            GroupSums(ends - own.start, totals),
-            is_hard=self.is_hard,
-            has_free_scale=self.has_free_scale,
-        )
-        return self.rows[own], problem, own
+        problem = self._part(own, self.targets[own], GroupSums(ends - own.start, totals))
+        kind = {"is_hard": self.is_hard, "has_free_scale": self.has_free_scale}
+        return self.rows[own], replace(problem, **kind), own  # type: ignore[arg-type]
 
     def on(self, variables: Indices, beta: Floats, targets: Floats) -> "Problem":
         """Return the problem of moving these variables alone, under their own `targets`."""
-        equalities = self.equalities.on(variables, beta)
-        return Problem(targets, self.lower[variables], self.upper[variables], equalities)
+        return self._part(variables, targets, self.equalities.on(variables, beta))
+
+    def _part(self, own: Indices | slice, targets: Floats, equalities: Equalities) -> "Problem":
+        ridge = None if self.ridge is None else self.ridge[own]
+        return Problem(targets, self.lower[own], self.upper[own], equalities, ridge=ridge)
 
     def scaled(self, factors: Floats) -> "Problem":
         """Multiply each machine's feasible set by its positive factor."""
         totals = self.equalities.totals.reshape(len(factors), -1) * factors[:, np.newaxis]
-        equalities, each = (
-            GroupSums(self.equalities.ends, totals.ravel()),
-            factors.repeat(self.sizes),
-        )
+        equalities = GroupSums(self.equalities.ends, totals.ravel())
+        each = factors.repeat(self.sizes)
         return replace(
             self, lower=each * self.lower, upper=each * self.upper, equalities=equalities
         )
@@ -124,12 +130,31 @@ class Problem:
     def objective(self, beta: Floats, gradient: Floats) -> float:
         return float(beta @ (self.targets + gradient) / 2)
 
-    def losses(self, residuals: Floats, error: Floats | float = 0.0) -> Floats:
-        """Return each variable's term of the primal objective, at worst. Bounds must be finite."""
-        return np.maximum(self.upper * (residuals + error), self.lower * (residuals - error))
+    def losses(self, beta: Floats, residuals: Floats, error: Floats | float = 0.0) -> Floats:
+        """Return what each variable adds to ½βᵀQβ in the primal, at worst. Bounds are finite."""
+        if self.ridge is None:
+            return np.maximum(self.upper * (residuals + error), self.lower * (residuals - error))
+        slacks = self.slacks(beta)
+        over = (residuals + slacks + error) * (self.upper > 0)
+        under = (error - residuals - slacks) * (self.lower < 0)
+        return (np.maximum(np.maximum(over, under), 0.0) ** 2 - slacks**2) / (2 * self.ridge)
+
+    def projected(self, values: Floats) -> Floats:
+        """Return the nearest β within the bounds."""
+        return np.minimum(np.maximum(values, self.lower), self.upper)
 
     def is_free(self, beta: Floats) -> Mask:
         return (beta > self.lower) & (beta < self.upper)
+
+    def changes_face(self, beta: Floats, other: Floats) -> Mask:
+        """Mark the variables that other bounds hold at these two points."""
+        return ((beta > self.lower) ^ (other > self.lower)) | (
+            (beta < self.upper) ^ (other < self.upper)
+        )
+
+    def along_face(self, beta: Floats, free: Indices) -> Any:
+        """Return the projector onto the moves of free variables that keep the bounds, or None."""
+        return None
 
     def up_and_low(
         self, beta: Floats, values: Floats, error: Floats | float | None = None
@@ -166,7 +191,7 @@ class Problem:
 
     def feasible(self, beta: Floats, residuals: Floats | None = None) -> Floats:
         """Clip β and restore the equalities. Without residuals, zeros are the last to move."""
-        beta = beta.clip(self.lower, self.upper)
+        beta = self.projected(beta)
         if residuals is None:
             residuals = np.where(self.upper > 0, -1.0, 1.0) * (beta == 0)
         return self.equalities.restored(beta, self.lower, self.upper, residuals)

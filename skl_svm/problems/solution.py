@@ -67,7 +67,7 @@ class Solution:
         """Take the gradient from w, which by default is Zᵀβ."""
 
         def reading(beta: Floats, w: Floats | None) -> "Solution":
-            primal = Primal.of(Q, problem.targets, beta, w)
+            primal = Primal.of(Q, problem, beta, w)
             error = primal.error + primal.drift
             return replace(self, beta=beta, gradient=primal.gradient, error=error, primal=primal)
 
@@ -75,7 +75,8 @@ class Solution:
         # What looks like rounding in β may carry a huge column.
         if (best.beta != self.beta).any() and best.violation(problem) > _NOTABLE:
             best = min(best, reading(self.beta, w), key=lambda each: each.violation(problem))
-        if w is None or self.status is not Status.DONE or best.error.max() < _NOTABLE:
+        is_settled = self.status is not Status.DONE or best.error.max() < _NOTABLE
+        if w is None or is_settled or problem.is_l1:
             return best
         # The objective barely holds a huge column's weight, so there w can stray from Zᵀβ.
         implied = reading(best.beta, None)

@@ -32,7 +32,8 @@ def finish(Q: Gram, problem: Problem, solution: Solution) -> Solution:
         face = _face(problem, solution, is_narrow=idle_rounds == 1)
         beta, gradient = solution.beta.copy(), solution.gradient[face]
         part = problem.on(face, beta, gradient)
-        beta[face], change = _ascend(Q.subset(face).centred(), part, beta[face], gradient)
+        matrix = Q.subset(face).centred().square(np.arange(len(face)))
+        beta[face], change = ascend(matrix, Q.scales.sizes[face], part, beta[face], gradient)
         solution = Solution.at(Q, problem, beta, solution.n_iter, solution.status)
 
         gain = change @ (gradient + solution.gradient[face]) / 2
@@ -55,13 +56,15 @@ def _face(problem: Problem, solution: Solution, *, is_narrow: bool) -> Indices:
     return problem.working_set(beta, residuals, int(min(n_free + n_freed, n_movable)))
 
 
-def _ascend(Q: Gram, problem: Problem, beta: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+def ascend(
+    matrix: Floats, sizes: Floats, problem: Problem, beta: Floats, gradient: Floats
+) -> tuple[Floats, Floats]:
     """Follow the Newton step to its end, bending it at each bound that it meets.
 
     Return the new β, and its change with the digits that a large β cannot hold.
     """
-    n, sizes = len(beta), Q.scales.sizes
-    matrix, is_moving, change = Q.square(np.arange(n)), np.ones(n, dtype=bool), np.zeros(n)
+    n = len(beta)
+    is_moving, change = np.ones(n, dtype=bool), np.zeros(n)
     tableau = _Tableau(problem.equalities.matrix(), sizes)
     # The step is JJᵀg, and the columns of J span the directions that are still open.
     J = linalg.lapack.dtrtri(cholesky(matrix, sizes), lower=True, overwrite_c=True)[0].T

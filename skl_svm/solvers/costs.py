@@ -5,7 +5,7 @@ Methods hand over by counted work and never by the clock, so fits are reproducib
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 from skl_svm.gram import Gram
 from skl_svm.gram.cached import SPARSE_PRODUCT
@@ -37,6 +37,8 @@ NEW_VARIABLES = 512
 _LEAST_SOLVE = 8 * QP_CALL
 # The passes of a usual run of conjugate gradients.
 _CG_PASSES = 100
+# The Newton steps of a usual squared loss.
+_SQUARED_STEPS = 8
 # The Gram, its centred copy, a factor, and two more while the finish inverts.
 _QP_MATRICES = 5
 # CVXOPT's vectors, and the d×d matrices of a low-rank factorisation.
@@ -63,20 +65,35 @@ def largest_chunk(cache_bytes: float) -> int:
     return max(2 * NEW_VARIABLES, int((cache_bytes / dense_bytes(1)) ** 0.5))
 
 
-def newton_on_features(width: float, row_entries: float, n_free: int) -> float:
-    """Estimate a whole solve. Its steps grow with the variables on the margin."""
+def sweep(n_rows: float, n_sparse: float, n_dense: float = 0.0) -> float:
+    """A visit to each of so many rows, with so many entries in all."""
+    return VISIT * n_rows + SPARSE_ENTRY * n_sparse + DENSE_ENTRY * n_dense
 
-    def system(n_rows: float) -> float:
-        side, entries = min(n_rows, width), n_rows * row_entries
-        if side > LARGEST_SIDE:
-            return _CG_PASSES * entries * SPARSE_PRODUCT
-        entry_cost = 0.5 if row_entries == width else SPARSE_PRODUCT
-        return side**3 / 3 + entries * entry_cost * min(side, row_entries)
 
+def system(width: float, row_entries: float, n_rows: float) -> float:
+    """The linear system of a Newton step."""
+    side, entries = min(n_rows, width), n_rows * row_entries
+    if side > LARGEST_SIDE:
+        return _CG_PASSES * entries * SPARSE_PRODUCT
+    entry_cost = 0.5 if row_entries == width else SPARSE_PRODUCT
+    return side**3 / 3 + entries * entry_cost * min(side, row_entries)
+
+
+def active_set(width: float, row_entries: float, n_rows: int) -> float:
+    """A system on the columns, and a step that bends at about one of their bounds in ten."""
+    side = min(width, LARGEST_SIDE)
+    return system(side, row_entries, max(n_rows, side)) + 3 * side**3 + side * CALL / 40
+
+
+def newton_on_features(width: float, row_entries: float, n_free: int, *, is_squared: bool) -> float:
+    """Estimate a whole solve. Under the hinge, its steps grow with the variables on the margin."""
+    if is_squared:
+        return _SQUARED_STEPS * (CALL + system(width, row_entries, n_free))
     side = min(n_free, width)
     n_steps = 20 + (side / 10 if side <= LARGEST_SIDE else 0)
     # Free variables far beyond the number of columns are gone after the first few steps.
-    return 4 * system(n_free) + n_steps * (CALL + system(min(n_free, 10 * side)))
+    later = system(width, row_entries, min(n_free, 10 * side))
+    return 4 * system(width, row_entries, n_free) + n_steps * (CALL + later)
 
 
 def carries_weights(Q: Gram) -> bool:
@@ -90,6 +107,7 @@ class ExactMethods:
     def __init__(self, Q: Gram, problem: Problem, budget: Budget) -> None:
         self._Q, self._problem, self._budget = Q, problem, budget
         self._largest = largest_chunk(budget.cache_bytes)
+        self._on_features = partial(newton_on_features, is_squared=problem.ridge is not None)
         self._n_scores = 1 if problem.variables is None else problem.variables.n_scores
         n_fitting = budget.cache_bytes / (2 * 8 * len(Q.distinct()))  # They are copied once.
         self.most_features = int(min(n_fitting, LARGEST_SIDE / self._n_scores))
@@ -110,7 +128,8 @@ class ExactMethods:
         return n_rounds * interior_point(chunk)
 
     def newton(self, n_free: int) -> float:
-        side = min(n_free, self._n_scores * self.pivots.n_steep / 2)
+        is_hinge = self._problem.ridge is None  # A ridge keeps every support vector free.
+        side = min(n_free, self._n_scores * self.pivots.n_steep / 2) if is_hinge else n_free
         if self._problem.is_hard or 2 * side > self._largest:
             return math.inf
         n_rows = len(self._Q.distinct())
@@ -122,12 +141,12 @@ class ExactMethods:
         if self._problem.is_hard or self.pivots.rank > self.most_features:
             return math.inf
         width = self._n_scores * self.pivots.rank
-        return _LEAST_SOLVE + 2 * newton_on_features(width, width, n_free)
+        return _LEAST_SOLVE + 2 * self._on_features(width, width, n_free)
 
     def least(self, n_free: int, work: float) -> float:
         """Return the cheapest. Until some work is done, the pivots are not worth a look."""
         if not self._Q.has_rest:
-            return newton_on_features(self._Q.width, self._Q.row_entries, n_free)
+            return self._on_features(self._Q.width, self._Q.row_entries, n_free)
         if work < _LEAST_SOLVE:
             return min(self.chunking(n_free), _LEAST_SOLVE)
         return min(self.chunking(n_free), self.newton(n_free), self.low_rank(n_free))

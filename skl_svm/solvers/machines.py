@@ -84,13 +84,17 @@ def fit_machines(
     budget: Budget,
     guess: Floats | None = None,
     watch: Watch = nullcontext,
+    w: Floats | None = None,
 ) -> Machines:
-    """Fit a machine with one score, or a batch of them. `guess` is any β, in the user's units."""
+    """Fit a machine with one score, or a batch of them.
+
+    `guess` is any β, in the user's units. Under L1 it does not tell the `w` that goes with it.
+    """
     if guess is not None:
         guess = guess / problem.unit
     if problem.n_machines == 1 and not policy.batched(gram, np.array([len(gram)]), solver)[0]:
         with watch(budget) as watched:
-            return _fit_alone(gram, problem, solver, watched, guess)
+            return _fit_alone(gram, problem, solver, watched, guess, w=w)
 
     # A linear machine is promised a small gap too, so it goes on to rounding.
     is_always = policy.is_small(gram) or problem.has_free_scale or not gram.has_rest
@@ -117,7 +121,7 @@ def fit_machines(
         try:
             beta = None if own.is_hard or own.has_free_scale else solution.beta[variables]
             method = "smo" if gram.has_rest else "cd"
-            part = _fit_alone(gram.subset(rows), own, method, budget, beta, n_steps[m])
+            part = _fit_alone(gram.subset(rows), own, method, budget, beta, n_iter=int(n_steps[m]))
         except ClassesOverlap as failure:
             raise failure.among(rows) from None
         parts.append(replace(part, rows=rows[part.rows]))
@@ -126,7 +130,13 @@ def fit_machines(
 
 
 def solved(
-    gram: Gram, problem: Problem, solver: str, budget: Budget, guess: Floats | None, n_iter: int = 0
+    gram: Gram,
+    problem: Problem,
+    solver: str,
+    budget: Budget,
+    guess: Floats | None,
+    n_iter: int = 0,
+    w: Floats | None = None,
 ) -> tuple[Problem, Solution]:
     """Return one problem in its final scale with its solution, or raise `ClassesOverlap`."""
     Q = problem.hessian(gram)
@@ -134,6 +144,7 @@ def solved(
         problem, solution = solve_in_own_scale(Q, problem, solver, budget, guess)
     else:
         start = policy.starting_point(Q, problem, guess, n_iter)
+        start = start if w is None else start.with_weights(Q, problem, w)
         solution = policy.solve(Q, problem, solver, budget, start)
     if solution.status is Status.OVERLAP:
         raise ClassesOverlap(evidence(gram, problem, solution.beta))
@@ -141,9 +152,9 @@ def solved(
 
 
 def _fit_alone(
-    gram: Gram, problem: Problem, solver: str, budget: Budget, guess: Floats | None, n_iter: int = 0
+    gram: Gram, problem: Problem, solver: str, budget: Budget, guess: Floats | None, **start: Any
 ) -> Machines:
-    problem, solution = solved(gram, problem, solver, budget, guess, int(n_iter))
+    problem, solution = solved(gram, problem, solver, budget, guess, **start)
     return _fit_of(gram, problem, solution, budget, np.array([solution.n_iter]))
 
 
@@ -159,12 +170,13 @@ def _fit_of(
             solution = replace(solution, error=solution.error + rounding)
         else:
             weights[0] = unit * primal.w
+    of_ridge = problem.by_machine(np.add, solution.beta * problem.slacks(solution.beta))
     return Machines(
         machines,
         rows,
         unit * beta,
         multipliers=(unit * b + problem.level).reshape(problem.n_machines, -1),
-        squared_norms=unit**2 * solution.squared_norms(problem),
+        squared_norms=unit**2 * (solution.squared_norms(problem) - of_ridge),
         weights=weights,
         n_iter=n_iter,
         statuses=np.where(n_iter < budget.max_iter, solution.status, Status.MAX_ITER),
@@ -175,7 +187,7 @@ def _fit_of(
 def _rounding_without_w(gram: Gram, problem: Problem, solution: Solution) -> Floats:
     """Bound how far the scores move if β alone makes them. Only a long w is worth leaving out."""
     assert solution.primal is not None
-    if gram.width <= len(gram) or solution.status is not Status.DONE:
+    if gram.width <= len(gram) or problem.is_l1 or solution.status is not Status.DONE:
         return np.array(np.inf)
     scales = gram.scales[problem.rows]
     return solution.primal.drift + scales.product_error(solution.beta)

@@ -10,6 +10,8 @@ equal rows on the margin do not make it singular, and w keeps the digits that Z�
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from skl_svm.problems.certificate import least_tol
 from skl_svm.problems.overlap import hulls_meet
 from skl_svm.solvers import costs
 from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.lasso import LassoStep
 from skl_svm.solvers.proximal_step import Iterate, ProximalStep
 from skl_svm.tiling import Features
 
@@ -54,12 +57,13 @@ def solve(
             return run.solution(run.at, Status.OVERLAP)
         if status:
             return replace(run.solution(run.least_objective, status), b=run.least_objective.b)
-        idle_steps += least_seen / 2 <= run.violation <= NEAR_ROUNDING or run.is_longest
-        idle_steps += run.is_cut_off and not run.was_narrow and run.violation >= least_seen
+        if not run.is_one_step:
+            idle_steps += least_seen / 2 <= run.violation <= NEAR_ROUNDING or run.is_longest
+            idle_steps += run.is_cut_off and not run.was_narrow and run.violation >= least_seen
         least_seen = min(least_seen, run.violation)
 
         is_final = idle_steps > 0 or run.violation <= _EXACT
-        if run.is_settled and (is_final or (not is_exact and run.meets_tol())):
+        if run.is_settled and (is_final or run.meets(goal, is_exact)):
             solution = run.solution(run.at, Status.DONE)
             proved = solution.violation(problem)
             if proved <= goal:
@@ -88,6 +92,12 @@ class _Run:
         n_fitting = int(budget.cache_bytes / 32 / (Q.row_entries + 1))
         self._room = max(n_fitting, len(Q.distinct()), 2 * _SPARE)
         """How many variables a step has the memory for."""
+        self.is_one_step = problem.ridge is not None and self._R is None
+        """Whether σ is 1/D, so that further steps only mend the working set and the rounding."""
+        self._step: Any = ProximalStep
+        if problem.is_l1:
+            squares = self._Z.mapped(np.square).combination(np.ones(len(Q))) / len(Q)
+            self._step = partial(LassoStep, tol=budget.tol, squares=squares)
         self._widths = problem.upper - problem.lower
         sizes = (Q if self._R is None else self._R).scales.sizes
         self._least_beta = min(sizes.min() ** -2, self._widths.max())
@@ -128,50 +138,46 @@ class _Run:
         is_suspect = self._problem.is_hard and self.violation > 0.1
         return is_suspect and hulls_meet(self._Q, self._problem, self.at.beta)
 
-    def meets_tol(self) -> bool:
-        if self._R is self._Q or not self._budget.needs_proof:
-            return self.violation <= self._budget.tol
+    def meets(self, goal: float, is_exact: bool) -> bool:
+        """Tell whether to stop short of rounding."""
+        if is_exact and not self.is_one_step:
+            return False
+        if self.is_one_step or self._R is self._Q or not self._budget.needs_proof:
+            return self.violation <= goal
         gradient = self.at.residuals + self._problem.equalities.spread(self.at.b)
-        return least_tol(self._problem, self.at.beta, gradient) <= self._budget.tol
+        return least_tol(self._problem, self.at.beta, gradient) <= goal
 
     def _largest_beta(self) -> float:
         return float(max(np.abs(self.at.beta).max(), self._least_beta))
 
     def _sigmas(self, variables: Indices) -> Floats:
+        if self.is_one_step:
+            return 1 / self._problem.slacks(np.ones(1))[variables]
         return self._sigma * np.minimum(self._widths[variables] / self._largest_beta(), 1.0)
 
     def _move_to(self, at: Iterate) -> None:
         problem, residuals, self.at = self._problem, at.residuals, at
-        is_held = at.beta == np.where(residuals > 0, problem.upper, problem.lower)
-        self._violations: Floats = np.abs(residuals) * (1 - 2.0 * is_held)
-        wrong = residuals * ~is_held
-        self.violation = float(max(wrong.max(), 0) - min(wrong.min(), 0))
+        rising, falling = problem.up_and_low(at.beta, residuals)
+        self._violations: Floats = np.maximum(rising, -falling)
+        self.violation = float(rising.max(initial=0.0) - falling.min(initial=0.0))
         objective = np.inf
         if not problem.is_hard:
             objective = at.squared_norm / 2 + at.b @ problem.equalities.totals
-            objective += problem.losses(residuals).sum()
+            objective += problem.losses(at.beta, residuals).sum()
         if not objective > self._objective:
             self.least_objective, self._objective = at, objective
 
     def advance(self) -> Status | None:
         """Take one proximal step, on the variables that are near the margin or beyond it."""
         variables, first_iter = self._working_set(), self.n_iter
-        step = ProximalStep(
-            self._Z,
-            self._R,
-            self._problem,
-            self.at,
-            variables,
-            self._sigmas(variables),
-            self._budget.cache_bytes,
-        )
+        sigmas, cache_bytes = self._sigmas(variables), self._budget.cache_bytes
+        step = self._step(self._Z, self._R, self._problem, self.at, variables, sigmas, cache_bytes)
         status = self._iterate(step)
         self._move_to(step.iterate())
 
         # If the variables that were left out now violate most, try again at this σ with both.
-        self.was_narrow = was_narrow = self._violations.max() > 2 * max(
-            self._violations[variables].max(), 0.0
-        )
+        within = self._violations[variables].max(initial=0.0)
+        self.was_narrow = was_narrow = self._violations.max() > 2 * within
         self._kept = variables if was_narrow else variables[:0]
         n_iterations = self.n_iter - first_iter
         self.is_cut_off = n_iterations == _MOST_ITERATIONS
@@ -187,7 +193,8 @@ class _Run:
         violations, n = self._violations, len(self._violations)
         count = 2 * np.count_nonzero(violations >= 0) + max(_SPARE, int(_SPARE_SHARE * n))
         is_wanted = np.ones(n, dtype=bool)
-        if count < min(n, n / 2 + _SPARE):
+        # Under L1, the hinges that a step held still could leave it unbounded.
+        if count < min(n, n / 2 + _SPARE) and (self.is_one_step or not self._problem.is_l1):
             is_wanted = violations >= np.partition(violations, -count)[-count]
             is_wanted[self._kept] = True
         if np.count_nonzero(is_wanted) > self._room:
@@ -203,8 +210,10 @@ class _Run:
                 return status
             n_exact += step.improve()
             self.n_iter += 1
-            self.is_settled = n_exact == 2  # A second exact step mends the rounding of the first.
-            may_be_last = self._problem.is_hard or step.violation() <= max(budget.tol, 1e-5)
+            # A second exact step mends the rounding of the first.
+            self.is_settled = n_exact == (1 if self.is_one_step else 2)
+            may_be_last = self._problem.is_hard or self.is_one_step
+            may_be_last = may_be_last or step.violation() <= max(budget.tol, 1e-5)
             is_enough = n_exact or step.decrement <= _INEXACTNESS * step.progress()
             if self.is_settled or (is_enough and not may_be_last):
                 break

@@ -9,6 +9,8 @@ Where that is too slow or too coarse, Newton's method takes over, which carries 
 features. On a kernel without features, it may run on features that span the kernel, and chunks
 follow it or take its place, whichever is cheapest.
 
+Coordinate descent leaves the start to Newton's method where that is sure to be quick, and under L1.
+
 Small problems are finished exactly. Under "smo", small machines start together in a compiled batch,
 and those that it leaves unsettled go on as above. The joint machine has block ascent in place of
 SMO and coordinate descent, since its equalities leave no pair of variables that can move alone.
@@ -44,6 +46,8 @@ BATCH_ROWS = 1024
 """A batch stores the Gram of about this many rows. A fit of twice as many is still one batch."""
 # CVXOPT takes about so long over a small machine.
 _SMALL_SECONDS = 0.01
+# On a squared loss, coordinate descent seldom needs fewer sweeps than this.
+_FEWEST_SWEEPS = 100
 
 
 def solve(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Solution) -> Solution:
@@ -66,6 +70,8 @@ def _first(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Soluti
         is_low_rank = not Q.has_rest and Q.width < len(Q)
         method = interior_point.on_features if is_low_rank else interior_point.on_entries
         return method(Q, problem, budget, start)
+    if solver == "cd" and not _repays_sweeps(Q, problem):
+        return replace(start, status=Status.SLOW)
     if solver == "cd" and is_joint:
         return in_rising_precision(block_ascent.by_columns, Q, problem, budget, start)
     if solver == "cd":
@@ -76,6 +82,15 @@ def _first(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Soluti
         return solution
     is_affordable = problem.is_free(solution.beta).sum() <= costs.largest_chunk(0)
     return active_set.finish(Q, problem, solution) if is_affordable else solution
+
+
+def _repays_sweeps(Q: Gram, problem: Problem) -> bool:
+    if problem.is_l1 or is_small(Q):
+        return False
+    if problem.ridge is None:
+        return True
+    by_newton = costs.newton_on_features(Q.width, Q.row_entries, len(Q), is_squared=True)
+    return by_newton > _FEWEST_SWEEPS * costs.sweep(len(Q), len(Q) * Q.row_entries)
 
 
 def _with_weights(

@@ -14,14 +14,19 @@ and M = R + 1/σ, the rest of it solves
     (I + GᵀM⁻¹G)(Δw, Δb) = (Zᵀβ − w, Aβ − totals) − GᵀM⁻¹R(β − γ),
 
 where b takes no part in I. Without a rest M is diagonal, and without features only b is left.
+
+With a ridge D and no rest, σ = 1/D takes one step to the optimum, from any centre. That is the
+finite Newton method for a squared loss (Keerthi and DeCoste, 2005).
 """
 
 import bisect
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.optimize import brentq
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices
 from skl_svm.gram import Gram
@@ -49,7 +54,7 @@ class Iterate:
     """‖w‖² + γᵀRγ"""
 
 
-class _Direction(NamedTuple):
+class Direction(NamedTuple):
     change: Floats
     """Of the faintly penalised cⱼ, then of w, then of c₁."""
     gamma: Floats | float
@@ -74,30 +79,25 @@ class ProximalStep:
         sigma: Floats,
         cache_bytes: float,
     ) -> None:
-        self._whole, self._start, self._variables, self._sigma = (
-            (Z, R, problem),
-            centre,
-            variables,
-            sigma,
-        )
+        self._whole, self._start = (Z, R, problem), centre
+        self._variables, self._sigma = variables, sigma
         self._problem = problem.on(variables, centre.beta, problem.targets[variables])
         self._centre, self._held = centre.beta[variables], centre.beta.copy()
         self._held[variables] = 0.0
         self._totals = problem.equalities.totals - problem.equalities.sums(self._held)
         # u is only ever updated. Computed anew, it would carry σ times the rounding of the scores.
         self._u = self._centre + sigma * centre.residuals[variables]
-        self.beta, self.decrement = self._clipped(self._u), np.inf
+        self.beta, self.decrement = self._problem.projected(self._u), np.inf
         """`decrement` is twice the fall that the last Newton step promised."""
+        self.length = 1.0
+        """The share of that step that was taken."""
         is_whole = len(variables) == len(problem)
         self._Z = Z if is_whole else Z[variables]
         self._held_w = np.zeros(Z.width) if is_whole else Z.combination(self._held)
         self._E = np.roll(problem.equalities.basis(), -1, axis=1)
         self._E[:, :-1] *= (_LEAK * max(np.abs(centre.beta).max(), sigma.min())) ** -0.5
-        self._w, self._c, self._gamma = (
-            centre.w,
-            np.zeros(self._E.shape[1]),
-            centre.gamma[variables],
-        )
+        self._w, self._c = centre.w, np.zeros(self._E.shape[1])
+        self._gamma = centre.gamma[variables]
         self._R = None if R is None else R.subset(variables).centred(cache_bytes / 2)
         self._lag_scores = self._rest_scores(self.beta - self._gamma)
         """R(β − γ). It is only ever updated, since few variables move in a step."""
@@ -115,7 +115,7 @@ class ProximalStep:
         change, dgamma, scores = self._direction(np.flatnonzero(is_free), descent)
         dw, dc = change[n_faint:-1], np.append(change[:n_faint], change[-1])
         rates = self._Z.times(dw) + equalities.spread(self._E @ dc)  # How fast each residual falls.
-        self.decrement, curvature = float(descent @ change), float(change[:-1] @ change[:-1])
+        self.decrement, curvature = self._promise(descent, change)
         if self._R is not None:
             self.decrement += float(np.sum((beta - self._gamma) * scores))
             rates, curvature = rates + scores, curvature + np.sum(dgamma * scores)
@@ -124,13 +124,13 @@ class ProximalStep:
         if not self.decrement > -noise:  # The system is beyond float64.
             return True
         fall, length = self._sigma * rates, 1.0
-        end = self._clipped(u - fall)
-        crossing = np.where(is_free, ~self._problem.is_free(end), end != beta)
+        end = self._problem.projected(u - fall)
+        crossing = self._problem.changes_face(beta, end)
         if is_bent := bool(crossing.any() and self.decrement > noise):
-            curvature += (rates * (is_free & ~crossing)) @ fall
+            curvature += ((beta - end) * ~crossing) @ ((beta - end) / self._sigma)
             length = self._best_length(np.flatnonzero(crossing), rates, fall, curvature)
-        self._u = u - length * fall
-        self.beta = self._clipped(self._u)
+        self._u, self.length = u - length * fall, length
+        self.beta = end if length == 1 else self._problem.projected(self._u)
         self._w, self._c = self._w + length * dw, self._c + length * dc
         if self._R is not None:
             self._gamma = self._gamma + length * dgamma
@@ -139,25 +139,29 @@ class ProximalStep:
             self._lag_scores += self._R.times(self.beta - beta) - length * scores
         return not is_bent
 
-    def _direction(self, free: Indices, descent: Floats) -> _Direction:
+    def _promise(self, descent: Floats, change: Floats) -> tuple[float, float]:
+        """Return the decrement of a step, and the penalty's curvature along it."""
+        return float(descent @ change), float(change[:-1] @ change[:-1])
+
+    def _direction(self, free: Indices, descent: Floats) -> Direction:
         beta, equalities, sigma = self.beta, self._problem.equalities, self._sigma[free]
         if len(free) == 0:
             if abs(descent[-1]) <= EPSILON * np.abs(beta).sum():
-                return _Direction(
-                    np.append(descent[:-1], 0.0), beta - self._gamma, self._lag_scores
-                )
+                return Direction(np.append(descent[:-1], 0.0), beta - self._gamma, self._lag_scores)
             # Nothing curves along c₁, so aim past every variable, and let the line search stop.
             reach = (np.abs((self._u - beta) / self._sigma) + 1) / equalities.spread(self._E[:, -1])
-            return _Direction(
+            return Direction(
                 np.append(descent[:-1], np.sign(descent[-1]) * np.abs(reach).max()), 0.0, 0.0
             )
         constants = equalities.on(free, beta).spread(self._E)
         r, everyone = constants[:, -1].copy(), np.arange(len(free))
         if self._R is None and len(self._c) == 1 and isinstance(self._Z, Features):
-            return _Direction(newton_step(self._Z, free, sigma, r, descent), 0.0, 0.0)
+            return Direction(newton_step(self._Z, free, sigma, r, descent), 0.0, 0.0)
         G = Features.side_by_side([Features(constants[:, :-1]), self._Z[free].explicit()])
+        if (P := self._problem.along_face(beta, free)) is not None:
+            G, r = Features(P @ G.dense, None if G.sparse is None else P @ G.sparse), P @ r
         if self._R is None:
-            return _Direction(newton_step(G, everyone, sigma, r, descent), 0.0, 0.0)
+            return Direction(newton_step(G, everyone, sigma, r, descent), 0.0, 0.0)
         L = cholesky(self._R.square(free), self._R.scales.sizes[free], 1 / sigma)
         columns = np.column_stack([G.toarray(), r, self._lag_scores[free]])
         white = linalg.solve_triangular(L, columns, lower=True, check_finite=False)
@@ -168,7 +172,7 @@ class ProximalStep:
         delta[free] = -linalg.solve_triangular(
             L, white @ np.append(change, 1.0), trans=1, lower=True, check_finite=False
         )
-        return _Direction(
+        return Direction(
             change, beta - self._gamma + delta, self._lag_scores + self._R.times(delta)
         )
 
@@ -179,18 +183,19 @@ class ProximalStep:
         beta[variables], gamma[variables] = self.beta, self._gamma
         residuals = problem.targets - Z.times(self._w) - problem.equalities.spread(b)
         if R is None:
-            return Iterate(beta, self._w, beta, b, residuals, float(self._w @ self._w))
+            slacks = problem.slacks(beta)
+            squared_norm = self._squared_norm() + float(np.sum(beta * slacks))
+            return Iterate(beta, self._w, beta, b, residuals - slacks, squared_norm)
         scores = R.times(gamma)
         # Centring R has moved the multipliers, so their change is read off the residuals.
         moves = (residuals - scores)[variables] - (self._u - self._centre) / self._sigma
         change = self._problem.equalities.fitted(moves, np.ones(len(variables), dtype=bool))
         residuals -= scores + problem.equalities.spread(change)
-        return Iterate(
-            beta, self._w, gamma, b + change, residuals, float(self._w @ self._w + gamma @ scores)
-        )
+        squared_norm = self._squared_norm() + float(gamma @ scores)
+        return Iterate(beta, self._w, gamma, b + change, residuals, squared_norm)
 
-    def _clipped(self, u: Floats) -> Floats:
-        return np.minimum(np.maximum(u, self._problem.lower), self._problem.upper)
+    def _squared_norm(self) -> float:
+        return float(self._w @ self._w)
 
     def progress(self) -> float:
         """Return Σ (β − β⁰)²/σ, which the dual gains at least."""
@@ -204,17 +209,17 @@ class ProximalStep:
     def _best_length(self, rows: Indices, rates: Floats, fall: Floats, curvature: float) -> float:
         """Minimise along the step. `rows` cross a bound, and the rest give `curvature`."""
         rates, fall, u, beta = rates[rows], fall[rows], self._u[rows], self.beta[rows]
-        lower, upper = self._problem.lower[rows], self._problem.upper[rows]
+        part = self._problem.on(rows, self.beta, rates)
 
+        @cache
         def slope(length: float) -> float:
-            moved = np.minimum(np.maximum(u - length * fall, lower), upper)
+            moved = part.projected(u - length * fall) if length else beta
             return float(length * curvature + rates @ (beta - moved) - self.decrement)
 
         if slope(1.0) <= 0:
             return 1.0
-        knots = np.concatenate([(u - lower) / fall, (u - upper) / fall])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            knots = np.concatenate([(u - part.lower) / fall, (u - part.upper) / fall])
         knots = np.concatenate([[0.0], np.sort(knots[(knots > 0) & (knots < 1)]), [1.0]])
         place = bisect.bisect(knots, 0.0, 1, len(knots) - 1, key=slope)
-        before, after = knots[place - 1], knots[place]
-        below, above = slope(before), slope(after)
-        return float(before + (after - before) * below / (below - above))
+        return brentq(slope, *knots[place - 1 : place + 1], xtol=1e-300, rtol=1e-9, disp=False)

@@ -1,7 +1,8 @@
 """The linear systems of Newton's method and of the interior point, on the features Z.
 
 Both have the matrix H = I + ZᵀSZ, for a diagonal S > 0 on some of the rows. Newton's has one more
-unknown, the intercept: a column r that takes no part in I.
+unknown, the intercept: a column r that takes no part in I. Without an intercept r is 0, and I has
+its 1 there too.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -40,14 +41,15 @@ _MOST_APART_IF_FACTORED, _MOST_APART_IF_ITERATED = 512, 32
 
 def newton_step(Z: Features, rows: Indices, S: Floats, r: Floats, right_side: Floats) -> Floats:
     """Solve for (Δw, Δb), where these rows have these entries of S and r. Take the shorter side."""
+    penalty = np.ones(Z.width + (not r.any()))
     if Z.width <= min(max(_NARROW, len(rows)), LARGEST_SIDE):
-        return inverse_on_columns(Z, rows, S, np.ones(Z.width), r)(right_side)
+        return inverse_on_columns(Z, rows, S, penalty, r)(right_side)
     part = Z[rows]
     diagonal = part.mapped(np.square).combination(S)
     if len(rows) <= LARGEST_SIDE:
         outsized = np.flatnonzero(diagonal > _OUTSIZED)
         if len(outsized) > _NARROW and Z.width <= LARGEST_SIDE:
-            return inverse_on_columns(Z, rows, S, np.ones(Z.width), r)(right_side)
+            return inverse_on_columns(Z, rows, S, penalty, r)(right_side)
         outsized = outsized[np.argsort(-diagonal[outsized])[:_MOST_APART_IF_FACTORED]]
         return _step_on_rows(part, S, r, outsized, right_side, _factored_solve)
 
@@ -66,6 +68,17 @@ def inverse_on_columns(
 ) -> LinearMap:
     """Factor H itself, with diag(penalty) for I, at a cost that is linear in the rows."""
     side, r = Z.width + (r is not None), np.ones(len(rows)) if r is None else r
+
+    def tall_matrix() -> Iterator[Floats]:
+        for span in spans(len(rows), LARGEST_SIDE):
+            block = np.column_stack([Z[rows[span]].explicit().toarray(), r[span]])
+            yield np.sqrt(S[span, np.newaxis]) * block[:, :side]
+
+    return _inverse(column_products(Z, rows, S, r)[:side, :side], penalty, tall_matrix())
+
+
+def column_products(Z: Any, rows: Indices, S: Floats, r: Floats) -> Floats:
+    """Return the upper triangle of [Z r]ᵀS[Z r], on these rows."""
     roots = np.sqrt(S)
     blocks = spans(len(rows), int(BLOCK_VALUES / 2 / (Z.row_entries + 1)))
     n_sums = max(1, min(len(blocks), _ENTRIES_OF_SUMS // (Z.width + 1) ** 2, _MOST_SUMS))
@@ -77,13 +90,7 @@ def inverse_on_columns(
             _add_products(products, *_among_explicit(Z, rows[span]), roots[span], r[span])
         return products
 
-    def tall_matrix() -> Iterator[Floats]:
-        for span in spans(len(rows), LARGEST_SIDE):
-            block = np.column_stack([Z[rows[span]].explicit().toarray(), r[span]])
-            yield roots[span, np.newaxis] * block[:, :side]
-
-    products = reduce(iadd, parallel_map(partial_sum, range(n_sums)))
-    return _inverse(products[:side, :side], penalty, tall_matrix())
+    return reduce(iadd, parallel_map(partial_sum, range(n_sums)))
 
 
 def _among_explicit(Z: Any, rows: Indices) -> tuple[Features, Indices]:
@@ -148,9 +155,8 @@ def _step_on_rows(
     core = projected[:, :-1]
     A = cholesky(core, np.sqrt(np.abs(core.diagonal()))).T @ R
     kept = np.append(outsized, Z.width)
-    kept_step = _inverse(A.T @ A, np.ones(len(outsized)), [A])(
-        right_side[kept] - projected[:, -1] @ R
-    )
+    inverse = _inverse(A.T @ A, np.ones(len(outsized) + (not r.any())), [A])
+    kept_step = inverse(right_side[kept] - projected[:, -1] @ R)
     step = right_side - np.append(Z.combination(solved @ np.append(R @ kept_step, 1.0)), 0.0)
     step[kept] = kept_step
     return step

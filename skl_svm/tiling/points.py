@@ -47,6 +47,13 @@ class Features:
         by_blocks(dense, lambda at: self.dense.take(rows[at], 0, dense[at], mode="wrap"))
         return Features(dense, rare)
 
+    def columns(self, rows: Indices, columns: Indices) -> "Features":
+        """Return some rows on some columns, which are in rising order."""
+        cut = self.dense.shape[1]
+        dense, rare = np.split(columns, [columns.searchsorted(cut)])
+        part = self.dense[np.ix_(rows, dense)]
+        return Features(part, self.sparse[rows][:, rare - cut] if len(rare) else None)
+
     def blocks(self, rows: Indices) -> Iterator[tuple[slice, "Features"]]:
         """Yield copies of these rows, a few at a time, with their places in `rows`."""
         for span in spans(len(rows), int(BLOCK_VALUES / (self.row_entries + 1))):

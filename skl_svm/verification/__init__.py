@@ -2,7 +2,7 @@
 
 Nothing here uses a Gram, a tiling, a solver or a fit's origin. `statements` says again what each
 machine's problem is, `plain` checks that the scores are those of the dual coefficients, and
-`_judged` has the one formula for the gap and the violation.
+`judgement` has the one formula for the gap and the violation.
 """
 
 import math
@@ -15,19 +15,20 @@ from numpy.typing import ArrayLike
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows, dense
 from skl_svm._runtime.caller import default_errstate
+from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import checked_numbers, checked_sample_weight
+from skl_svm.estimators.linear import LinearMachine
 from skl_svm.estimators.machine import KernelMachine
 from skl_svm.inspection.unwrapped import Unwrapped, checked_rows_and_codes
 from skl_svm.problems.certificate import Certificate, without_duality, worst_of
 from skl_svm.verification import statements
+from skl_svm.verification.judgement import judged
+from skl_svm.verification.linear import certify_linear
 from skl_svm.verification.plain import Comparison, PlainKernel
 from skl_svm.verification.statements import Statement
 
 Part = tuple[Indices, slice, Statement]
 """A problem's rows, its machines and its statement."""
-
-# A variable within this share of its bound is on it, and so with an equality and its terms.
-_FEASIBILITY = 1e-9
 
 
 @default_errstate
@@ -64,8 +65,10 @@ def certify(
     >>> proof.converged, proof.gap < 1e-9, len(proof.machines)
     (True, True, 3)
     """
-    found = Unwrapped.of(model, KernelMachine)
+    found = Unwrapped.of(model, Machine)
     model, given = found.model, found.rows(X)
+    if isinstance(model, LinearMachine):
+        return certify_linear(model, given, y, sample_weight)
     X = model._new_rows(given)
     if not model._model.expansion.finds_vectors_in(X):
         raise ValueError("certify needs the rows that the model was fitted on, in the same order.")
@@ -83,8 +86,10 @@ def certify(
     coef = model._model.expansion.linear_weights() if is_plain else None
     proofs = []
     for rows, machines, statement in parts:
+        if settings.is_squared and np.isfinite(settings.C):
+            statement = statements.squared(statement)
         w = None if coef is None else dense(coef[machines]).T
-        proofs.append(_judged(statement, kernel.compare(rows, statement, w), model.tol))
+        proofs.append(judged(statement, kernel.compare(rows, statement, w), model.tol))
     is_definite = kernel.looks_definite(np.flatnonzero(weights))
     is_whole = weights[model.support_].all()  # A row without weight may have no coefficient.
     return worst_of(proofs if is_definite and is_whole else [*map(without_duality, proofs)])
@@ -151,51 +156,3 @@ def _coefficients(model: Any, machines: slice, rows: Indices) -> Floats:
     beta = np.zeros((max(rows.max(), held.support.max(initial=0)) + 1, on_support.shape[1]))
     beta[held.support] = on_support
     return beta[rows]
-
-
-def _judged(problem: Statement, found: Comparison, tol: float) -> Certificate:
-    """Return the certificate of variables a with residuals r, whose scores come from weights w.
-
-    dual = tᵀa − ½‖Σβφ‖²,  gap = Σ max(upper · r, lower · r) − aᵀr + ½‖w − Σβφ‖²
-    """
-    a, r = problem.variables, problem.residuals
-    rounding = 4 * EPSILON * (np.abs(problem.targets) + np.abs(r)) + found.score_error
-    doubt = np.abs(a) @ rounding + found.norm_error / 2
-    dual = float(problem.targets @ a - found.dual_squared_norm / 2 - doubt)
-    if np.isfinite(problem.upper - problem.lower).all():
-        room_above, room_below = problem.upper - a, problem.lower - a
-        losses = np.maximum(room_above * (r + rounding), room_below * (r - rounding))
-        gap = float(losses.sum() + found.squared_distance / 2 + doubt + 2 * np.abs(a) @ rounding)
-    elif (least_margin := (1 - problem.targets * r - rounding).min()) > 0:
-        gap = float((found.squared_norm / 2 + doubt) / least_margin**2 - dual)
-    else:
-        gap = math.inf
-    violation = (_violation(problem, found.weight_drift) + found.drift) / problem.unit
-    proof = Certificate(dual + gap, dual, gap, float(violation), bool(violation <= tol))
-    return proof if _is_feasible(problem) else without_duality(proof)
-
-
-def _violation(problem: Statement, drift: Floats | None) -> float:
-    """No variable that can rise has r > 0, and none that can fall has r < 0."""
-    a, r, lower, upper = problem.variables, problem.residuals, problem.lower, problem.upper
-    doubt = np.zeros(len(a))
-    if drift is not None:
-        doubt = drift.ravel() if problem.places is None else drift.take(problem.places).sum(axis=0)
-    rising = np.where(a < upper - _leeway(upper), r + doubt, 0.0)
-    falling = np.where(a > lower + _leeway(lower), r - doubt, 0.0)
-    groups = np.zeros(len(a), np.intp) if problem.groups is None else problem.groups
-    return max(
-        rising[groups == g].max(initial=0.0) - falling[groups == g].min(initial=0.0)
-        for g in np.unique(groups)
-    )
-
-
-def _leeway(bounds: Floats) -> Floats:
-    return np.where(np.isfinite(bounds), _FEASIBILITY * np.abs(bounds), 0.0)
-
-
-def _is_feasible(problem: Statement) -> bool:
-    a, beta = problem.variables, problem.coefficients
-    outside = np.abs(a - a.clip(problem.lower, problem.upper)).sum()
-    miss = outside + problem.miss + np.abs(beta.sum(axis=0) - problem.sum).sum()
-    return bool(miss <= _FEASIBILITY * (np.abs(beta).sum() + problem.cancelled))

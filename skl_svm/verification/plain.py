@@ -36,12 +36,16 @@ class Comparison:
     score_error: float = 0.0
     weight_drift: Floats | None = None
     """How far each of a linear model's scores can move on the way from w to Σβφ."""
+    scale: float = 1.0
+    """Under L1, the factor that brings β within the bounds |Σβx| ≤ 1."""
 
 
 class PlainKernel:
     """A kernel on the training rows, as a constant, a linear term xᵀAz and other terms."""
 
-    def __init__(self, kernel: Kernel | str, X: Rows, *, moves_freely: bool) -> None:
+    def __init__(
+        self, kernel: Kernel | str, X: Rows, *, moves_freely: bool = False, has_b: bool = True
+    ) -> None:
         """If the problem is the same wherever the rows are moved, it is taken about the centre."""
         self._X, self._is_trusted = X, isinstance(kernel, Kernel) and kernel._is_trusted
         self._is_precomputed, self._moves_freely = isinstance(kernel, str), moves_freely
@@ -54,7 +58,7 @@ class PlainKernel:
             self._A = (A + A.T) / 2
         self._has_linear_term = bool(np.any(self._A))
         if self._has_linear_term:
-            self._centre, self._centred = _centred(X)
+            self._centre, self._centred = _centred(X) if has_b else (np.zeros(X.shape[1]), X)
         self.is_linear = self._has_linear_term and not self._others
 
     def diagonal(self, rows: Indices) -> Floats:
@@ -76,10 +80,12 @@ class PlainKernel:
             K = K + dense(self._times_A(Z) @ Z.T)
         return is_semidefinite_when_centred(K)
 
-    def compare(self, rows: Indices, problem: Statement, w: Floats | None) -> Comparison:
+    def compare(
+        self, rows: Indices, problem: Statement, w: Floats | None, *, is_l1: bool = False
+    ) -> Comparison:
         """Compare the scores of a problem on these rows with Kβ. A linear model gives its w."""
         B, F = (each.reshape(len(rows), -1) for each in (problem.coefficients, problem.scores))
-        total = problem.sum
+        total = problem.sum or 0.0
         rounding = EPSILON * (_ROUNDINGS + np.count_nonzero(B.any(axis=1)) ** 0.5)
         expected, magnitudes = self._other_sums(rows, B)
         if self._moves_freely:  # A ball's scores have been through k(x, x) and back.
@@ -92,7 +98,8 @@ class PlainKernel:
             sizes = (abs(Z).T @ np.abs(B)).max(axis=1) + total * np.abs(self._centre)
             v_error = rounding * sizes[:, np.newaxis]
             if w is not None:
-                return self._compare_weights(Z, F, w, v, v_error, self._constant * total**2)
+                found = self._compare_weights(Z, F, w, v, v_error, self._constant * total**2)
+                return _under_l1(found, w, v, v_error) if is_l1 else found
             expected = expected + Z @ np.dot(self._A, v)
             error = error + abs(Z) @ np.dot(np.abs(self._A), v_error)
             level += self._centre @ np.dot(self._A, v)
@@ -155,6 +162,19 @@ class PlainKernel:
         sizes = np.maximum(sizes, np.median(sizes))
         magnitudes = np.maximum(magnitudes, np.outer(sizes, sizes @ np.abs(B)))
         return sums, magnitudes.max(axis=1, keepdims=True)
+
+
+def _under_l1(found: Comparison, w: Floats, v: Floats, v_error: Floats) -> Comparison:
+    """v = Σβx must be a subgradient of ‖w‖₁. What it lacks of that adds ‖w‖₁ − w·v to the gap."""
+    misses = np.abs(v - np.where(w == 0, v.clip(-1, 1), np.sign(w))) - v_error
+    return Comparison(
+        drift=found.drift + float(misses.max(initial=0.0)),
+        squared_norm=0.0,
+        dual_squared_norm=0.0,
+        squared_distance=2 * float(np.sum(np.abs(w) * (1 + v_error) - w * v)),
+        score_error=found.score_error,
+        scale=1 / (np.abs(v) + v_error).max(initial=1.0),
+    )
 
 
 def _summands(kernel: Any, weight: float) -> Iterator[tuple[float, Any]]:

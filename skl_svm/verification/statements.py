@@ -25,8 +25,10 @@ class Statement:
     residuals: Floats
     lower: Floats
     upper: Floats
-    sum: float = 0.0
-    """What each machine's β must add up to."""
+    sum: float | None = 0.0
+    """What each machine's β must add up to. Without an intercept, anything."""
+    ridge: Floats | None = None
+    """A squared loss takes ½ Σ ridge · a² from the objective, and its slope from the residuals."""
     groups: Indices | None = None
     """Variables with one multiplier are a group, and each group has a violation of its own."""
     unit: float = 1.0
@@ -59,9 +61,38 @@ def weston_watkins(B: Floats, z: Floats, own: Indices, limits: Floats) -> Statem
     return Statement(B, z, -B[rows, rivals], ones, 1 - margins, *box, miss=miss, places=places)
 
 
-def svr(beta: Floats, f: Floats, y: Floats, weights: Floats, C: float, epsilon: float) -> Statement:
+def crammer_singer(B: Floats, z: Floats, own: Indices, limits: Floats) -> Statement:
+    """A variable for each row and class. A row's add up to its limit, at the price of its slack."""
+    is_rival, firsts = own[:, np.newaxis] != np.arange(B.shape[1]), B.shape[1] * np.arange(len(B))
+    shares = limits[:, np.newaxis] * ~is_rival - B
+    shares[~is_rival] *= np.abs(shares[~is_rival]) > 1e-11 * limits  # The rest is rounding.
+    hinges, upper = is_rival + z, limits.repeat(B.shape[1])
+    residuals = (hinges - hinges.max(axis=1, keepdims=True)).ravel()
+    places = np.stack([np.arange(B.size), (firsts + hinges.argmax(axis=1)).repeat(B.shape[1])])
+    miss = np.abs(shares.sum(axis=1) - limits).sum()
+    found = Statement(B, z, shares.ravel(), 1.0 * is_rival.ravel(), residuals, 0 * upper, upper)
+    return replace(found, miss=miss, places=places, cancelled=limits.sum())
+
+
+def squared(plain: Statement) -> Statement:
+    """The margin or the tube with each slack squared."""
+    ridge = 1 / (2 * (plain.upper - plain.lower))
+    box = _box(plain.upper + plain.lower, np.full(len(ridge), np.inf))
+    residuals = plain.residuals - ridge * plain.variables
+    return replace(plain, ridge=ridge, residuals=residuals, lower=box[0], upper=box[1])
+
+
+def svr(
+    beta: Floats,
+    f: Floats,
+    y: Floats,
+    weights: Floats,
+    C: float,
+    epsilon: float,
+    has_b: bool = True,
+) -> Statement:
     """A variable for each row's upper side of the tube, then one for its lower side."""
-    sides, level = np.repeat([1.0, -1.0], len(y)), np.median(y)
+    sides, level = np.repeat([1.0, -1.0], len(y)), np.median(y) * has_b
     variables = np.concatenate([beta.clip(min=0), beta.clip(max=0)])
     targets, residuals = np.tile([y - level, y - f], 2) - sides * epsilon
     box = _box(sides, C * np.tile(weights, 2))

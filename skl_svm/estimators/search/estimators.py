@@ -14,7 +14,9 @@ from skl_svm.estimators.base import warn
 from skl_svm.estimators.callbacks import Monitor, Stage
 from skl_svm.estimators.classifiers import BaseSVC, SoftMarginSVC
 from skl_svm.estimators.declarations import declared
+from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import feature_names
+from skl_svm.estimators.linear import BaseLinearSVC, BaseLinearSVR, LinearSVC, LinearSVR
 from skl_svm.estimators.machine import KernelMachine, shown
 from skl_svm.estimators.regressors import SVR, BaseSVR
 from skl_svm.estimators.releases import observed
@@ -27,7 +29,7 @@ from skl_svm.kernels.memory import remembering
 
 
 @declared
-class BaseSearch(KernelMachine):
+class BaseSearch(Machine):
     """Searches over the parameters of `_single_fit`, and then is the best of its kind."""
 
     Cs: ArrayLike | None = field(default=None, kw_only=False)
@@ -38,7 +40,7 @@ class BaseSearch(KernelMachine):
     n_jobs: int | None = None
     sigma: None = field(default=None, init=False)
 
-    _single_fit: ClassVar[type[KernelMachine]]
+    _single_fit: ClassVar[type[Machine]]
 
     @observed
     def fit(
@@ -68,8 +70,7 @@ class BaseSearch(KernelMachine):
             validation = Validation.of(self, X, y, rows, routed)
             with remembering(rows, self._budget().cache_bytes):
                 results = self._search(validation, stage)
-                draft._refit(results, validation, stage.part("refit"))
-            warning = draft._model.report.warning
+                warning = draft._refit(results, validation, stage.part("refit"))
             warn(results.warning(), warning and f"The refit fell short. {warning}")
         stage.end(dict)
         return self
@@ -94,8 +95,8 @@ class BaseSearch(KernelMachine):
                 runner.run(jobs_of(paths, results.grid, validation, n_workers))
         return results
 
-    def _refit(self, results: Results, validation: Validation, stage: Stage) -> None:
-        """Record the search, and fit its best candidate."""
+    def _refit(self, results: Results, validation: Validation, stage: Stage) -> str:
+        """Record the search, fit its best candidate, and return that fit's warning."""
         self.cv_results_, self.n_splits_ = results.table(), results.n_folds
         self.best_index_ = results.scored.index(results.grid.simplest(results.winners()))
         self.best_params_ = self.cv_results_["params"][self.best_index_]
@@ -104,12 +105,14 @@ class BaseSearch(KernelMachine):
         X, targets = validation.rows, validation.targets
         best = with_parameters(validation.template, self.best_params_)
         kernel = best._kernel_choice.resolve(X, targets.sample_weight, feature_names(self))
-        self.sigma_ = kernel.sigma if isinstance(kernel, DistanceKernel) else best.sigma
+        if isinstance(self, KernelMachine):
+            self.sigma_ = kernel.sigma if isinstance(kernel, DistanceKernel) else best.sigma
         monitor = Monitor(stage, may_stop=not results.is_stopped)
-        self._hold(self._fit(kernel, X, targets, self._budget(), monitor))
+        self._hold(model := self._fit(kernel, X, targets, self._budget(), monitor))
         stage.end()
+        return model.report.warning
 
-    def _template(self) -> KernelMachine:
+    def _template(self) -> Machine:
         """Return a quiet single fit with the parameters that are not searched."""
         template, ours = self._single_fit(), self.get_params(deep=False)
         common = ours.keys() & template.get_params(deep=False).keys() - {"verbose"}
@@ -140,8 +143,8 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
     Cs : array-like of float, default=None
         By default six values, a factor of 4 apart, placed by the rows' variance in feature space.
         For the Gaussian they are usually ¼ to 256.
-    sigmas, kernel_grid, cv, scoring, n_jobs, kernel, gamma, degree, coef0, multiclass, hierarchy,
-    solver, tol, max_iter, max_time, class_weight, probability, cache_size, verbose
+    sigmas, kernel_grid, cv, scoring, n_jobs, loss, kernel, gamma, degree, coef0, multiclass,
+    hierarchy, solver, tol, max_iter, max_time, class_weight, probability, cache_size, verbose
 
     Attributes
     ----------
@@ -168,6 +171,8 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
     array([0, 1, 2])
     """
 
+    loss: str = "hinge"
+
     _single_fit = SoftMarginSVC
 
 
@@ -183,10 +188,8 @@ class SVRCV(BaseSearch, BaseSVR):
     Cs : array-like of float, default=None
         By default six values, a factor of 4 apart, placed by y's spread and the rows' variance in
         feature space. For the Gaussian they are usually ¼ to 256 times y's spread.
-    epsilons : array-like of float, default=None
-        By default 1/64, 1/16 and ¼ of y's spread: a standard deviation that outliers cannot widen.
-    sigmas, kernel_grid, cv, scoring, n_jobs, kernel, gamma, degree, coef0, solver, tol, max_iter,
-    max_time, cache_size, verbose
+    epsilons, sigmas, kernel_grid, cv, scoring, n_jobs, loss, kernel, gamma, degree, coef0, solver,
+    tol, max_iter, max_time, cache_size, verbose
 
     Attributes
     ----------
@@ -214,6 +217,7 @@ class SVRCV(BaseSearch, BaseSVR):
     """
 
     epsilons: ArrayLike | None = None
+    loss: str = "epsilon_insensitive"
     # These are the defaults of the other search, and not those of `SVR`.
     gamma: float | str | None = None
     max_iter: int | None = None
@@ -222,3 +226,76 @@ class SVRCV(BaseSearch, BaseSVR):
     _single_fit = SVR
 
     epsilon_ = shown("epsilon")
+
+
+@declared
+class LinearSVCCV(BaseSearch, BaseLinearSVC):
+    """`LinearSVC` with C chosen by cross-validation. Each fit starts from that of the C below.
+
+    Parameters
+    ----------
+    Cs : array-like of float, default=None
+        By default six values, a factor of 4 apart, placed by the rows' variance. The search follows
+        its best score off either end.
+    cv, scoring, n_jobs, penalty, loss, multi_class, fit_intercept, intercept_scaling, class_weight,
+    tol, max_iter, max_time, verbose
+
+    Attributes
+    ----------
+    C_ : float
+        The best C. A tie goes to the smaller.
+    best_params_, best_score_, best_index_, cv_results_, n_splits_
+    classes_, coef_, intercept_, dual_coef_, n_iter_, certificate_ : as in `LinearSVC`
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skl_svm import LinearSVCCV
+    >>> LinearSVCCV([1e-4, 1], penalty="l1").fit(*load_iris(return_X_y=True)).C_
+    1.0
+    """
+
+    sigmas: None = field(default=None, init=False)
+    kernel_grid: None = field(default=None, init=False)
+
+    _single_fit = LinearSVC
+
+
+@declared
+class LinearSVRCV(BaseSearch, BaseLinearSVR):
+    """`LinearSVR` with C and ε chosen by cross-validation. Each fit starts from a neighbour's.
+
+    Parameters
+    ----------
+    Cs : array-like of float, default=None
+        By default six values, a factor of 4 apart, placed by y's spread and the rows' variance.
+        The search follows its best score off either end.
+    epsilons, cv, scoring, n_jobs, loss, fit_intercept, intercept_scaling, tol, max_iter, max_time,
+    verbose
+
+    Attributes
+    ----------
+    C_, epsilon_ : float
+        The best C and ε. A tie goes to the smaller C, and then to the larger ε.
+    best_params_, best_score_, best_index_, cv_results_, n_splits_
+    coef_, intercept_, dual_coef_, n_iter_, certificate_ : as in `LinearSVR`
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from skl_svm import LinearSVRCV
+    >>> X, y = [[x] for x in range(20)], [3 * x for x in range(20)]
+    >>> LinearSVRCV([0.001, 10], epsilons=[0]).fit(X, y).coef_.round(6)
+    array([3.])
+    """
+
+    epsilons: ArrayLike | None = None
+    sigmas: None = field(default=None, init=False)
+    kernel_grid: None = field(default=None, init=False)
+
+    _single_fit = LinearSVR
+
+    @property
+    def epsilon_(self) -> float:
+        return self.best_params_["epsilon"]

@@ -12,9 +12,9 @@ from sklearn.model_selection import ParameterGrid
 
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm.estimators.base import check_positive
+from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.kernel_choice import PRECOMPUTED
-from skl_svm.estimators.machine import KernelMachine
 from skl_svm.fitting import Responses, Targets
 from skl_svm.gram import SMALL_ROWS
 from skl_svm.kernels import Kernel
@@ -97,12 +97,13 @@ class Grid:
         return candidate.kernel if self.widths else self.kernels[candidate.kernel].get("sigma") or 0
 
 
-def with_parameters(model: KernelMachine, parameters: Parameters) -> KernelMachine:
+def with_parameters(model: Machine, parameters: Parameters) -> Machine:
     """Return a copy of the model with these parameters. No user's kernel object is changed."""
-    return copy.copy(model).set_params(**clone({"kernel": model.kernel} | parameters, safe=False))
+    own = {} if isinstance(model.kernel, str) else {"kernel": model.kernel}
+    return copy.copy(model).set_params(**clone(own | parameters, safe=False))
 
 
-def with_searched_kernel(model: KernelMachine, kernel_grid: Any) -> KernelMachine:
+def with_searched_kernel(model: Machine, kernel_grid: Any) -> Machine:
     """If the grid always replaces the model's kernel, give it the one that asks most of X."""
     kernels = _kernels(model, None, kernel_grid)
     if not all("kernel" in each for each in kernels):
@@ -111,13 +112,13 @@ def with_searched_kernel(model: KernelMachine, kernel_grid: Any) -> KernelMachin
     return model.set_params(kernel=strictest["kernel"])
 
 
-def first_grid(search: Any, model: KernelMachine, X: Rows, targets: Targets) -> Grid:
+def first_grid(search: Any, model: Machine, X: Rows, targets: Targets) -> Grid:
     """Check a search's grids for `model`, and choose from the data those that are None."""
     Cs, sigmas, kernel_grid = search.Cs, search.sigmas, search.kernel_grid
     names = feature_names(model)
     sample_weight, spread = targets.sample_weight, 1.0
     epsilons: tuple[float | None, ...] = (None,)
-    if isinstance(targets, Responses):  # C and ε are in the units of y.
+    if isinstance(targets, Responses):  # ε is in the units of y, and so is C unless squared.
         spread = spread_of(targets.y[sample_weight > 0], sample_weight[sample_weight > 0])
         given = spread * np.array(_EPSILONS) if search.epsilons is None else search.epsilons
         epsilons = _positive_numbers("epsilons", given, or_zero=True)
@@ -127,7 +128,8 @@ def first_grid(search: Any, model: KernelMachine, X: Rows, targets: Targets) -> 
     if is_open_in_C := Cs is None:
         middle = with_parameters(model, kernels[len(kernels) // 2])._kernel_choice
         unit = _unit_of_C(middle.resolve(X, sample_weight, names), X, sample_weight)
-        Cs = [spread * unit * _C_STEP**step for step in _C_STEPS]
+        unit *= 1.0 if model._settings().is_squared else spread
+        Cs = [unit * _C_STEP**step for step in _C_STEPS]
     axes = _positive_numbers("Cs", Cs), epsilons, _SIGMA_STEPS if widths else range(len(kernels))
     return Grid([Candidate(*each) for each in product(*axes)], kernels, widths, is_open_in_C)
 
@@ -140,7 +142,7 @@ def _positive_numbers(name: str, values: Any, *, or_zero: bool = False) -> tuple
     return tuple(map(float, values))
 
 
-def _kernels(model: KernelMachine, sigmas: Any, kernel_grid: Any) -> list[Parameters]:
+def _kernels(model: Machine, sigmas: Any, kernel_grid: Any) -> list[Parameters]:
     """Return the parameters of each kernel that the user's grids give, or refuse them."""
     is_list = isinstance(kernel_grid, list | tuple) and len(kernel_grid) > 0
     if not (kernel_grid is None or is_list or isinstance(kernel_grid, Mapping)):

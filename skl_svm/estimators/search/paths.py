@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from joblib.parallel import get_active_backend
@@ -16,8 +16,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from skl_svm._runtime.arrays import Indices, Rows, spans
 from skl_svm._runtime.threads import parallel_map, team_size
 from skl_svm.estimators.callbacks import CallingThread
+from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import feature_names
-from skl_svm.estimators.machine import KernelMachine
 from skl_svm.estimators.search.grid import Candidate, Grid, with_parameters
 from skl_svm.estimators.search.results import Outcome, Results
 from skl_svm.estimators.search.validation import Fold, Scorer, Validation, is_frame, take
@@ -26,7 +26,6 @@ from skl_svm.fitting.gathering import MOST_DENSE_CLASSES
 from skl_svm.gram.cached import USES_OF_A_FIT
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.memory import remembering
-from skl_svm.model import Model
 from skl_svm.prepare import Prepared, may_use_threads, prepare
 
 # More jobs for each worker even out their loads, but each job computes its own Gram.
@@ -42,7 +41,7 @@ _MOST_LOSSES = 2
 class Job:
     """Fits that share a Gram: one kernel's path of candidates, on some folds."""
 
-    estimator: KernelMachine
+    estimator: Machine
     kernel: Kernel | str
     path: list[Candidate]
     folds: list[Fold]
@@ -103,10 +102,13 @@ class Threads:
         """Build some kernels' Grams, and follow all their paths in parallel."""
         paths = []
         for job in filter(lambda job: self._wants(job.path[0]), jobs):
-            prepared, uses = prepare(job.kernel, self._rows), USES_OF_A_FIT * job.n_fits
+            settings, uses = job.estimator._settings(), USES_OF_A_FIT * job.n_fits
+            is_centred = settings.intercept_scaling is None
+            prepared = prepare(job.kernel, self._rows, is_centred=is_centred)
             prepared, cache_bytes = prepared.shared(uses, cache_bytes, job.layout)
             n_classes = max(len(getattr(fold.targets, "classes", ())) for fold in job.folds)
-            if job.scorer.only_predicts and n_classes <= MOST_DENSE_CLASSES:
+            has_vectors = not settings.is_linear_model
+            if job.scorer.only_predicts and has_vectors and n_classes <= MOST_DENSE_CLASSES:
                 prepared = prepared.by_position()
             paths += [partial(self._follow, job, fold, prepared) for fold in job.folds]
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
@@ -121,14 +123,17 @@ class Threads:
             settings = replace(settings, probability=False)
         prepared = whole.subset(fold.train[fold.targets.weights > 0])
         prepared, cache_bytes = prepared.shared(USES_OF_A_FIT * len(job.path), cache_bytes)
-        model, wait_for_last = None, lambda: None
+        model, wait_for_last = cast(Any, None), lambda: None
         for candidate in takewhile(self._wants, job.path):
             began, settings = time.perf_counter(), replace(settings, **candidate.numbers)
             budget = replace(job.estimator._budget(), cache_bytes=cache_bytes)
             model = fit_prepared(prepared, fold.targets, settings, budget, model)
-            if model.classes is not None:  # A tree that is learned does not depend on C.
+            if (
+                settings.multiclass == "hierarchical"
+            ):  # A tree that is learned does not depend on C.
                 settings = replace(settings, hierarchy=model.classes.hierarchy)
-            score = partial(self._scored, job, fold, candidate, model, time.perf_counter() - began)
+            is_by_position, seconds = whole.scoring_gram is not None, time.perf_counter() - began
+            score = partial(self._scored, job, fold, candidate, model, seconds, is_by_position)
             wait_for_last()
             wait_for_last = self._submit(score, on_any_thread=job.scorer.function is None)
         wait_for_last()
@@ -140,13 +145,19 @@ class Threads:
         return self._caller.submit(lambda: self._record(score()))
 
     def _scored(
-        self, job: Job, fold: Fold, candidate: Candidate, model: Model, fit_time: float
+        self,
+        job: Job,
+        fold: Fold,
+        candidate: Candidate,
+        model: Any,
+        fit_time: float,
+        is_by_position: bool,
     ) -> Outcome:
         """Score a model as the estimator that a plain fit of the fold would give."""
         began, fitted = time.perf_counter(), copy.copy(job.estimator)
         fitted.__dict__.update(candidate.numbers)
         fitted._hold(model)
-        if model.expansion.scoring_gram is not None:
+        if is_by_position:
             X = fold.test
         elif isinstance(job.kernel, Kernel):
             X = take(self._table, fold.test)

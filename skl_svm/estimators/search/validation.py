@@ -21,8 +21,8 @@ from sklearn.utils.metadata_routing import (
 
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.estimators.base import warn
+from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import checked_sample_weight
-from skl_svm.estimators.machine import KernelMachine
 from skl_svm.fitting import Labels, Targets
 
 _METRIC_SCORER = type(get_scorer("accuracy"))
@@ -189,7 +189,7 @@ def is_frame(X: Any) -> bool:
 class Validation:
     """What all of a search's fits have in common."""
 
-    template: KernelMachine
+    template: Machine
     """An estimator with the parameters that are not searched, which knows the columns of X."""
     X: Any
     """The rows for splitters and workers: the user's own, if they are a table."""
@@ -238,7 +238,7 @@ def _splits(search: Any, X: Any, targets: Targets, routed: Routed) -> Iterator[l
         yield [everyone[list(rows) if isinstance(rows, tuple) else rows] for rows in split]
 
 
-def _fold(number: int, train: Indices, test: Indices, model: KernelMachine, whole: Targets) -> Fold:
+def _fold(number: int, train: Indices, test: Indices, model: Machine, whole: Targets) -> Fold:
     try:
         targets = model._targets(whole.y[train], whole.sample_weight[train], len(train))
     except ValueError as error:

@@ -12,7 +12,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices, Mask, spans
 from skl_svm._runtime.threads import parallel_map
-from skl_svm.gram import Gram
+from skl_svm.gram import Gram, Ridged
 from skl_svm.problems import Problem
 from skl_svm.problems.solution import Solution, Status
 from skl_svm.solvers.budget import Budget, Watch
@@ -35,9 +35,11 @@ def solve(
         return Solution(beta, problem.targets, beta, 0, status), n_steps
 
     scales, most_steps = gram.scales[rows], int(min(budget.max_iter, 2**62))
+    if problem.ridge is not None:
+        scales = Ridged(gram.subset(rows), problem.ridge).scales
     run = partial(
         solve_machines,
-        *gram.stored().held(rows),
+        *_entries(gram.stored(), problem),
         *(scales.sizes, scales.noise, problem.targets, problem.lower, problem.upper),
         *(equalities.ends.reshape(n_machines, -1), equalities.totals.reshape(n_machines, -1)),
         is_exact if is_exact.any() else None,
@@ -64,3 +66,14 @@ def solve(
     else:
         statuses = parallel_map(round_by_round, range(n_machines))
     return Solution(beta, gradient, error, 0, next(filter(None, statuses), Status.DONE)), n_steps
+
+
+def _entries(gram: Gram, problem: Problem) -> tuple[Floats, Indices]:
+    """Return a matrix that holds each machine's Q, and the place of each variable in it."""
+    if problem.ridge is None:
+        return gram.held(problem.rows)
+    if problem.n_machines == 1:  # Its rows may have two variables.
+        return problem.hessian(gram).held(np.arange(len(problem)))
+    ridge = np.zeros(len(gram))
+    ridge[problem.rows] = problem.ridge
+    return Ridged(gram, ridge).held(np.arange(len(gram)))[0], problem.rows

@@ -1,7 +1,8 @@
 """Block coordinate ascent on the joint dual, a row's variables at a time.
 
 A row's k − 1 variables solve exactly (Wang and Scott, "An exact solver for the Weston-Watkins SVM
-subproblem", 2021). The equalities δ = 1ᵀB = 0 go by the method of multipliers: the steps maximise
+subproblem", 2021), whether each has a limit or their sum has one. The equalities δ = 1ᵀB = 0 go by
+the method of multipliers: the steps maximise
 
     1ᵀα − ½ tr(BᵀK̃B) − bᵀδ − ½ρ‖δ‖²,
 
@@ -17,6 +18,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Contrasts, Gram
 from skl_svm.problems import Problem, Solution, Status
+from skl_svm.problems.shared_slack import SPENT, SharedSlack
 from skl_svm.solvers import costs
 from skl_svm.solvers.block_ascent.sweeps import (
     BLOCK_ROWS,
@@ -75,12 +77,17 @@ def _row_state(
 
     sample = np.unique(np.linspace(0, len(gram) - 1, _CENTRE_ROWS).astype(np.intp))
     with_centre = gram.product(sample, np.full(len(sample), 1 / len(sample)))
-    centring = with_centre - with_centre[sample].mean() / 2
+    has_intercept = len(problem.equalities.independent()) > 0
+    centring = (with_centre - with_centre[sample].mean() / 2) * has_intercept
     # An indefinite kernel's curvature may be negative, and most rows may be at the centre.
     curvatures = np.abs(gram.diagonal() - 2 * centring)
     typical = np.median(curvatures) or curvatures.mean()
-    rho = float(max(_RHO_OF_CURVATURE * typical, _RHO_OF_BOX / np.median(limits)))
-    return RowState(scores, alpha, codes, limits, centring, curvatures), rho or 1.0
+    rho = float(max(_RHO_OF_CURVATURE * typical, _RHO_OF_BOX / np.median(limits))) or 1.0
+    if not has_intercept:
+        curvatures, rho = np.maximum(curvatures, _RHO_OF_CURVATURE * typical or 1.0), 0.0
+    none = np.full(len(limits), np.inf)
+    bounds = (none, limits) if isinstance(problem, SharedSlack) else (limits, none)
+    return RowState(scores, alpha, codes, *bounds, centring, curvatures), rho
 
 
 class _Stages:
@@ -138,7 +145,8 @@ class _Stages:
         if is_too_coarse(gram, noise, max(2 * violation, tol)):
             return Status.COARSE
         self._budget.check_work(self._work + work)
-        n_free = np.count_nonzero((alpha > 0) & (alpha < state.limits[:, np.newaxis]))
+        limits = np.minimum(state.limits, SPENT * state.sums)
+        n_free = np.count_nonzero((alpha > 0) & (alpha < limits[:, np.newaxis]))
         # Each stage that is still to come is likely to cost at least what this one has.
         work = self._work + work * max(1.0, math.log(violation / tol + 1, _STAGE_FACTOR))
         return Status.SLOW if work > self._budget.next_cost(int(n_free), work) else None

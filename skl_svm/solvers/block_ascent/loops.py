@@ -9,6 +9,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.intrinsics import empty, maximum, minimum, zeros
 from skl_svm._runtime.jit import compiled, inlined
+from skl_svm.problems.shared_slack import SPENT
 
 _MOST_ROOT_STEPS = 60
 # Steps in a block go this much too far, which speeds the slow directions. Below 2 they still gain.
@@ -16,33 +17,42 @@ _OVERSHOOT = 1.4
 
 
 @inlined
-def _violation(z: Floats, alpha: Floats, own: int, limit: float) -> float:
+def _violation(z: Floats, alpha: Floats, own: int, limit: float, most: float) -> float:
     """Turn scores into residuals in place, and return how far the worst is on the wrong side."""
-    level, violation = z[own] - 1, -np.inf
+    level, violation, total, lowest, highest = z[own] - 1, -np.inf, 0.0, np.inf, 0.0
     z[own] = -np.inf
     for j in range(len(z)):
         z[j] -= level
         rise = z[j] if alpha[j] < limit else -np.inf
         fall = -z[j] if alpha[j] > 0 else -np.inf
-        violation = maximum(violation, maximum(rise, fall))
-    return violation
+        violation, total = maximum(violation, maximum(rise, fall)), total + alpha[j]
+        lowest = minimum(lowest, -fall)
+        highest = maximum(highest, z[j] if alpha[j] < SPENT * most else 0.0)
+    return highest - lowest if total >= SPENT * most else violation
 
 
 @inlined
 def _step(
-    residual: Floats, alpha: Floats, own: int, limit: float, curvature: float, change: Floats
+    residual: Floats,
+    alpha: Floats,
+    own: int,
+    limit: float,
+    most: float,
+    curvature: float,
+    change: Floats,
 ) -> None:
     """Solve for one row's α exactly, and write the row's ΔB into `change`.
 
     The Hessian is curvature · (I + 11ᵀ), so αⱼ = clip(vⱼ − t), where t is the change in Σα. That
     is a root of a falling, piecewise linear function, which Newton's method finds in its bracket.
+    Where Σα would pass `most`, t also has the multiplier of that bound.
     """
-    v, inverse = residual, 1 / curvature
+    v, inverse, room = residual, 1 / curvature, most
     for j in range(len(v)):
-        v[j] = alpha[j] + v[j] * inverse
+        v[j], room = alpha[j] + v[j] * inverse, room - alpha[j]
     t, low, high = 0.0, -np.inf, np.inf
     for _ in range(_MOST_ROOT_STEPS):
-        excess, slope, size = -t, 1.0, abs(t)
+        excess, slope, size = -minimum(t, room), 1.0 * (t <= room), abs(t)
         for j in range(len(v)):
             wanted = v[j] - t
             moved = minimum(maximum(wanted, 0.0), limit)
@@ -52,14 +62,17 @@ def _step(
         if abs(excess) <= 1e-15 * size:
             break
         low, high = (t, high) if excess > 0 else (low, t)
-        t += excess / slope
+        t += excess / maximum(slope, 1.0)
         if not low < t < high:
             if high - low == np.inf:
                 break
             t = (low + high) / 2
-    total = 0.0
+    total = found = 0.0
     for j in range(len(v)):
-        moved = minimum(maximum(v[j] - t, 0.0), limit)
+        v[j] = minimum(maximum(v[j] - t, 0.0), limit)
+        found += v[j]
+    for j in range(len(v)):
+        moved = v[j] / found * most if t > room and found > 0 else v[j]
         change[j] = alpha[j] - moved
         total -= change[j]
         alpha[j] = moved
@@ -72,6 +85,7 @@ def violations(
     alpha: Floats,
     codes: Indices,
     limits: Floats,
+    sums: Floats,
     centring: Floats,
     b: Floats,
     delta: Floats,
@@ -81,7 +95,7 @@ def violations(
     for i in range(len(codes)):
         for c in range(len(b)):
             z[c] = scores[i, c] - centring[i] * delta[c] + b[c]
-        result[i] = _violation(z, alpha[i], codes[i], limits[i])
+        result[i] = _violation(z, alpha[i], codes[i], limits[i], sums[i])
     return result
 
 
@@ -94,6 +108,7 @@ def sweep_block(
     alpha: Floats,
     codes: Indices,
     limits: Floats,
+    sums: Floats,
     centring: Floats,
     curvatures: Floats,
     b: Floats,
@@ -115,11 +130,19 @@ def sweep_block(
             i = rows[t]
             for c in range(k):
                 z[c] = scores[i, c] + gained[c, t] - centring[i] * delta[c] + b[c]
-            violation = _violation(z, alpha[i], codes[i], limits[i])
+            violation = _violation(z, alpha[i], codes[i], limits[i], sums[i])
             worst = maximum(worst, violation)
             if violation <= goal / 4:
                 continue
-            _step(z, alpha[i], codes[i], limits[i], (curvatures[i] + rho) / _OVERSHOOT, change)
+            _step(
+                z,
+                alpha[i],
+                codes[i],
+                limits[i],
+                sums[i],
+                (curvatures[i] + rho) / _OVERSHOOT,
+                change,
+            )
             n_steps += 1
             for c in range(k):
                 if change[c] != 0:
@@ -148,6 +171,7 @@ def sweep_rows(
     alpha: Floats,
     codes: Indices,
     limits: Floats,
+    sums: Floats,
     centring: Floats,
     curvatures: Floats,
     b: Floats,
@@ -173,10 +197,10 @@ def sweep_rows(
             value, weights = values[entry], rare[np.uintp(columns[entry])]
             for c in range(k):
                 z[c] += value * weights[c]
-        violations[i] = _violation(z, alpha[i], codes[i], limits[i])
+        violations[i] = _violation(z, alpha[i], codes[i], limits[i], sums[i])
         if violations[i] <= goal / 4:
             continue
-        _step(z, alpha[i], codes[i], limits[i], curvatures[i] + rho, change)
+        _step(z, alpha[i], codes[i], limits[i], sums[i], curvatures[i] + rho, change)
         for c in range(k):
             length = change[c]
             if length != 0:

@@ -33,6 +33,9 @@ class RowState:
     alpha: Floats
     codes: Indices
     limits: Floats
+    """On each α."""
+    sums: Floats
+    """The limits on Σα. Either these or those above are infinite."""
     centring: Floats
     """u"""
     curvatures: Floats

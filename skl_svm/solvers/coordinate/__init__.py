@@ -1,6 +1,6 @@
 """Dual coordinate descent, with free intercepts by the method of multipliers.
 
-    maximise  tᵀβ − ½‖Zᵀβ‖² − b₀ᵀδ − ½ρ‖δ‖²   within the bounds, for δ = Aβ − totals,
+    maximise  tᵀβ − ½‖Zᵀβ‖² − ½βᵀDβ − b₀ᵀδ − ½ρ‖δ‖²   within the bounds, for δ = Aβ − totals,
 
 one β at a time, with w = Zᵀβ kept up to date (Hsieh and others, "A dual coordinate descent method
 for large-scale linear SVM", 2008). The multipliers are b₀ + ρδ, and after each sweep b₀ takes that
@@ -15,7 +15,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats
+from skl_svm._runtime.arrays import EPSILON, Floats
 from skl_svm.gram import Gram
 from skl_svm.problems import Problem
 from skl_svm.problems.certificate import least_tol
@@ -56,6 +56,15 @@ def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solutio
     return sweeps.solution(Status.SLOW)
 
 
+def roughly(Q: Gram, problem: Problem, goal: float, allowance: float) -> tuple[Floats, bool]:
+    """Sweep from zeros for so much work at most. Return β, and whether it seems within `goal`."""
+    zeros = np.zeros(len(problem))
+    sweeps = _Sweeps(Q, problem, Solution(zeros, problem.targets, zeros))
+    while sweeps.violation > goal and sweeps.work < allowance:
+        sweeps.run(goal, allowance - sweeps.work, math.inf)
+    return sweeps.beta, sweeps.violation <= goal
+
+
 class _Sweeps:
     """The state of the descent, and the work that it has cost."""
 
@@ -64,34 +73,36 @@ class _Sweeps:
         self._Q, self._problem, self._Z, self._start = Q, problem, Z, start
         rare = sparse.csr_array((n_rows, 0)) if Z.sparse is None else Z.sparse
         self._rows = Z.dense, rare.indptr, rare.indices, rare.data
-        entries_cost = costs.DENSE_ENTRY * Z.dense.size + costs.SPARSE_ENTRY * rare.nnz
-        self._visit_cost = costs.VISIT + entries_cost / n_rows
+        self._visit_cost = costs.sweep(n_rows, rare.nnz, Z.dense.size) / n_rows
 
         beta, self.w, self._b = start.beta, np.zeros(Z.width), np.zeros(len(equalities.totals))
         if not beta.any() and equalities.totals.any():
             widths = problem.upper - problem.lower
             beta = widths * equalities.spread(equalities.totals / equalities.sums(widths))
             beta = beta.clip(problem.lower, problem.upper)
+        # Under a tiny C, δ stays so small that only a large ρ moves the intercept.
+        rho = max(_RHO * Q.scales.sizes.min() ** 2, 1 / (problem.upper - problem.lower).sum())
+        self._rho = float(rho) if len(equalities.independent()) else 0.0
+        self._table, self._order = np.zeros((n_rows, 7)), np.arange(n_rows)
+        curvatures = np.maximum(Q.diagonal() + self._rho, EPSILON**2 * rho)
+        groups, ridge = equalities.spread(np.arange(len(self._b))), problem.slacks(np.ones(1))
+        columns = beta, problem.targets, problem.lower, problem.upper, curvatures, ridge, groups
+        for place, column in enumerate(columns):
+            self._table[:, place] = column
+        self.beta, self.work = self._table[:, 0], 0.0
         if beta.any():
             self.w = Z.combination(beta)
-            self._b = problem.multipliers(beta, problem.targets - Z.times(self.w))
-        groups = equalities.spread(np.arange(len(self._b)))
-        columns = beta, problem.targets, problem.lower, problem.upper, Q.diagonal(), groups
-        self._table, self._order = np.column_stack(columns), np.arange(n_rows)
-        self.beta = self._table[:, 0]
-        # Under a tiny C, δ stays so small that only a large ρ moves the intercept.
-        least_rho = 1 / (problem.upper - problem.lower).sum()
-        self._rho = float(max(_RHO * Q.scales.sizes.min() ** 2, least_rho))
+            self._b = problem.multipliers(beta, self.gradient())
 
         self.count = start.n_iter
         self.first_violation = self.violation = self._firm = self._milestone = math.inf
-        self._work = self._work_at_milestone = -_FIRST_SWEEPS * n_rows * self._visit_cost
+        self.work = self._work_at_milestone = -_FIRST_SWEEPS * n_rows * self._visit_cost
 
     def allowance(self, budget: Budget) -> float:
         """Return the work that may still be spent before the next method is the better buy."""
         rival = budget.next_cost(int(self._problem.is_free(self.beta).sum()), math.inf)
         since_milestone = max(self._work_at_milestone, 0) + _PATIENCE_PER_HALVING * rival
-        return min(_PATIENCE * rival, since_milestone) - self._work
+        return min(_PATIENCE * rival, since_milestone) - self.work
 
     def run(self, goal: float, allowance: float, most_sweeps: float) -> None:
         """Sweep over all rows, and then over those that still move."""
@@ -117,13 +128,13 @@ class _Sweeps:
             most_visits,
         )
         self.count += n_sweeps
-        self._work += n_visits * self._visit_cost + costs.CALL / 2
+        self.work += n_visits * self._visit_cost + costs.CALL / 2
         if self.violation < self._milestone / 2:
-            self._milestone, self._work_at_milestone = self.violation, self._work
+            self._milestone, self._work_at_milestone = self.violation, self.work
 
     def gradient(self) -> Floats:
-        self._work += len(self._table) * self._visit_cost
-        return self._problem.targets - self._Z.times(self.w)
+        self.work += len(self._table) * self._visit_cost
+        return self._problem.targets - self._Z.times(self.w) - self._problem.slacks(self.beta)
 
     def solution(self, status: Status) -> Solution:
         """Restore the equalities. That moves Zᵀβ, so a run that stops short keeps its own w."""
@@ -131,7 +142,8 @@ class _Sweeps:
         beta = self._problem.feasible(self.beta, gradient)
         if status is Status.SLOW:  # The next method needs no proof, which costs several sweeps.
             unknown = np.full(len(beta), np.inf)
-            primal = Primal(self.w, gradient, unknown, unknown, float(self.w @ self.w), math.inf)
+            squared_norm = float(self.w @ self.w + np.sum(beta * self._problem.slacks(beta)))
+            primal = Primal(self.w, gradient, unknown, unknown, squared_norm, math.inf)
             return Solution(beta, gradient, unknown, self.count, status, primal)
         bare = replace(self._start, beta=beta, n_iter=self.count, status=status)
         return bare.with_weights(self._Q, self._problem, None if status is Status.DONE else self.w)

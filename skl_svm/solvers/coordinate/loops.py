@@ -11,7 +11,7 @@ from skl_svm._runtime.intrinsics import maximum, minimum
 from skl_svm._runtime.jit import compiled, inlined
 
 # The columns of the table that keeps a row's numbers side by side.
-BETA, TARGET, LOWER, UPPER, SQUARED_NORM, GROUP = range(6)
+BETA, TARGET, LOWER, UPPER, CURVATURE, RIDGE, GROUP = range(7)
 # A row leaves when its bound holds by this many times the mean violation. Less makes sweeps
 # shorter, and sends away more rows that must come back.
 _FIRMNESS = 1.5
@@ -99,7 +99,8 @@ def sweep(
                 score += dense[i, j] * w[j]
             for k in range(start, stop):
                 score += values[k] * sparse_w[np.uint64(columns[k])]
-            g, beta = table[i, TARGET] - score, table[i, BETA]
+            beta = table[i, BETA]
+            g = table[i, TARGET] - score - table[i, RIDGE] * beta
             is_held = beta == (table[i, UPPER] if g > 0 else table[i, LOWER])
             if is_held and abs(g) > firm:
                 continue
@@ -109,7 +110,7 @@ def sweep(
                 continue
             highest, lowest = maximum(highest, g), minimum(lowest, g)
             total, n_moved = total + abs(g), n_moved + 1
-            moved = beta + g / (table[i, SQUARED_NORM] + rho)
+            moved = beta + g / table[i, CURVATURE]
             table[i, BETA] = moved = minimum(maximum(moved, table[i, LOWER]), table[i, UPPER])
             step = moved - beta
             imbalances[group] += step
