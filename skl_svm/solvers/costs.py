@@ -28,6 +28,8 @@ QP_CUBE, QP_CALL = 10, 5e8
 LONGEST_CALL = 2e9
 """The most that a compiled loop does before it returns, which keeps Ctrl-C prompt."""
 
+FEWEST_SWEEPS = 100
+"""With a ridge, coordinate descent seldom needs fewer. A system that costs less is solved."""
 LARGEST_SIDE = 2048
 """The largest linear system that is factored: a third of a second. Larger ones are iterated."""
 NEW_VARIABLES = 512

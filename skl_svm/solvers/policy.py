@@ -9,7 +9,8 @@ Where that is too slow or too coarse, Newton's method takes over, which carries 
 features. On a kernel without features, it may run on features that span the kernel, and chunks
 follow it or take its place, whichever is cheapest.
 
-Coordinate descent leaves the start to Newton's method where that is sure to be quick, and under L1.
+Under "cd", a squared loss on few features takes whole Newton steps in place of the sweeps. L1 and
+small problems begin with Newton's method.
 
 Small problems are finished exactly. Under "smo", small machines start together in a compiled batch,
 and those that it leaves unsettled go on as above. The joint machine has block ascent in place of
@@ -26,6 +27,7 @@ from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm._runtime.jit import repays_compiler
 from skl_svm.gram import SMALL_ROWS, Contrasts, Gram
 from skl_svm.problems import Problem, Solution, Status
+from skl_svm.problems.certificate import least_tol
 from skl_svm.problems.overlap import hulls_meet, is_unresolved
 from skl_svm.solvers import (
     active_set,
@@ -36,6 +38,7 @@ from skl_svm.solvers import (
     interior_point,
     newton,
     smo,
+    unit_steps,
 )
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.precision import in_rising_precision
@@ -46,8 +49,6 @@ BATCH_ROWS = 1024
 """A batch stores the Gram of about this many rows. A fit of twice as many is still one batch."""
 # CVXOPT takes about so long over a small machine.
 _SMALL_SECONDS = 0.01
-# On a squared loss, coordinate descent seldom needs fewer sweeps than this.
-_FEWEST_SWEEPS = 100
 
 
 def solve(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Solution) -> Solution:
@@ -70,12 +71,8 @@ def _first(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Soluti
         is_low_rank = not Q.has_rest and Q.width < len(Q)
         method = interior_point.on_features if is_low_rank else interior_point.on_entries
         return method(Q, problem, budget, start)
-    if solver == "cd" and not _repays_sweeps(Q, problem):
-        return replace(start, status=Status.SLOW)
-    if solver == "cd" and is_joint:
-        return in_rising_precision(block_ascent.by_columns, Q, problem, budget, start)
     if solver == "cd":
-        return coordinate.solve(Q, problem, budget, start)
+        return _on_features(Q, problem, budget, start)
     by_entries = block_ascent.by_entries if is_joint else smo.solve
     solution = in_rising_precision(by_entries, Q, problem, budget, start, single=not is_small(Q))
     if solution.status is not Status.DONE or not is_small(Q):
@@ -84,13 +81,24 @@ def _first(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Soluti
     return active_set.finish(Q, problem, solution) if is_affordable else solution
 
 
-def _repays_sweeps(Q: Gram, problem: Problem) -> bool:
+def _on_features(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
+    is_squared, n_entries = problem.ridge is not None, len(Q) * Q.row_entries
+    is_narrow = Q.width <= min(max(len(Q), SMALL_ROWS), costs.LARGEST_SIDE)
+    if is_squared and is_narrow and (Q.compiled or repays_compiler(1e-3)):
+        by_steps = costs.system(Q.width, Q.row_entries, len(Q))
+        if by_steps < costs.FEWEST_SWEEPS * costs.sweep(len(Q), n_entries):
+            return unit_steps.solve(Q, problem, budget, start)
     if problem.is_l1 or is_small(Q):
-        return False
-    if problem.ridge is None:
-        return True
-    by_newton = costs.newton_on_features(Q.width, Q.row_entries, len(Q), is_squared=True)
-    return by_newton > _FEWEST_SWEEPS * costs.sweep(len(Q), len(Q) * Q.row_entries)
+        return replace(start, status=Status.SLOW)
+    if not isinstance(problem.variables, Contrasts):
+        return coordinate.solve(Q, problem, budget, start)
+    solution = in_rising_precision(block_ascent.by_columns, Q, problem, budget, start)
+    if solution.status is not Status.DONE:
+        return solution
+    if (met := least_tol(problem, solution.beta, solution.gradient)) <= budget.tol:
+        return solution
+    tighter = replace(budget, tol=budget.tol**2 / met / 2)  # The gap falls with the violation.
+    return in_rising_precision(block_ascent.by_columns, Q, problem, tighter, solution)
 
 
 def _with_weights(

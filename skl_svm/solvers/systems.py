@@ -93,6 +93,11 @@ def column_products(Z: Any, rows: Indices, S: Floats, r: Floats) -> Floats:
     return reduce(iadd, parallel_map(partial_sum, range(n_sums)))
 
 
+def symmetric(upper: Floats) -> Floats:
+    """Return the matrix that has this upper triangle."""
+    return np.triu(upper) + np.triu(upper, 1).T
+
+
 def _among_explicit(Z: Any, rows: Indices) -> tuple[Features, Indices]:
     """Return features that are written out, and the places of these rows among them."""
     if isinstance(Z, Features) and (Z.sparse is None or len(Z) * Z.width > _FEW_ENTRIES):

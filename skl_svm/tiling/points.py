@@ -38,6 +38,13 @@ class Features:
         n_rare = 0 if self.sparse is None else self.sparse.nnz
         return (self.dense.size + n_rare) / max(len(self), 1)
 
+    @cached_property
+    def arrays(self) -> tuple[Floats, Indices, Indices, Floats]:
+        """For compiled loops: the dense part, and the sparse one's starts, columns and values."""
+        if (rare := self.sparse) is not None:
+            return self.dense, rare.indptr, rare.indices, rare.data
+        return self.dense, np.zeros(len(self) + 1, np.int32), np.zeros(0, np.int32), np.zeros(0)
+
     def __getitem__(self, rows: Indices | slice) -> "Features":
         rare = None if self.sparse is None else self.sparse[rows]
         if isinstance(rows, slice):

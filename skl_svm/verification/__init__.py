@@ -5,7 +5,6 @@ machine's problem is, `plain` checks that the scores are those of the dual coeff
 `judgement` has the one formula for the gap and the violation.
 """
 
-import math
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -13,18 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows, dense
+from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import checked_numbers, checked_sample_weight
 from skl_svm.estimators.linear import LinearMachine
-from skl_svm.estimators.machine import KernelMachine
 from skl_svm.inspection.unwrapped import Unwrapped, checked_rows_and_codes
 from skl_svm.problems.certificate import Certificate, without_duality, worst_of
 from skl_svm.verification import statements
 from skl_svm.verification.judgement import judged
 from skl_svm.verification.linear import certify_linear
-from skl_svm.verification.plain import Comparison, PlainKernel
+from skl_svm.verification.plain import PlainKernel
 from skl_svm.verification.statements import Statement
 
 Part = tuple[Indices, slice, Statement]

@@ -162,9 +162,9 @@ def sweep_block(
 @compiled
 def sweep_rows(
     dense: Floats,
-    values: Floats,
-    columns: Indices,
     starts: Indices,
+    columns: Indices,
+    values: Floats,
     W: Floats,
     order: Indices,
     scores: Floats,

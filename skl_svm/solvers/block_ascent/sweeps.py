@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from skl_svm._runtime.arrays import Floats, Indices, spans
 from skl_svm._runtime.threads import check_cancelled
@@ -134,9 +133,6 @@ class OnColumns(Sweeps):
     def __init__(self, gram: Gram, state: RowState, multipliers: Multipliers, room: float) -> None:
         super().__init__(gram, state, multipliers, room)
         self._Z = Z = gram.features
-        rare = sparse.csr_array((len(Z), 0)) if Z.sparse is None else Z.sparse
-        indices = (each.astype(np.intp, copy=False) for each in (rare.indices, rare.indptr))
-        self._rows = Z.dense, rare.data, *indices
         self._W = np.zeros((Z.width, len(multipliers.b)))
 
     def round(self, violation: float, goal: float) -> float:
@@ -150,7 +146,7 @@ class OnColumns(Sweeps):
         for span in spans(len(order), int(costs.LONGEST_CALL / row_work)):
             check_cancelled()
             loops.sweep_rows(
-                *self._rows,
+                *self._Z.arrays,
                 self._W,
                 order[span],
                 *self._state.arrays,

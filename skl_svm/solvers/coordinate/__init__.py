@@ -7,15 +7,17 @@ for large-scale linear SVM", 2008). The multipliers are b₀ + ρδ, and after e
 value, which drives δ to 0.
 
 Sweeps are cheap, but they crawl on correlated or unscaled columns. So their work is counted.
+With a ridge, they take turns with conjugate gradients on the free variables (Moré and Toraldo, "On
+the solution of large quadratic programming problems with bound constraints", 1991).
 """
 
 import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
 
-from skl_svm._runtime.arrays import EPSILON, Floats
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices
 from skl_svm.gram import Gram
 from skl_svm.problems import Problem
 from skl_svm.problems.certificate import least_tol
@@ -32,9 +34,11 @@ _TOL_SHARE = 0.8
 _FALL = 10
 # So many sweeps repay themselves as a start for the next method.
 _FIRST_SWEEPS = 2
-# Sweeps may spend this share of the next method's cost in all, and this much on one halving of
-# the violation. Less gives up on problems that they would solve, and more is wasted on the rest.
-_PATIENCE, _PATIENCE_PER_HALVING = 0.5, 0.1
+# Sweeps may spend this share of the next method's cost. Less gives up on problems that they would
+# solve, and more is wasted on the rest.
+_PATIENCE = 0.5
+# A turn has so many sweeps, and then so many steps of conjugate gradients.
+_TURN_SWEEPS, _TURN_STEPS = 20, 40
 
 
 def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
@@ -71,9 +75,7 @@ class _Sweeps:
     def __init__(self, Q: Gram, problem: Problem, start: Solution) -> None:
         Z, n_rows, equalities = Q.features, len(problem), problem.equalities
         self._Q, self._problem, self._Z, self._start = Q, problem, Z, start
-        rare = sparse.csr_array((n_rows, 0)) if Z.sparse is None else Z.sparse
-        self._rows = Z.dense, rare.indptr, rare.indices, rare.data
-        self._visit_cost = costs.sweep(n_rows, rare.nnz, Z.dense.size) / n_rows
+        self._visit_cost = costs.sweep(n_rows, len(Z.arrays[-1]), Z.dense.size) / n_rows
 
         beta, self.w, self._b = start.beta, np.zeros(Z.width), np.zeros(len(equalities.totals))
         if not beta.any() and equalities.totals.any():
@@ -95,14 +97,13 @@ class _Sweeps:
             self._b = problem.multipliers(beta, self.gradient())
 
         self.count = start.n_iter
-        self.first_violation = self.violation = self._firm = self._milestone = math.inf
-        self.work = self._work_at_milestone = -_FIRST_SWEEPS * n_rows * self._visit_cost
+        self.first_violation = self.violation = self._firm = math.inf
+        self.work = -_FIRST_SWEEPS * n_rows * self._visit_cost
 
     def allowance(self, budget: Budget) -> float:
         """Return the work that may still be spent before the next method is the better buy."""
         rival = budget.next_cost(int(self._problem.is_free(self.beta).sum()), math.inf)
-        since_milestone = max(self._work_at_milestone, 0) + _PATIENCE_PER_HALVING * rival
-        return min(_PATIENCE * rival, since_milestone) - self.work
+        return _PATIENCE * rival - self.work
 
     def run(self, goal: float, allowance: float, most_sweeps: float) -> None:
         """Sweep over all rows, and then over those that still move."""
@@ -110,11 +111,10 @@ class _Sweeps:
 
         equalities = self._problem.equalities
         # The sweep over all rows is wasted on a round that ends with it.
-        most_visits = max(
-            min(allowance, costs.LONGEST_CALL) / self._visit_cost, len(self.beta) + 1.0
-        )
+        most_visits = max(min(allowance, costs.LONGEST_CALL) / self._visit_cost, len(self.beta) + 1)
+        longest = 10_000 if self._problem.ridge is None else _TURN_SWEEPS
         self._firm, self.first_violation, self.violation, n_sweeps, n_visits = loops.sweep(
-            *self._rows,
+            *self._Z.arrays,
             self._table,
             self._order,
             self.w,
@@ -124,13 +124,36 @@ class _Sweeps:
             max(self._firm, _FALL * goal),
             max(goal, min(self.violation, 3.0) / _FALL),
             self.count,
-            int(min(most_sweeps - self.count, 10_000)),
-            most_visits,
+            int(min(most_sweeps - self.count, longest)),
+            float(most_visits),
         )
         self.count += n_sweeps
         self.work += n_visits * self._visit_cost + costs.CALL / 2
-        if self.violation < self._milestone / 2:
-            self._milestone, self._work_at_milestone = self.violation, self.work
+        if n_sweeps == _TURN_SWEEPS == longest and self.violation > goal:
+            self._step_on_face(np.flatnonzero(self._problem.is_free(self.beta)))
+
+    def _step_on_face(self, free: Indices) -> None:
+        """Run conjugate gradients, and go as far along their step as clipping it still gains."""
+        beta, targets, lower, upper, curvatures, ridge, groups = self._table[free].T.copy()
+        Z, groups, shape = self._Z[free], groups.astype(np.intp), (len(free), len(free))
+
+        def moves(step: Floats) -> tuple[Floats, Floats]:
+            return Z.combination(step), self._rho * np.bincount(groups, step, len(self._b))
+
+        def scores(beta: Floats, w: Floats, b: Floats) -> Floats:
+            return Z.times(w) + b[groups] + ridge * beta
+
+        gradient = targets - scores(beta, self.w, self._b)
+        H = LinearOperator(shape, lambda step: scores(step, *moves(step)), dtype=float)
+        jacobi = LinearOperator(shape, lambda residual: residual / curvatures, dtype=float)
+        direction = cg(H, gradient, maxiter=_TURN_STEPS, M=jacobi)[0]
+        self.work += _TURN_STEPS * len(free) * self._visit_cost + 10 * costs.CALL
+        for length in 0.5 ** np.arange(6):
+            moved = (beta + length * direction).clip(lower, upper)
+            dw, db = moves(step := moved - beta)
+            if step @ gradient > step @ scores(step, dw, db) / 2:
+                self.beta[free], self.w, self._b = moved, self.w + dw, self._b + db
+                return
 
     def gradient(self) -> Floats:
         self.work += len(self._table) * self._visit_cost
