@@ -1,6 +1,6 @@
 """Run the installed scikit-learn's tests of `sklearn.svm` with our classes in place of its own.
 
-Further arguments go to pytest. Only the tests that make one of the five classes are counted.
+Further arguments go to pytest. Only the tests that make one of our classes are counted.
 """
 
 import os
@@ -13,9 +13,9 @@ from typing import Any
 import pytest
 from sklearn import svm
 
-from skl_svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from skl_svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, l1_min_c
 
-CLASSES = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+CLASSES = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR)
 
 
 class Tally:
@@ -29,16 +29,18 @@ class Tally:
         constructor = kind.__init__
 
         @wraps(constructor)
-        def watched(estimator: Any, **parameters: Any) -> None:
+        def watched(estimator: Any, *arguments: Any, **parameters: Any) -> None:
             self._is_reached = True
-            constructor(estimator, **parameters)
+            constructor(estimator, *arguments, **parameters)
 
         kind.__init__ = watched
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: Any) -> Iterator[None]:
         arguments = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        self._is_reached = any(isinstance(each, CLASSES) for each in arguments)
+        self._is_reached = "l1_min_c" in item.name or any(
+            isinstance(each, CLASSES) for each in arguments
+        )
         return (yield)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
@@ -48,6 +50,7 @@ class Tally:
 
 def main() -> None:
     tally = Tally()
+    svm.l1_min_c = svm._bounds.l1_min_c = l1_min_c
     for kind in CLASSES:
         setattr(svm, kind.__name__, kind)
         tally.watch(kind)

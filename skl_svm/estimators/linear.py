@@ -44,18 +44,6 @@ class LinearMachine(Machine):
         check_is_fitted(self, "_report")
         return Report(**self._report).certificate
 
-    def sparsify(self) -> Self:
-        """Make `coef_` a sparse matrix, which saves memory and time under ``penalty="l1"``."""
-        check_is_fitted(self)
-        self.coef_: Any = as_sparse(self.coef_) if self.coef_.ndim == 2 else self.coef_
-        return self
-
-    def densify(self) -> Self:
-        """Undo `sparsify`."""
-        check_is_fitted(self)
-        self.coef_ = dense(self.coef_)
-        return self
-
     def _check_parameters(self) -> None:
         check_positive("C", getattr(self, "C", 1))
         scaling = self.intercept_scaling
@@ -69,7 +57,7 @@ class LinearMachine(Machine):
         return replace(super()._settings(), is_linear_model=True, **given)
 
     def _hold(self, model: Hyperplanes) -> None:
-        self.coef_ = model.weights[0] if model.labels is None else model.weights
+        self.coef_: Any = model.weights[0] if model.labels is None else model.weights
         self.intercept_: Any = model.intercepts if self.fit_intercept else 0.0
         self.dual_coef_, self.n_iter_ = model.coefficients, int(model.report.n_iter.max())
         self._report = storage.stored(model.report)
@@ -118,6 +106,18 @@ class BaseLinearSVC(ClassifierMixin, LinearMachine):
             return linear_classes(self.classes_, scores)
         labels = (scores > 0).astype(like.dtype)
         return type(like)(labels) if sparse.issparse(like) else labels
+
+    def sparsify(self) -> Self:
+        """Make `coef_` a sparse matrix, which saves memory and time under ``penalty="l1"``."""
+        check_is_fitted(self)
+        self.coef_ = as_sparse(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Undo `sparsify`."""
+        check_is_fitted(self)
+        self.coef_ = dense(self.coef_)
+        return self
 
     def _settings(self) -> Settings:
         settings = replace(super()._settings(), multiclass=self.multi_class)

@@ -138,7 +138,7 @@ class KernelMachine(Machine):
 
     def _migrate(self, version: int) -> None:
         for name in self.get_params(deep=False).keys() & {"loss", "probability"}:
-            vars(self).setdefault(name, getattr(self, name))  # They are newer than some formats.
+            setattr(self, name, getattr(self, name))  # They are newer than some formats.
         if version == 1 and "kernel_" in vars(self):
             self._hold(storage.from_format_1(self.__dict__))
         elif self.__sklearn_is_fitted__():

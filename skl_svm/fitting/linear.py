@@ -151,8 +151,8 @@ class _Fit:
         is_joint = isinstance(problem.variables, Contrasts)
         fit = self._joint(problem) if is_joint else self._single(m, problem)
         # Predictions take their rows from 0, and lose to rounding what the origin occupies.
-        rounding = EPSILON * (np.abs(fit.weights) @ np.abs(self.layout.origin)).max() / problem.unit
-        fit.proofs["kkt_violation"] += 2 * rounding
+        occupied = np.abs(cast(Floats, fit.weights)) @ np.abs(self.layout.origin)
+        fit.proofs["kkt_violation"] += 2 * EPSILON * occupied.max() / problem.unit
         fit.proofs["converged"] &= fit.proofs["kkt_violation"] <= self.budget.tol
         return fit
 
@@ -178,9 +178,11 @@ class _Fit:
             solution = solved(gram, problem, self.solver, watched, guess)[1]
         B, b = problem.by_row(solution.beta, len(gram)).T, solution.multipliers(problem)
         W = contrasts.features(gram.features).class_weights(cast(Any, solution.primal).w).T
+        classes, rows = B.nonzero()
         return Machines(
-            *B.nonzero(),
-            B[B.nonzero()],
+            classes,
+            rows,
+            B[classes, rows],
             multipliers=b[:, np.newaxis],
             squared_norms=np.square(W).sum(axis=1),
             weights=W,

@@ -73,9 +73,9 @@ def least_point(H: Floats, x: Floats, slopes: Floats, tol: float) -> tuple[Float
     """Return the step from x = (w, b) that minimises ½ΔᵀHΔ − slopes·Δ + ‖w + Δw‖₁, and whether it
     is within `tol`."""
     ridge, moved = _LEAST_DAMPING * np.where(H.diagonal() > 0, H.diagonal(), 1.0), x.copy()
-    for _ in range(_MOST_ORTHANTS):
+    for n_solved in range(_MOST_ORTHANTS):
         unknowns, problem, violation = _orthant(moved, slopes - H @ (moved - x), ridge)
-        if violation <= tol:
+        if n_solved and violation <= tol:  # Under a tiny C, any b has a slope within tol.
             break
         moved[unknowns] += _exactly(H[np.ix_(unknowns, unknowns)], problem, 0 * problem.targets)
     return moved - x, violation <= tol

@@ -4,9 +4,9 @@ Each `ProximalStep` moves β towards the optimum in a step of size σ, and σ gr
 That is the augmented Lagrangian method on the primal, with Newton steps inside (Rockafellar,
 "Augmented Lagrangians and applications of the proximal point algorithm", 1976).
 
-The unknowns of a Newton step are w and b, and the
-coefficients of any rest. So neither a large C nor column scales slow it much,
-equal rows on the margin do not make it singular, and w keeps the digits that Zᵀβ would lose.
+The unknowns of a Newton step are w and b, and the coefficients of any rest. So neither a large C
+nor column scales slow it much, equal rows on the margin do not make it singular, and w keeps the
+digits that Zᵀβ would lose.
 """
 
 from dataclasses import replace
@@ -42,6 +42,8 @@ _SPARE, _SPARE_SHARE = 1000, 0.02
 _MOST_ITERATIONS, _MOST_STEPS, _MOST_IDLE_STEPS = 60, 300, 4
 # With a rest, σ starts from this multiple of C or more. Less frees more variables, at a cubic cost.
 _SHORTEST_START = 5.0
+# With a ridge, σ goes straight to 1/D from this near. From further, Newton's steps are cut short.
+_NEARLY = 100.0
 
 
 def solve(
@@ -92,7 +94,9 @@ class _Run:
         n_fitting = int(budget.cache_bytes / 32 / (Q.row_entries + 1))
         self._room = max(n_fitting, len(Q.distinct()), 2 * _SPARE)
         """How many variables a step has the memory for."""
-        self.is_one_step = problem.ridge is not None and self._R is None
+        has_ridge = problem.ridge is not None and self._R is None
+        self._most_sigmas = 1 / problem.slacks(np.ones(1)) if has_ridge else np.full(len(Q), np.inf)
+        self.is_one_step = False
         """Whether σ is 1/D, so that further steps only mend the working set and the rounding."""
         self._step: Any = ProximalStep
         if problem.is_l1:
@@ -151,9 +155,8 @@ class _Run:
         return float(max(np.abs(self.at.beta).max(), self._least_beta))
 
     def _sigmas(self, variables: Indices) -> Floats:
-        if self.is_one_step:
-            return 1 / self._problem.slacks(np.ones(1))[variables]
-        return self._sigma * np.minimum(self._widths[variables] / self._largest_beta(), 1.0)
+        sigmas = self._sigma * np.minimum(self._widths[variables] / self._largest_beta(), 1.0)
+        return np.minimum(np.inf if self.is_one_step else sigmas, self._most_sigmas[variables])
 
     def _move_to(self, at: Iterate) -> None:
         problem, residuals, self.at = self._problem, at.residuals, at
@@ -169,6 +172,7 @@ class _Run:
 
     def advance(self) -> Status | None:
         """Take one proximal step, on the variables that are near the margin or beyond it."""
+        self.is_one_step |= _NEARLY * self._sigma >= self._most_sigmas.max()
         variables, first_iter = self._working_set(), self.n_iter
         sigmas, cache_bytes = self._sigmas(variables), self._budget.cache_bytes
         step = self._step(self._Z, self._R, self._problem, self.at, variables, sigmas, cache_bytes)

@@ -58,6 +58,7 @@ class PlainKernel:
             self._A = (A + A.T) / 2
         self._has_linear_term = bool(np.any(self._A))
         if self._has_linear_term:
+            self._centre: Floats
             self._centre, self._centred = _centred(X) if has_b else (np.zeros(X.shape[1]), X)
         self.is_linear = self._has_linear_term and not self._others
 

@@ -17,8 +17,12 @@ POSITIONAL = {
     "SoftMarginSVCCV": ["Cs"],
     "SVRCV": ["Cs"],
     "KernelFeatures": ["kernel"],
+    "LinearSVC": ["penalty", "loss"],
+    "LinearSVCCV": ["Cs"],
+    "LinearSVRCV": ["Cs"],
 }
 NAMES = [*POSITIONAL, "HardMarginSVC", "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVDD"]
+NAMES += ["LinearSVR"]
 
 
 class Inheriting(skl_svm.SVC):

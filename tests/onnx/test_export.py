@@ -21,6 +21,10 @@ from skl_svm import (
     SVRCV,
     HardMarginSVC,
     KernelFeatures,
+    LinearSVC,
+    LinearSVCCV,
+    LinearSVR,
+    LinearSVRCV,
     NuSVC,
     NuSVR,
     OneClassSVM,
@@ -73,6 +77,10 @@ ESTIMATORS = [
     OneClassSVM(),
     SVDD(),
     KernelFeatures(n_components=20, random_state=0),
+    LinearSVC(fit_intercept=False),
+    LinearSVCCV([1, 10], cv=2),
+    LinearSVR(),
+    LinearSVRCV([1, 10], cv=2),
 ]
 
 
@@ -120,6 +128,11 @@ def test_each_estimator_in_a_pipeline(estimator, y):
     assert_same(model)
     single = NEW[:200].astype(np.float32)  # Rounding moves a training row off a boundary.
     assert run(assert_same(model, single, tol=1e-4), single)[-1].dtype == np.float32
+
+
+def test_sparse_weights_and_a_matrix_of_labels():
+    assert_same(LinearSVC("l1").fit(X, CODES).sparsify())
+    assert_same(LinearSVC().fit(X, (X[:, :3] > 1).astype(int)))
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)

@@ -16,6 +16,10 @@ from skl_svm import (
     SVRCV,
     HardMarginSVC,
     KernelFeatures,
+    LinearSVC,
+    LinearSVCCV,
+    LinearSVR,
+    LinearSVRCV,
     NuSVC,
     NuSVR,
     OneClassSVM,
@@ -75,10 +79,16 @@ def fitted_models():
         ("nu", NuSVC(), thinned),
         ("one class", OneClassSVM(), X),
         ("ball", SVDD(), X),
+        ("squared", SoftMarginSVC(loss="squared_hinge"), X),
+        ("l1", LinearSVC("l1"), thinned),
+        ("crammer-singer", LinearSVC(multi_class="crammer_singer"), X),
+        ("linear search", LinearSVCCV([1, 10], cv=2), X),
     ]:
         yield name, model.fit(rows, labels), rows[:4]
     for name, model in [
         ("tube", SVR()),
+        ("linear tube", LinearSVR()),
+        ("linear tube search", LinearSVRCV([1, 10], cv=2)),
         ("nu tube", NuSVR(kernel="linear")),
         ("tube search", SVRCV(Cs=[1, 10], sigmas=[1, 3], cv=2)),
     ]:

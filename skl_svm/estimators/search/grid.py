@@ -127,8 +127,9 @@ def first_grid(search: Any, model: Machine, X: Rows, targets: Targets) -> Grid:
     kernels = _kernels(model, sigmas, kernel_grid)
     if is_open_in_C := Cs is None:
         middle = with_parameters(model, kernels[len(kernels) // 2])._kernel_choice
-        unit = _unit_of_C(middle.resolve(X, sample_weight, names), X, sample_weight)
-        unit *= 1.0 if model._settings().is_squared else spread
+        kernel, settings = middle.resolve(X, sample_weight, names), model._settings()
+        unit = _unit_of_C(kernel, X, sample_weight, is_l1=settings.is_l1)
+        unit *= 1.0 if settings.is_squared else spread
         Cs = [unit * _C_STEP**step for step in _C_STEPS]
     axes = _positive_numbers("Cs", Cs), epsilons, _SIGMA_STEPS if widths else range(len(kernels))
     return Grid([Candidate(*each) for each in product(*axes)], kernels, widths, is_open_in_C)
@@ -179,8 +180,11 @@ def _kernels(model: Machine, sigmas: Any, kernel_grid: Any) -> list[Parameters]:
     return kernels
 
 
-def _unit_of_C(kernel: Kernel | str, X: Rows, sample_weight: Floats) -> float:
-    """Return 1 over the rows' variance in feature space, since K/c with cC is the same problem."""
+def _unit_of_C(kernel: Kernel | str, X: Rows, sample_weight: Floats, *, is_l1: bool) -> float:
+    """Return 1 over the rows' variance in feature space, since K/c with cC is the same problem.
+
+    Under L1, that is so with C√c.
+    """
     rows = np.flatnonzero(sample_weight)
     rows = rows[:: -(-len(rows) // SMALL_ROWS)]  # The scale is rounded to a whole step anyway.
     gram = prepare(kernel, X, rows).gram
@@ -189,5 +193,5 @@ def _unit_of_C(kernel: Kernel | str, X: Rows, sample_weight: Floats) -> float:
     if not variance > shares @ gram.scales.product_error(shares):
         variance = 1.0
     # Whole weights count rows. Weights that are all below 1 are shares, and C must make up for it.
-    scale = variance * min(sample_weight.max(), 1.0)
+    scale = (variance**0.5 if is_l1 else variance) * min(sample_weight.max(), 1.0)
     return _C_STEP ** -round(np.log(scale) / np.log(_C_STEP))

@@ -86,8 +86,8 @@ def _row_state(
     if not has_intercept:
         curvatures, rho = np.maximum(curvatures, _RHO_OF_CURVATURE * typical or 1.0), 0.0
     none = np.full(len(limits), np.inf)
-    bounds = (none, limits) if isinstance(problem, SharedSlack) else (limits, none)
-    return RowState(scores, alpha, codes, *bounds, centring, curvatures), rho
+    limits, sums = (none, limits) if isinstance(problem, SharedSlack) else (limits, none)
+    return RowState(scores, alpha, codes, limits, sums, centring, curvatures), rho
 
 
 class _Stages:

@@ -89,7 +89,7 @@ def test_crammer_singer_on_raw_wine(intercept):
 
 
 @pytest.mark.parametrize("model", MODELS[:5], ids=repr)
-@pytest.mark.parametrize("C", [1e-6, 1e5])
+@pytest.mark.parametrize("C", [1e-12, 1e-6, 1e5])
 def test_extreme_prices(model, C):
     X, y, s = drawn(model, 400, 8)
     assert_proved(clone(model).set_params(C=C).fit(X, y, s), X, y, s)
