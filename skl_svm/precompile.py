@@ -16,6 +16,7 @@ from skl_svm._runtime import compiler, queue_loops
 from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.jit import on_compiling
 from skl_svm.estimators.classifiers import SoftMarginSVC
+from skl_svm.estimators.linear import LinearSVC
 from skl_svm.estimators.sgd import SGDHinge
 from skl_svm.kernels import ChiSquared, Gaussian, Intersection, Laplacian, Linear, Matern, Tanimoto
 
@@ -50,12 +51,14 @@ def _jobs() -> Iterator[tuple[Any, Rows, Indices]]:
     X, y = _overlapping_classes(_SOME_ROWS)
     for rows in (X, _read_only(X), _sparse(X, np.int32), _sparse(X, np.int64)):
         yield SGDHinge(random_state=0), rows, y
+        yield LinearSVC(), rows, y
         for kernel in _KERNELS:
             yield SoftMarginSVC(kernel=kernel), rows, y % 2
         for name in ("linear", "rbf"):
             yield SoftMarginSVC(kernel=name, multiclass="joint"), rows, y
     for index_type in (np.int32, np.int64):  # Newton's method takes these over.
         yield SoftMarginSVC(1e4, kernel=Linear()), _sparse(X, index_type, n_rare=100), y % 2
+        yield LinearSVC(), _sparse(X, index_type, n_rare=100), y
     for gram in (Gaussian(2)(X), Gaussian(2)(X[:_FEW_ROWS])):
         for matrix in (gram, _read_only(gram)):
             for scheme in ("ovo", "ovr", "joint"):

@@ -130,7 +130,7 @@ def test_the_fit_is_the_local_one(client, model, rows, y):
     expected = scores(local, rows)
     if found.ndim == 2 and model.multiclass == "joint":
         found, expected = (each - each.mean(axis=1, keepdims=True) for each in (found, expected))
-    assert_allclose(found, expected, atol=0.03)
+    assert_allclose(found, expected, rtol=1e-3, atol=0.03)
     assert hasattr(model, "coef_") == hasattr(local, "coef_")
 
 

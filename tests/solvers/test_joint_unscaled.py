@@ -70,7 +70,7 @@ def test_newton_returns_the_best_primal_that_it_saw():
     X, y = blobs(45)
     X, objectives = X * [1e9, 1, 1], []
     n_iter = int(SoftMarginSVC(solver="cd", **JOINT).fit(X, y).n_iter_[0])
-    for max_iter in range(n_iter - 60, n_iter - 19, 4):
+    for max_iter in range(n_iter // 4, 3 * n_iter // 4, 2):
         with pytest.warns(ConvergenceWarning, match="max_iter"):
             model = SoftMarginSVC(solver="cd", max_iter=max_iter, **JOINT).fit(X, y)
         objectives.append(objective(model, X, y))

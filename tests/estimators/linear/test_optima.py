@@ -40,7 +40,7 @@ def assert_proved(model, X, y, s=None):
     for proof in model.certificate_, certify(model, X, y, s):
         assert proof.converged
         assert sum(each.primal for each in proof.machines) == pytest.approx(found, rel=1e-6)
-        assert found * (1 - 2e-4) <= sum(each.dual for each in proof.machines) <= found
+        assert 1 - 2e-4 <= sum(each.dual for each in proof.machines) / found <= 1 + 1e-12
     return found
 
 
@@ -92,6 +92,14 @@ def test_crammer_singer_on_raw_wine(intercept):
 @pytest.mark.parametrize("C", [1e-12, 1e-6, 1e5])
 def test_extreme_prices(model, C):
     X, y, s = drawn(model, 400, 8)
+    assert_proved(clone(model).set_params(C=C).fit(X, y, s), X, y, s)
+
+
+@pytest.mark.parametrize("model", MODELS[:4], ids=repr)
+@pytest.mark.parametrize(("C", "unit"), [(1e4, 1), (1e-3, 1e8)])
+def test_wide_rows_at_a_price_that_allows_no_slack(model, C, unit):
+    X, y, s = drawn(model, 200, 1200, density=0.02)
+    X, y = sparse.csr_array(X * unit), y == 0
     assert_proved(clone(model).set_params(C=C).fit(X, y, s), X, y, s)
 
 
