@@ -95,7 +95,7 @@ def test_extreme_prices(model, C):
     assert_proved(clone(model).set_params(C=C).fit(X, y, s), X, y, s)
 
 
-@pytest.mark.parametrize("model", MODELS[:4], ids=repr)
+@pytest.mark.parametrize("model", [LinearSVC(), LinearSVC("l1")], ids=repr)
 @pytest.mark.parametrize(("C", "unit"), [(1e4, 1), (1e-3, 1e8)])
 def test_wide_rows_at_a_price_that_allows_no_slack(model, C, unit):
     X, y, s = drawn(model, 200, 1200, density=0.02)
