@@ -1,6 +1,8 @@
 """Support vector machines for scikit-learn that are fast and prove their answers."""
 
 from skl_svm import inspection, kernels, losses
+from skl_svm.estimators.auto.encoder import TableEncoder
+from skl_svm.estimators.auto.estimators import AutoSVC, AutoSVR
 from skl_svm.estimators.classifiers import HardMarginSVC, SoftMarginSVC
 from skl_svm.estimators.detectors import SVDD, OneClassSVM
 from skl_svm.estimators.features import KernelFeatures
@@ -18,6 +20,8 @@ __all__ = [
     "SVDD",
     "SVR",
     "SVRCV",
+    "AutoSVC",
+    "AutoSVR",
     "Certificate",
     "HardMarginSVC",
     "KernelFeatures",
@@ -32,6 +36,7 @@ __all__ = [
     "SGDHinge",
     "SoftMarginSVC",
     "SoftMarginSVCCV",
+    "TableEncoder",
     "certify",
     "inspection",
     "kernels",

@@ -93,7 +93,8 @@ class ShardedRows(RemoteRows):
         return self.view.numbers(self.fetch(rows))
 
     def read(self, view: View) -> "ShardedRows":
-        return replace(self, shape=(self.shape[0], len(view.positions(self.shape[1]))), view=view)
+        n_columns = view.numbers(np.zeros((1, self.shape[1]))).shape[1]
+        return replace(self, shape=(self.shape[0], n_columns), view=view)
 
     def in_parts(self, function: Callable[[Floats, Floats], Any], weights: Floats) -> list[Any]:
         rows = Selection(np.flatnonzero(weights))

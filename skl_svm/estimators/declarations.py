@@ -97,6 +97,10 @@ sigmas : array-like of float
 kernel_grid : dict or list of dicts
     Lists of values, as in GridSearchCV, for `kernel`, `sigma`, `gamma`, `degree`, `coef0` or a
     kernel object's parameters, such as ``{"kernel__gaussian__sigma": [1, 2]}``.
+metric : {"diagonal", "full"}
+    Learn a factor for each column, or a whole matrix, from the gradients of the best candidate,
+    and search again under it for as long as that gains. Each fold learns its own. If any round
+    gained, `kernel_` is a `Mapped` kernel, under the mean of the folds' metrics.
 cv : int, splitter or iterable of splits
     By default five folds, not shuffled, or fewer if the rows are too few. Classes are stratified.
 scoring : str or callable

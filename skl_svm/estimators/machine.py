@@ -137,7 +137,7 @@ class KernelMachine(Machine):
         return state
 
     def _migrate(self, version: int) -> None:
-        for name in self.get_params(deep=False).keys() & {"loss", "probability"}:
+        for name in self.get_params(deep=False).keys() & {"loss", "metric", "probability"}:
             setattr(self, name, getattr(self, name))  # They are newer than some formats.
         if version == 1 and "kernel_" in vars(self):
             self._hold(storage.from_format_1(self.__dict__))

@@ -4,7 +4,7 @@ The folds depend on the rows alone.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import cast
@@ -21,7 +21,7 @@ from skl_svm.fitting.platt import HeldOut, fit_sigmoids
 from skl_svm.fitting.refusals import NuTooSmall
 from skl_svm.fitting.task import Observer
 from skl_svm.gram import Gram
-from skl_svm.model import Model
+from skl_svm.model import Classes, Model
 from skl_svm.prepare import Prepared
 from skl_svm.solvers.budget import Budget, Watch
 
@@ -56,31 +56,45 @@ def calibrated(
     whole, budget = whole.shared(whole.uses * n_folds * (1 - 1 / N_FOLDS) ** 2, budget)
     if len(whole.classes.present) <= MOST_DENSE_CLASSES:
         whole = replace(whole, prepared=whole.prepared.by_position())
-    by_class, warning = whole.classes.scheme.by_class, model.report.warning
+    warnings = [model.report.warning]
+
+    def held_out_scores() -> Iterator[tuple[Indices, Floats]]:
+        for fold in range(n_folds):
+            fitted = _without(whole, np.flatnonzero(folds == fold), budget, watch)
+            if fitted is not None and fitted.report.warning:
+                warnings.append(f"A fold for the probabilities fell short. {fitted.report.warning}")
+            held_out = np.flatnonzero((folds == fold) | ((folds == NEVER) & (fold == 0)))
+            yield from _scores(fitted, whole.prepared, held_out, len(model.expansion.intercepts))
+
+    classes = with_probabilities(model.classes, held_out_scores(), whole.codes, counts, order)
+    report = replace(model.report, warning=next(filter(None, warnings), ""))
+    return replace(model, classes=classes, report=report)
+
+
+def with_probabilities(
+    classes: Classes,
+    held_out: Iterable[tuple[Indices, Floats]],
+    codes: Indices,
+    counts: Floats,
+    order: Indices,
+) -> Classes:
+    """Fit the sigmoids on blocks of rows and scores, and the temperature on some in `order`."""
+    by_class = classes.scheme.by_class
     n_tempered = np.clip(_TEMPERED_SCORES // by_class.shape[1], _FEWEST_TEMPERED, _MOST_TEMPERED)
-    is_tempered = np.zeros(len(folds), dtype=bool)
+    is_tempered = np.zeros(len(codes), dtype=bool)
     is_tempered[order[:: -(-len(order) // n_tempered)]] = by_class.shape[0] > 2
     entries, tempered = [], []
-    for fold in range(n_folds):
-        fitted = _without(whole, np.flatnonzero(folds == fold), budget, watch)
-        if fitted is not None and fitted.report.warning and not warning:
-            warning = f"A fold for the probabilities fell short. {fitted.report.warning}"
-        held_out = np.flatnonzero((folds == fold) | ((folds == NEVER) & (fold == 0)))
-        for rows, scores in _scores(fitted, whole.prepared, held_out, by_class.shape[1]):
-            sides = by_class[whole.codes[rows]].tocoo()
-            entries.append(
-                (sides.col, scores[sides.coords], sides.data > 0, counts[rows[sides.row]])
-            )
-            tempered.append((rows[is_tempered[rows]], scores[is_tempered[rows]]))
+    for rows, scores in held_out:
+        sides = by_class[codes[rows]].tocoo()
+        entries.append((sides.col, scores[sides.coords], sides.data > 0, counts[rows[sides.row]]))
+        tempered.append((rows[is_tempered[rows]], scores[is_tempered[rows]]))
     sigmoids = fit_sigmoids(HeldOut(*map(np.concatenate, zip(*entries, strict=True))).clipped())
-    classes = replace(model.classes, sigmoids=sigmoids)
-    if is_tempered.any():
-        rows = np.concatenate([rows for rows, _ in tempered])
-        found = [classes.log_probabilities(scores.T) for _, scores in tempered if len(scores)]
-        classes = replace(
-            classes, temperature=temperature(np.vstack(found), whole.codes[rows], counts[rows])
-        )
-    return replace(model, classes=classes, report=replace(model.report, warning=warning))
+    classes = replace(classes, sigmoids=sigmoids)
+    if not is_tempered.any():
+        return classes
+    rows = np.concatenate([rows for rows, _ in tempered])
+    found = [classes.log_probabilities(scores.T) for _, scores in tempered if len(scores)]
+    return replace(classes, temperature=temperature(np.vstack(found), codes[rows], counts[rows]))
 
 
 def temperature(log_probabilities: Floats, codes: Indices, counts: Floats) -> float:

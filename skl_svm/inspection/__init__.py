@@ -16,9 +16,38 @@ from skl_svm.estimators.regressors import BaseSVR
 from skl_svm.inspection.table import EdgeRole, Margins, Role, TubeMargins
 from skl_svm.inspection.unwrapped import Unwrapped, checked_rows_and_codes
 from skl_svm.losses import hinge
+from skl_svm.model.gradients import score_gradients
 from skl_svm.problems.builders import spread_of
 
-__all__ = ["EdgeRole", "Margins", "Role", "TubeMargins", "margins"]
+__all__ = ["EdgeRole", "Margins", "Role", "TubeMargins", "gradients", "margins"]
+
+
+@default_errstate
+def gradients(model: Any, X: Any) -> Floats:
+    """Return the exact gradient of each machine's score at each row.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted kernel machine with a built-in kernel on numbers, or a Pipeline or a refitted
+        search that ends in one. The gradients are in the columns that reach that last step.
+    X : array-like of shape (n_samples, n_features)
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_features), or (n_samples, n_machines, n_features) for several
+        At a kink of the kernel, as where a row is a support vector, both sides count equally.
+
+    Examples
+    --------
+    >>> from skl_svm import SVR
+    >>> model = SVR(kernel="poly", degree=2, C=1e4, epsilon=0).fit([[0], [1], [2]], [0, 1, 4])
+    >>> gradients(model, [[3]]).round(3)
+    array([[6.]])
+    """
+    inner = Unwrapped.of(model, KernelMachine)
+    found = score_gradients(inner.model._model, inner.model._new_rows(inner.rows(X)))
+    return found[:, 0] if found.shape[1] == 1 else found
 
 
 @default_errstate

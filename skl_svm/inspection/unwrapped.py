@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import Indices, Rows
+from skl_svm.estimators.auto.estimators import BaseAuto
 from skl_svm.estimators.classifiers import BaseSVC
 from skl_svm.estimators.detectors import BaseDetector
 from skl_svm.estimators.fit import Machine
@@ -19,6 +20,7 @@ _DESCRIPTIONS: dict[type, str] = {
     BaseSVC: "SoftMarginSVC, HardMarginSVC, SVC or NuSVC",
     BaseSVR: "SVR or NuSVR",
     BaseDetector: "OneClassSVM or SVDD",
+    BaseAuto: "AutoSVC or AutoSVR",
     KernelMachine: "kernel machine",
     Machine: "kernel machine, LinearSVC or LinearSVR",
 }

@@ -20,6 +20,7 @@ from skl_svm.kernels.algebra import (
     exp,
 )
 from skl_svm.kernels.distances import ChiSquared, Gaussian, Laplacian, Matern
+from skl_svm.kernels.mapped import Mapped
 from skl_svm.kernels.mercer import MercerReport, check_mercer
 from skl_svm.kernels.standard import Bilinear, Intersection, Linear, Polynomial, Spectrum, Tanimoto
 
@@ -34,6 +35,7 @@ __all__ = [
     "Kernel",
     "Laplacian",
     "Linear",
+    "Mapped",
     "Matern",
     "MercerReport",
     "Normalized",

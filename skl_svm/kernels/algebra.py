@@ -107,7 +107,7 @@ class Kernel(BaseEstimator):
     def _needs_vectors(self) -> bool:
         """Whether every column must hold finite numbers."""
         leaves = [leaf for leaf in self._recorded().leaves if not isinstance(leaf, Called)]
-        return any(not (leaf.view.selections or leaf.view.substring_length) for leaf in leaves)
+        return any(not (leaf.view.picks or leaf.view.substring_length) for leaf in leaves)
 
     def _with_positions(self, names: Sequence[str]) -> "Kernel":
         """Return the kernel for a table with these column names, once they are stripped from it."""

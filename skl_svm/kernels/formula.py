@@ -130,6 +130,32 @@ def evaluate(
         return _value(formula, leaf, maps or {}, {})
 
 
+_DERIVATIVES: dict[Any, Callable[..., tuple[Values, ...]]] = {
+    operator.add: lambda f, a, b: (1.0, 1.0),
+    operator.mul: lambda f, a, b: (b, a),
+    whole_power: lambda f, a, p: (p * whole_power(a, max(p - 1, 0)), None),
+    np.exp: lambda f, a: (f,),
+    np.sqrt: lambda f, a: (ratio(0.5, f, 0.0),),  # At a kink, a row's own term is left out.
+    ratio: lambda f, top, bottom, _: (ratio(1.0, bottom, 0.0), ratio(-f, bottom, 0.0), None),
+}
+"""Of each map's value f, by each of its operands."""
+
+
+@np.errstate(all="ignore")
+def derivatives(formula: Formula, leaf: Callable[[Any], Values]) -> dict[Formula, Values]:
+    """Return a formula's derivative by each `Leaf` and `Diagonal`, given their values."""
+    values: dict[Formula, Values] = {}
+    _value(formula, leaf, {}, values)
+    found: dict[Formula, Values] = {formula: np.ones_like(values[formula])}
+    for node in [node for node in reversed(values) if isinstance(node, Apply)]:
+        outer, operands = found.pop(node), [values.get(each, each) for each in node.operands]
+        inner = _DERIVATIVES[node.function](values[node], *operands)
+        for operand, slope in zip(node.operands, inner, strict=True):
+            if isinstance(operand, Formula):
+                found[operand] = found.get(operand, 0.0) + outer * slope
+    return found
+
+
 def _value(node: Any, leaf: Any, maps: Mapping[Any, Any], known: dict[Formula, Values]) -> Values:
     if not isinstance(node, Formula):
         return node

@@ -26,14 +26,14 @@ _NOISE_MARGIN = 16
 
 def plain_values(formula: Formula, X: Rows, Z: Rows) -> Floats:
     """Return the formula for every pair of a row of `X` and a row of `Z`."""
-    return evaluate(formula, partial(_leaf, X, Z))
+    return evaluate(formula, partial(plain_leaf, X, Z))
 
 
 def plain_diagonal(node: Diagonal, X: Rows) -> Floats:
     return node.of(diagonal_of(lambda rows: plain_values(node.formula, rows, rows), X))
 
 
-def _leaf(X: Rows, Z: Rows, node: Any) -> Floats:
+def plain_leaf(X: Rows, Z: Rows, node: Any) -> Floats:
     if isinstance(node, Diagonal):
         return plain_diagonal(node, X)[:, np.newaxis] if node.is_left else plain_diagonal(node, Z)
     view = node.view

@@ -31,6 +31,18 @@ class Term(Enum):
             case Term.MINIMUM:
                 return np.minimum(x, z)
 
+    def slope(self, x: Floats, z: Floats) -> Floats:
+        """Return the derivative by x. At a kink it is the mean of both sides'."""
+        match self:
+            case Term.ABSOLUTE_DIFFERENCE:
+                return np.sign(x - z)
+            case Term.SQUARED_DIFFERENCE:
+                return 2 * (x - z)
+            case Term.CHI_SQUARED:
+                return 1 - np.square(2 * z / np.where(x + z > 0, x + z, 1.0))
+            case Term.MINIMUM:
+                return (1 - np.sign(x - z)) / 2
+
     def check(self, X: Rows) -> None:
         """Refuse rows, dense or sparse, on which the term is not defined."""
         is_signed = self not in (Term.CHI_SQUARED, Term.MINIMUM)

@@ -1,7 +1,9 @@
 """What each part of a kernel reads of the rows."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -65,10 +67,31 @@ class Columns:
         return table[:, index]
 
 
+@dataclass(frozen=True)
+class LinearMap:
+    """x ↦ xL, for a matrix L or its diagonal."""
+
+    matrix: Floats = field(compare=False)
+    label: str
+
+    @classmethod
+    def of(cls, matrix: Any) -> Self:
+        matrix = np.array(matrix, np.float64)
+        return cls(matrix, f"L{hashlib.sha256(matrix.tobytes()).hexdigest()[:12]}")
+
+    def take(self, X: Rows) -> Rows:
+        X, L = WHOLE_ROWS.numbers(X), self.matrix
+        if X.shape[1] != len(L):
+            raise ValueError(f"The matrix is for {len(L)} columns, but the rows have {X.shape[1]}.")
+        if L.ndim == 2:
+            return X @ L
+        return (X @ sparse.diags_array(L)).sorted_indices() if sparse.issparse(X) else X * L
+
+
 class View(NamedTuple):
     """What a leaf of a formula reads. Leaves with equal views share their features and products."""
 
-    selections: tuple[Columns, ...] = ()
+    selections: tuple[Columns | LinearMap, ...] = ()
     substring_length: int = 0
     """Unless it is 0, the columns are the counts of the substrings of this length."""
     term: Term | None = None
@@ -79,7 +102,7 @@ class View(NamedTuple):
     series: tuple[float, ...] = ()
     """If there are any cₚ, the columns are the features of Σ cₚ(x·z)ᵖ."""
 
-    def on(self, columns: Columns) -> "View":
+    def on(self, columns: Columns | LinearMap) -> "View":
         return self._replace(selections=(*self.selections, columns))
 
     def under(self, metric: Floats) -> "View":
@@ -107,7 +130,12 @@ class View(NamedTuple):
 
     def positions(self, n_columns: int) -> Indices:
         """Return the columns that it reads of a table."""
-        return self.selected(np.arange(n_columns)[np.newaxis]).ravel()
+        return View(self.picks).selected(np.arange(n_columns)[np.newaxis]).ravel()
+
+    @property
+    def picks(self) -> tuple[Any, ...]:
+        """The selections that come before any map, and so leave cells unread."""
+        return tuple(takewhile(lambda each: isinstance(each, Columns), self.selections))
 
     def rows(self, X: Rows) -> Rows:
         """Return what a user's kernel gets: a matrix if the cells are numbers, else objects."""

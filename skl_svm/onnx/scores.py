@@ -15,7 +15,7 @@ from skl_svm.kernels import Function, Kernel
 from skl_svm.kernels.formula import Called, Diagonal, Distance, Dot, Formula, Leaf, evaluate, nodes
 from skl_svm.kernels.plain import plain_diagonal
 from skl_svm.kernels.terms import Term
-from skl_svm.kernels.views import View
+from skl_svm.kernels.views import LinearMap, View
 from skl_svm.lowrank.explicit import ExplicitMap
 from skl_svm.lowrank.feature_map import FeatureMap
 from skl_svm.lowrank.nystroem import NystroemMap
@@ -106,7 +106,15 @@ def _faults_in(formula: Formula, space: Space, rows: Tensor) -> Tensor:
 def _read(view: View, space: Space, rows: Tensor) -> Tensor:
     if view.substring_length:
         refuse_strings()
-    return rows.columns(view.positions(space.frames.X.shape[1])) if view.selections else rows
+    width = space.frames.X.shape[1]
+    for step in view.selections:
+        if isinstance(step, LinearMap):
+            L = step.matrix
+            rows, width = rows * L if L.ndim == 1 else rows.dot_rows(L.T), L.shape[-1]
+        else:
+            columns = View((step,)).positions(width)
+            rows, width = rows.columns(columns), len(columns)
+    return rows
 
 
 def _explicit(space: Space, rows: Tensor, weights: Any, columns: Indices | None) -> Tensor:

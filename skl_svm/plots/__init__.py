@@ -9,6 +9,7 @@ except ImportError as error:
 
 from skl_svm.plots.boundary import BoundaryDisplay
 from skl_svm.plots.hierarchy import HierarchyDisplay
+from skl_svm.plots.importances import ImportanceDisplay
 from skl_svm.plots.losses import LossCurveDisplay, LossesDisplay
 from skl_svm.plots.margins import MarginsDisplay
 from skl_svm.plots.novelty import NoveltyDisplay
@@ -18,6 +19,7 @@ from skl_svm.plots.tube import TubeDisplay
 __all__ = [
     "BoundaryDisplay",
     "HierarchyDisplay",
+    "ImportanceDisplay",
     "LossCurveDisplay",
     "LossesDisplay",
     "MarginsDisplay",

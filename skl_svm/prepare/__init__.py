@@ -116,7 +116,7 @@ class Prepared:
 def cells_read(kernel: Kernel, X: Rows) -> Rows:
     """Return rows of a model's own. Cells that the kernel does not read become 0, or None."""
     views = [leaf.view for leaf in kernel._recorded().leaves]
-    if X.shape[0] and all(view.selections for view in views):
+    if X.shape[0] and all(view.picks for view in views):
         n_columns = X.shape[1] if X.ndim == 2 else len(X[0])
         is_read = np.zeros(n_columns, dtype=bool)
         is_read[np.concatenate([view.positions(n_columns) for view in views])] = True

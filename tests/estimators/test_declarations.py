@@ -22,7 +22,7 @@ POSITIONAL = {
     "LinearSVRCV": ["Cs"],
 }
 NAMES = [*POSITIONAL, "HardMarginSVC", "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVDD"]
-NAMES += ["LinearSVR"]
+NAMES += ["LinearSVR", "AutoSVC", "AutoSVR"]
 
 
 class Inheriting(skl_svm.SVC):

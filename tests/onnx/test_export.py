@@ -56,6 +56,8 @@ KERNELS = [
     k.ChiSquared(2.3),
     k.Intersection(),
     k.Tanimoto(),
+    k.Mapped(k.Matern() + k.Linear().on(1), A[:, :2]),
+    k.Mapped(k.Gaussian(), [2, 0.5]).on([0, 2]),
     k.Normalized(k.Linear()),
     k.Normalized(k.Intersection() + k.Gaussian(2) * k.Tanimoto() + k.Bilinear(A)),
     k.Normalized(k.Polynomial(2).on([0, 2]) + k.Laplacian().on(-1)).on(slice(1, None)),

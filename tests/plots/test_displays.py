@@ -20,12 +20,22 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
-from skl_svm import SVC, SVRCV, HardMarginSVC, NuSVC, SGDHinge, SoftMarginSVC, SoftMarginSVCCV
+from skl_svm import (
+    SVC,
+    SVRCV,
+    AutoSVR,
+    HardMarginSVC,
+    NuSVC,
+    SGDHinge,
+    SoftMarginSVC,
+    SoftMarginSVCCV,
+)
 from skl_svm.inspection import Role
 from skl_svm.kernels import ChiSquared, Gaussian, Laplacian
 from skl_svm.plots import (
     BoundaryDisplay,
     HierarchyDisplay,
+    ImportanceDisplay,
     LossCurveDisplay,
     LossesDisplay,
     MarginsDisplay,
@@ -53,6 +63,15 @@ def texts(artists):
 
 def search_results(scores, **parameters):
     return {"mean_test_score": scores, **{f"param_{k}": v for k, v in parameters.items()}}
+
+
+def test_importances_go_by_the_users_names_largest_first():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=AWKWARD)
+    model = AutoSVR().fit(frame, frame.to_numpy() @ [1, 0, 3])
+    display = ImportanceDisplay.from_estimator(model)
+    display.figure_.canvas.draw()
+    assert texts(display.ax_.get_yticklabels()) == [AWKWARD[2], AWKWARD[0], AWKWARD[1]]
+    assert_allclose([bar.get_width() for bar in display.bars_], [0.9, 0.1, 0], atol=0.06)
 
 
 def test_without_matplotlib_the_extra_is_named(monkeypatch):

@@ -14,6 +14,8 @@ from skl_svm import (
     SVDD,
     SVR,
     SVRCV,
+    AutoSVC,
+    AutoSVR,
     HardMarginSVC,
     KernelFeatures,
     LinearSVC,
@@ -35,6 +37,7 @@ from skl_svm.kernels import (
     Intersection,
     Laplacian,
     Linear,
+    Mapped,
     Matern,
     Normalized,
     Polynomial,
@@ -80,6 +83,8 @@ def fitted_models():
         ("one class", OneClassSVM(), X),
         ("ball", SVDD(), X),
         ("squared", SoftMarginSVC(loss="squared_hinge"), X),
+        ("mapped", SoftMarginSVC(kernel=Mapped(Matern() + Linear(), X[:3, :2])), X),
+        ("auto", AutoSVC(), [[*row, "pq"[i % 2]] for i, row in enumerate(X.tolist())]),
         ("l1", LinearSVC("l1"), thinned),
         ("crammer-singer", LinearSVC(multi_class="crammer_singer"), X),
         ("linear search", LinearSVCCV([1, 10], cv=2), X),
@@ -87,6 +92,7 @@ def fitted_models():
         yield name, model.fit(rows, labels), rows[:4]
     for name, model in [
         ("tube", SVR()),
+        ("auto tube", AutoSVR()),
         ("linear tube", LinearSVR()),
         ("linear tube search", LinearSVRCV([1, 10], cv=2)),
         ("nu tube", NuSVR(kernel="linear")),

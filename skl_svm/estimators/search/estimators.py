@@ -3,14 +3,14 @@
 from contextlib import nullcontext
 from dataclasses import field
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from skl_svm._runtime.jit import on_compiling
-from skl_svm.estimators.base import warn
+from skl_svm.estimators.base import check_choice, warn
 from skl_svm.estimators.callbacks import Monitor, Stage
 from skl_svm.estimators.classifiers import BaseSVC, SoftMarginSVC
 from skl_svm.estimators.declarations import declared
@@ -21,11 +21,12 @@ from skl_svm.estimators.machine import KernelMachine, shown
 from skl_svm.estimators.regressors import SVR, BaseSVR
 from skl_svm.estimators.releases import observed
 from skl_svm.estimators.search.grid import first_grid, with_parameters, with_searched_kernel
-from skl_svm.estimators.search.paths import Threads, Workers, jobs_of
-from skl_svm.estimators.search.results import Results
+from skl_svm.estimators.search.paths import Threads, Workers, jobs_of, with_metrics
+from skl_svm.estimators.search.results import Results, gains
 from skl_svm.estimators.search.validation import Validation, routed_metadata, router
 from skl_svm.kernels.distances import DistanceKernel
 from skl_svm.kernels.memory import remembering
+from skl_svm.model.gradients import METRICS, MOST_ROUNDS, differentiable, mean_root, under
 
 
 @declared
@@ -35,6 +36,7 @@ class BaseSearch(Machine):
     Cs: ArrayLike | None = field(default=None, kw_only=False)
     sigmas: ArrayLike | None = None
     kernel_grid: Any = None
+    metric: str | None = None
     cv: Any = None
     scoring: Any = None
     n_jobs: int | None = None
@@ -69,7 +71,7 @@ class BaseSearch(Machine):
             rows = draft._training_rows(X)
             validation = Validation.of(self, X, y, rows, routed)
             with remembering(rows, self._budget().cache_bytes):
-                results = self._search(validation, stage)
+                results, validation = self._search_metrics(validation, stage)
                 warning = draft._refit(results, validation, stage.part("refit"))
             warn(results.warning(), warning and f"The refit fell short. {warning}")
         stage.end(dict)
@@ -78,6 +80,22 @@ class BaseSearch(Machine):
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routes of `fit`'s metadata: to the fits, the splitter and the scorer."""
         return router(self)
+
+    def _search_metrics(self, validation: Validation, stage: Stage) -> tuple[Results, Validation]:
+        """Search again under the metric that the best candidate teaches, while that gains."""
+        if self.metric is not None:
+            choice, names = validation.template._kernel_choice, feature_names(validation.template)
+            differentiable(choice.resolve(validation.rows, validation.targets.sample_weight, names))
+        results = self._search(validation, stage)
+        for _ in range(0 if self.metric is None or results.is_stopped else MOST_ROUNDS):
+            best = with_parameters(validation.template, results.grid.parameters(results.best()))
+            taught = with_metrics(validation, best, cast(str, self.metric))
+            found = self._search(taught, stage)
+            results.is_stopped = found.is_stopped
+            if found.is_stopped or not gains(found.best_score(), results.best_score()):
+                break
+            results, validation = found, taught
+        return results, validation
 
     def _search(self, validation: Validation, stage: Stage) -> Results:
         """Score the grid, and then its extensions. `stage` begins here, with room for the refit."""
@@ -89,7 +107,7 @@ class BaseSearch(Machine):
             if n_workers == 1
             else Workers(validation.X, self.n_jobs, results)
         )
-        stage.begin(None if grid.is_open_in_C or grid.widths else 2)
+        stage.begin(None if grid.is_open_in_C or grid.widths or self.metric else 2)
         with nullcontext() if printer is None else on_compiling(printer.compiling):
             for paths in results.rounds(stage):
                 runner.run(jobs_of(paths, results.grid, validation, n_workers))
@@ -98,7 +116,7 @@ class BaseSearch(Machine):
     def _refit(self, results: Results, validation: Validation, stage: Stage) -> str:
         """Record the search, fit its best candidate, and return that fit's warning."""
         self.cv_results_, self.n_splits_ = results.table(), results.n_folds
-        self.best_index_ = results.scored.index(results.grid.simplest(results.winners()))
+        self.best_index_ = results.scored.index(results.best())
         self.best_params_ = self.cv_results_["params"][self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self.C_: float = self.best_params_["C"]
@@ -107,6 +125,7 @@ class BaseSearch(Machine):
         kernel = best._kernel_choice.resolve(X, targets.sample_weight, feature_names(self))
         if isinstance(self, KernelMachine):
             self.sigma_ = kernel.sigma if isinstance(kernel, DistanceKernel) else best.sigma
+        kernel = under(mean_root([fold.root for fold in validation.folds], X), kernel)
         monitor = Monitor(stage, may_stop=not results.is_stopped)
         self._hold(model := self._fit(kernel, X, targets, self._budget(), monitor))
         stage.end()
@@ -127,6 +146,8 @@ class BaseSearch(Machine):
         super()._check_parameters()
         if self.sigmas is not None and self.gamma is not None:
             raise ValueError("sigmas and gamma both set the width. Give only one of them.")
+        if self.metric is not None:
+            check_choice("metric, unless it is None,", self.metric, METRICS)
         if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
             raise ValueError(f"n_jobs must be None or an integer but 0, not {self.n_jobs!r}.")
 
@@ -143,8 +164,9 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
     Cs : array-like of float, default=None
         By default six values, a factor of 4 apart, placed by the rows' variance in feature space.
         For the Gaussian they are usually ¼ to 256.
-    sigmas, kernel_grid, cv, scoring, n_jobs, loss, kernel, gamma, degree, coef0, multiclass,
-    hierarchy, solver, tol, max_iter, max_time, class_weight, probability, cache_size, verbose
+    sigmas, kernel_grid, metric, cv, scoring, n_jobs, loss, kernel, gamma, degree, coef0,
+    multiclass, hierarchy, solver, tol, max_iter, max_time, class_weight, probability, cache_size,
+    verbose
 
     Attributes
     ----------
@@ -188,8 +210,8 @@ class SVRCV(BaseSearch, BaseSVR):
     Cs : array-like of float, default=None
         By default six values, a factor of 4 apart, placed by y's spread and the rows' variance in
         feature space. For the Gaussian they are usually ¼ to 256 times y's spread.
-    epsilons, sigmas, kernel_grid, cv, scoring, n_jobs, loss, kernel, gamma, degree, coef0, solver,
-    tol, max_iter, max_time, cache_size, verbose
+    epsilons, sigmas, kernel_grid, metric, cv, scoring, n_jobs, loss, kernel, gamma, degree, coef0,
+    solver, tol, max_iter, max_time, cache_size, verbose
 
     Attributes
     ----------
@@ -258,6 +280,7 @@ class LinearSVCCV(BaseSearch, BaseLinearSVC):
 
     sigmas: None = field(default=None, init=False)
     kernel_grid: None = field(default=None, init=False)
+    metric: None = field(default=None, init=False)
 
     _single_fit = LinearSVC
 
@@ -293,6 +316,7 @@ class LinearSVRCV(BaseSearch, BaseLinearSVR):
     epsilons: ArrayLike | None = None
     sigmas: None = field(default=None, init=False)
     kernel_grid: None = field(default=None, init=False)
+    metric: None = field(default=None, init=False)
 
     _single_fit = LinearSVR
 

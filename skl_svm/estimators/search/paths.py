@@ -14,18 +14,19 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from skl_svm._runtime.arrays import Indices, Rows, spans
-from skl_svm._runtime.threads import parallel_map, team_size
+from skl_svm._runtime.threads import parallel_map, team, team_size
 from skl_svm.estimators.callbacks import CallingThread
 from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.search.grid import Candidate, Grid, with_parameters
 from skl_svm.estimators.search.results import Outcome, Results
 from skl_svm.estimators.search.validation import Fold, Scorer, Validation, is_frame, take
-from skl_svm.fitting import fit_prepared
+from skl_svm.fitting import fit, fit_prepared
 from skl_svm.fitting.gathering import MOST_DENSE_CLASSES
 from skl_svm.gram.cached import USES_OF_A_FIT
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.memory import remembering
+from skl_svm.model.gradients import learned_root, under
 from skl_svm.prepare import Prepared, may_use_threads, prepare
 
 # More jobs for each worker even out their loads, but each job computes its own Gram.
@@ -64,13 +65,31 @@ def jobs_of(
     for path in paths:
         estimator = with_parameters(validation.template, grid.kernel_parameters(path[0]))
         choice = estimator._kernel_choice
-        is_per_fold = choice.scales_with_rows
+        is_per_fold = choice.scales_with_rows or folds[0].root is not None
         n_fits = len(path) * (1 if is_per_fold else len(folds))
         for piece in spans(len(folds), 1 if is_per_fold else -(-len(folds) // n_pieces)):
             train = folds[piece.start].train if is_per_fold else slice(None)
             kernel = choice.resolve(X[train], weights[train], feature_names(estimator))
+            kernel = under(folds[piece.start].root, kernel)
             jobs += [Job(estimator, kernel, path, folds[piece], validation.scorer, n_fits, layout)]
     return jobs
+
+
+def with_metrics(validation: Validation, estimator: Machine, kind: str) -> Validation:
+    """Fit a candidate on each fold, and give that fold the metric that the fit teaches."""
+
+    def taught(fold: Fold) -> Fold:
+        X, targets = validation.rows[fold.train], fold.targets
+        kernel = estimator._kernel_choice.resolve(
+            X, targets.sample_weight, feature_names(estimator)
+        )
+        settings = replace(estimator._settings(), probability=False)
+        model = fit(under(fold.root, kernel), X, targets, settings, estimator._budget())
+        rows = X[np.flatnonzero(targets.weights)]
+        return replace(fold, root=learned_root(model.expansion, rows, kind))
+
+    with team(parallel=True):
+        return replace(validation, folds=[*map(taught, validation.folds)])
 
 
 class Threads:

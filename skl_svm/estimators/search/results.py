@@ -21,6 +21,10 @@ _LEAST_GAIN = 1e-3
 _TIE = 1e-12
 
 
+def gains(score: float, last: float) -> bool:
+    return score - last > _LEAST_GAIN * min(abs(score), max(abs(1 - score), _LEAST_GAIN))
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What one candidate did on one fold."""
@@ -52,9 +56,8 @@ class Results:
             self._n_planned += len(new) * self.n_folds
             yield paths
             self.is_stopped |= part.end()
-            winners, best = self.winners(), self._best_score()
-            room = min(abs(best), max(abs(1 - best), _LEAST_GAIN))
-            if self.is_stopped or not best - last_best > _LEAST_GAIN * room:
+            winners, best = self.winners(), self.best_score()
+            if self.is_stopped or not gains(best, last_best):
                 break
             self.grid, name, last_best = self.grid.around(winners), "extension", best
 
@@ -71,7 +74,7 @@ class Results:
         self._n_done += 1
         is_last = self._n_done == self._n_planned
         if self._printer is not None and (is_last or self._printer.is_due()):
-            best = f", best score {self._best_score():.4g}" if self._means else ""
+            best = f", best score {self.best_score():.4g}" if self._means else ""
             self._printer.print(f"{self._n_done} of {self._n_planned} fits{best}")
         self.is_stopped |= self._steps.advance(is_last=is_last)
 
@@ -82,12 +85,15 @@ class Results:
 
     def winners(self) -> list[Candidate]:
         """Return the candidates with the best mean score."""
-        if math.isnan(best := self._best_score()):
+        if math.isnan(best := self.best_score()):
             raise ValueError(
                 "scoring gave NaN on some split for every candidate, so none is the best. "
                 "Check that each split holds out all the rows and classes that the metric needs."
             )
         return [each for each in self.scored if math.isclose(self._means[each], best, rel_tol=_TIE)]
+
+    def best(self) -> Candidate:
+        return self.grid.simplest(self.winners())
 
     def warning(self) -> str:
         """Say which fits are not proved optima, and whether the search was cut short."""
@@ -125,7 +131,7 @@ class Results:
         ranks = rankdata(np.where(np.isnan(means), np.inf, -means), method="min")
         return table | {"rank_test_score": ranks.astype(np.int32)}
 
-    def _best_score(self) -> float:
+    def best_score(self) -> float:
         return float(np.fmax.reduce([*self._means.values()]))
 
     def _by_fold(self, candidate: Candidate, name: str) -> list[Any]:

@@ -38,7 +38,7 @@ class Routed:
     scorer: dict[str, Any]
 
 
-def _checked_scoring(scoring: Any) -> Callable[..., Any] | None:
+def checked_scoring(scoring: Any) -> Callable[..., Any] | None:
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(
             f"scoring must be one metric's name or scorer(model, X, y), not {scoring!r}. "
@@ -60,7 +60,7 @@ def router(search: Any, *, unset: bool | None = None) -> MetadataRouter:
     own = BaseEstimator.get_metadata_routing(search)
     for_fit, for_score = own.fit.requests["sample_weight"], own.score.requests["sample_weight"]
     for_fit = unset if for_fit is None else for_fit
-    scorer = _checked_scoring(search.scoring)
+    scorer = checked_scoring(search.scoring)
     if scorer is None:  # Unless told otherwise, the weights of the fits are those of the scores.
         follows = for_score is None and for_fit is True
         scorer = _weight_request(search, "score", follows or for_score)
@@ -99,7 +99,7 @@ def routed_metadata(search: Any, **metadata: Any) -> Routed:
             f"fit can pass on {', '.join(others)} only by metadata routing. Turn that on with "
             "sklearn.set_config(enable_metadata_routing=True)."
         )
-    scorer = _checked_scoring(search.scoring)
+    scorer = checked_scoring(search.scoring)
     if metadata and scorer is not None and not _takes_weights(scorer):
         message = f"The scorer {scorer!r} takes no sample_weight, so the scores are not weighted."
         warn(message, kind=UserWarning)
@@ -120,6 +120,8 @@ class Fold:
     test: Indices
     targets: Targets
     """Those of the training rows."""
+    root: Floats | None = None
+    """That of a metric, which those rows alone have taught."""
 
 
 @dataclass(frozen=True)
@@ -218,7 +220,7 @@ class Validation:
 
 def _scorer(search: Any, y: Any, checked_y: Any, metadata: dict[str, Any]) -> Scorer:
     """A user's scorer gets y and its metadata as they were given."""
-    function = _checked_scoring(search.scoring)
+    function = checked_scoring(search.scoring)
     needs_probabilities = "response_method='predict_proba'" in repr(function)
     if needs_probabilities and not hasattr(search, "predict_proba"):
         raise ValueError(f"scoring={search.scoring!r} needs a classifier with probability=True.")

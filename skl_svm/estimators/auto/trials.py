@@ -1,0 +1,127 @@
+"""A recipe's fits on the folds. Each fold learns its metrics from its own training rows alone."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skl_svm._runtime.arrays import Floats, Indices
+from skl_svm._runtime.threads import parallel_map
+from skl_svm.estimators.auto.tasks import STEP, Recipe, Task
+from skl_svm.fitting import fit_prepared
+from skl_svm.kernels import Gaussian, Laplacian, Matern
+from skl_svm.kernels.distances import set_unsaid_widths
+from skl_svm.model.gradients import learned_root, mean_root, under
+from skl_svm.prepare import prepare
+from skl_svm.solvers.budget import Budget
+
+KERNELS: dict[str, Any] = {
+    "laplacian": Laplacian,
+    "exponential": partial(Matern, nu=0.5),
+    "gaussian": Gaussian,
+}
+# A trial's scores need be no more exact than this, beside their noise.
+_TRIAL_TOL = 0.01
+
+
+class OutOfTime(Exception):
+    """The deadline has passed, or a callback has asked for a stop."""
+
+
+def _check(deadline: float) -> None:
+    """A fit that ends past its deadline may have been cut short."""
+    if time.monotonic() >= deadline:
+        raise OutOfTime
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    recipe: Recipe
+    answers: Floats
+    """For the held-out rows of all folds in turn."""
+    calibration: Any
+    score: float
+    seconds: float
+    machines: list[Any] = field(default_factory=list)
+    """One for each fold."""
+
+
+class Trials:
+    """Runs trials, and keeps their answers. Of the machines it keeps only the best trial's."""
+
+    def __init__(
+        self,
+        task: Task,
+        Z: Floats,
+        folds: list[tuple[Indices, Indices]],
+        judge: Callable[[Floats], float],
+        deadline: float,
+        hear: Callable[["Trials"], bool],
+    ) -> None:
+        """`hear` learns of each trial, and returns True to stop."""
+        self.task, self.Z, self.folds, self.judge = task, Z, folds, judge
+        self.held_out = np.concatenate([test for _, test in folds])
+        self.done: dict[Recipe, Trial] = {}
+        self.best: Any = None
+        self.roots: list[list[Any]] = [[None] * len(folds)]
+        """Of each metric, on each fold."""
+        self._deadline, self._hear = deadline, hear
+
+    def run(self, recipe: Recipe, near: Trial | None = None) -> Trial:
+        """Start from the machines of a trial nearby. The first trial has no deadline."""
+        began, deadline = time.monotonic(), self._deadline if self.done else np.inf
+
+        def on_fold(fold: int) -> tuple[Any, Floats]:
+            (train, test), root = self.folds[fold], self.roots[recipe.metric][fold]
+            start = near and near.machines[fold]._model
+            machine = self._fitted(
+                recipe, train, root, Budget(_TRIAL_TOL, deadline=deadline), start
+            )
+            return machine, machine._model.machine_scores(self.Z[test])
+
+        machines, scores = zip(*parallel_map(on_fold, range(len(self.folds))), strict=True)
+        _check(deadline)
+        calibration, answers = self.task.calibrated(
+            recipe, machines[0]._model, np.vstack(scores), self.held_out
+        )
+        score, seconds = self.judge(answers), time.monotonic() - began
+        self.done[recipe] = Trial(recipe, answers, calibration, score, seconds)
+        trial = replace(self.done[recipe], machines=list(machines))
+        if self.best is None or score > self.best.score:
+            self.best = trial
+        if self._hear(self):
+            raise OutOfTime
+        return trial
+
+    def learn(self, trial: Trial, kind: str) -> int:
+        """Learn a metric from a trial's machines, and return its number."""
+
+        def on_fold(fold: int) -> Floats:
+            expansion = trial.machines[fold]._model.expansion
+            return learned_root(expansion, self.Z[self.folds[fold][0]], kind)
+
+        self.roots.append(parallel_map(on_fold, range(len(self.folds))))
+        return len(self.roots) - 1
+
+    def refitted(self, recipe: Recipe, rows: Indices, deadline: float) -> Any:
+        """Fit under the mean of the folds' metrics."""
+        root = mean_root(self.roots[recipe.metric], self.Z[rows])
+        machine = self._fitted(recipe, rows, root, Budget(deadline=deadline))
+        _check(deadline)
+        return machine
+
+    def _fitted(
+        self, recipe: Recipe, rows: Indices, root: Any, budget: Budget, start: Any = None
+    ) -> Any:
+        """Return the estimator that a plain fit would give, but with no warning."""
+        (machine, y), distance = self.task.machine(recipe, rows), KERNELS[recipe.kernel]()
+        machine.kernel, machine.tol = under(root, distance), budget.tol
+        Z, targets = machine._training_rows(self.Z[rows]), machine._targets(y, None, len(rows))
+        set_unsaid_widths(machine.kernel, Z, targets.sample_weight)
+        distance.sigma *= STEP ** (recipe.sigma / 2)
+        settings, prepared = replace(machine._settings(), solver="warm"), prepare(machine.kernel, Z)
+        machine._hold(fit_prepared(prepared, targets, settings, budget, start))
+        return machine
