@@ -7,7 +7,7 @@ from skl_svm.estimators.classifiers import HardMarginSVC, SoftMarginSVC
 from skl_svm.estimators.detectors import SVDD, OneClassSVM
 from skl_svm.estimators.features import KernelFeatures
 from skl_svm.estimators.linear import LinearSVC, LinearSVR, l1_min_c
-from skl_svm.estimators.regressors import SVR, NuSVR
+from skl_svm.estimators.regressors import SVR, NuSVR, QuantileSVR
 from skl_svm.estimators.search.estimators import SVRCV, LinearSVCCV, LinearSVRCV, SoftMarginSVCCV
 from skl_svm.estimators.sgd import SGDHinge
 from skl_svm.estimators.svc import SVC, NuSVC
@@ -33,6 +33,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "QuantileSVR",
     "SGDHinge",
     "SoftMarginSVC",
     "SoftMarginSVCCV",

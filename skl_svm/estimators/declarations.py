@@ -89,7 +89,7 @@ max_time : float
 warm_start : bool
     Whether `fit` goes on from the last solution, as after a change of C or a stop at
     `max_time`. The optimum is the same either way. CVXOPT starts cold, and so does a fit
-    whose classes or kind of kernel are new, or whose support vectors are no longer in place.
+    whose classes or kind of kernel are new. Rows may have been added, deleted or moved.
 sigmas : array-like of float
     Widths for "rbf", "laplacian" and "chi2", or scales for "poly". By default, unless `gamma` or
     `kernel_grid` is given, a kernel that has no width is tried at ¼ to 4 times the one that the

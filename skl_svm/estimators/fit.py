@@ -102,7 +102,7 @@ class Machine(Observable, Estimator):
         ----------
         X
         y : array-like of shape (n_samples,)
-            Class labels, or for a regressor numbers.
+            Class labels, or for a regressor numbers, of which a matrix gets a machine per column.
         sample_weight
 
         Returns
@@ -168,7 +168,7 @@ class Machine(Observable, Estimator):
 
     def _targets(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
         """Check y and the weights."""
-        return inputs.checked_responses(y, sample_weight, n_rows)
+        return inputs.checked_responses(y, sample_weight, n_rows, may_be_matrix=True)
 
     def _kernel_for(self, X: Rows, targets: Targets, given: Any) -> Kernel | str:
         """Return the kernel of a fit. `given` is X as the user holds it."""
@@ -208,4 +208,5 @@ class Machine(Observable, Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.target_tags.multi_output = self._machine == "regressor"
         return tags

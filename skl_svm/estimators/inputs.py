@@ -147,11 +147,30 @@ def checked_numbers(name: str, values: Any, n_rows: int) -> Floats:
     return values
 
 
-def checked_responses(y: Any, sample_weight: ArrayLike | None, n_rows: int) -> Responses:
+def checked_responses(
+    y: Any, sample_weight: ArrayLike | None, n_rows: int, *, may_be_matrix: bool = False
+) -> Responses:
     """Check the numbers and weights of a regression."""
     if y is None:
         raise ValueError("This regressor requires y to be passed, but the target y is None.")
-    return Responses(checked_numbers("y", y, n_rows), _weights_of_a_fit(sample_weight, n_rows))
+    if may_be_matrix and is_matrix(y):
+        columns = check_array(y, dtype=np.float64, input_name="y").T
+        y = np.column_stack([checked_numbers("y", column, n_rows) for column in columns])
+    else:
+        y = checked_numbers("y", y, n_rows)
+    return Responses(y, _weights_of_a_fit(sample_weight, n_rows))
+
+
+def checked_quantiles(quantiles: Any) -> Any:
+    """Return a number, or an array of distinct ones."""
+    given = np.array(quantiles, dtype=object)
+    is_valid = given.ndim < 2 and all(isinstance(q, Real) and 0 < float(q) < 1 for q in given.flat)
+    if not (is_valid and 0 < given.size == len({*given.flat})):
+        raise ValueError(
+            "quantiles must be a number between 0 and 1, or a list of distinct ones, "
+            f"not {quantiles!r}."
+        )
+    return given.astype(np.float64) if given.ndim else float(quantiles)
 
 
 def checked_targets(

@@ -57,7 +57,8 @@ class LinearMachine(Machine):
         return replace(super()._settings(), is_linear_model=True, **given)
 
     def _hold(self, model: Hyperplanes) -> None:
-        self.coef_: Any = model.weights[0] if model.labels is None else model.weights
+        is_one_number = model.labels is None and len(model.weights) == 1
+        self.coef_: Any = model.weights[0] if is_one_number else model.weights
         self.intercept_: Any = model.intercepts if self.fit_intercept else 0.0
         self.dual_coef_, self.n_iter_ = model.coefficients, int(model.report.n_iter.max())
         self._report = storage.stored(model.report)
@@ -204,7 +205,7 @@ class BaseLinearSVR(RegressorMixin, LinearMachine):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,), or (n_samples, n_targets) after a matrix y
         """
         return linear_scores(self, X)
 
@@ -225,7 +226,7 @@ class LinearSVR(BaseLinearSVR):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
+    coef_ : ndarray of shape (n_features,), or (n_targets, n_features) after a matrix y
     intercept_ : ndarray of shape (1,), or 0.0 without `fit_intercept`
     dual_coef_ : sparse array of shape (1, n_samples)
         Each training row's β. Only `certify` and `warm_start` read it, so it may be deleted.

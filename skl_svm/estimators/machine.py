@@ -167,7 +167,7 @@ class LibsvmMachine(KernelMachine):
 
     @property
     def n_iter_(self) -> Any:
-        return int(self._model.report.n_iter[0])
+        return int(self._model.report.n_iter.max())
 
     @property
     def _gamma(self) -> Any:

@@ -9,6 +9,7 @@ from skl_svm.fitting.calibration import calibrated
 from skl_svm.fitting.classification import Classification
 from skl_svm.fitting.linear import fit_linear
 from skl_svm.fitting.refusals import refuse_equal_rows, refuse_large_nu
+from skl_svm.fitting.relocation import relocated
 from skl_svm.fitting.single import fit_detector, fit_regressor
 from skl_svm.fitting.task import (
     LabelMatrix,
@@ -20,7 +21,7 @@ from skl_svm.fitting.task import (
     unobserved,
 )
 from skl_svm.kernels import Kernel
-from skl_svm.model import Expansion, Model
+from skl_svm.model import Model
 from skl_svm.prepare import Prepared, prepare
 from skl_svm.solvers.budget import Budget
 
@@ -38,16 +39,15 @@ def fit(
 ) -> Any:
     """Fit a `Model`, or a linear model's `Hyperplanes`, to checked input on the current team.
 
-    `start` is any earlier model. From one of other rows or of another kind of kernel, a solver
-    would be right all the same, but slower than from none.
+    `start` is any earlier model.
     """
     # Some problems can be seen to have no solution before any kernel value is computed.
     if isinstance(targets, Labels) and settings.nu is not None:
         refuse_large_nu(settings.nu, targets, settings.multiclass, settings.hierarchy)
     if settings.is_hard_margin and isinstance(kernel, Kernel) and X.dtype != object:
         refuse_equal_rows(X, cast(Labels, targets))
-    if isinstance(start, Model) and not _still_applies(start.expansion, kernel, X):
-        start = None
+    if isinstance(start, Model):
+        start = relocated(start, kernel, X, targets)
     rows = np.flatnonzero(targets.weights)
     prepared = prepare(kernel, X, rows, is_centred=settings.intercept_scaling is None)
     return fit_prepared(prepared, targets, settings, budget, start, observer)
@@ -68,15 +68,8 @@ def fit_prepared(
         prepared = prepared.shared(0, budget.cache_bytes)[0]
     if isinstance(targets, Responses):
         single = fit_regressor if settings.machine == "regressor" else fit_detector
-        return single(prepared, targets, settings, budget, start, observer(1))
+        return single(prepared, targets, settings, budget, start, observer)
     classification = Classification.of(prepared, cast(Labels, targets), settings, budget)
     if settings.probability:
         return calibrated(classification, budget, start, observer)
     return classification.solve(budget, start, observer(classification.n_problems))
-
-
-def _still_applies(earlier: Expansion, kernel: Kernel | str, X: Rows) -> bool:
-    is_alike = type(kernel) is type(earlier.kernel) and len(earlier.support) > 0
-    if X.dtype == object:  # The earlier kernel may not take these rows.
-        return is_alike and earlier.support.max() < X.shape[0]
-    return is_alike and earlier.finds_vectors_in(X)

@@ -14,6 +14,7 @@ from skl_svm.model import Expansion, Model, Report
 from skl_svm.model.expansion import combinations
 from skl_svm.model.report import warning_of
 from skl_svm.prepare import Choices, Prepared, Space
+from skl_svm.problems import Problem
 from skl_svm.solvers.machines import Machines
 
 MOST_DENSE_CLASSES = 10
@@ -104,7 +105,7 @@ def report_of(machines: Machines, solver: str, C: float, tol: float, is_definite
     return Report(solver, C, margins, machines.n_iter, machines.proofs, is_definite, warning)
 
 
-def guess(earlier: Model, weights: Floats, C: float, machines: Indices, rows: Indices) -> Floats:
+def earlier_beta(earlier: Model, weights: Floats, machines: Indices, rows: Indices) -> Floats:
     """Return the β of these machines on these of the rows that carry weight, pair by pair."""
     support, rows = earlier.expansion.support, np.flatnonzero(weights)[rows]
     column_of = np.full(len(weights), -1)
@@ -112,15 +113,25 @@ def guess(earlier: Model, weights: Floats, C: float, machines: Indices, rows: In
     columns, beta = column_of[rows], np.zeros(len(rows))
     if (is_support := columns >= 0).any():
         beta[is_support] = earlier.expansion.coefficients[machines[is_support], columns[is_support]]
-    if np.isinf(C):
-        return beta
-    return following(beta, earlier.report.C * weights[rows], C * weights[rows])
+    return beta
 
 
-def following(beta: Floats, earlier_limits: Floats, limits: Floats) -> Floats:
+def guess(earlier: Model, weights: Floats, C: float, machines: Indices, rows: Indices) -> Floats:
+    """Return the `earlier_beta` of a classifier, moved to a new C."""
+    beta, s = earlier_beta(earlier, weights, machines, rows), weights[weights > 0][rows]
+    return beta if np.isinf(C) else _followed(beta, earlier.report.C * s, C * s)
+
+
+def following(beta: Floats, problem: Problem, ratio: float) -> Floats:
+    """Move a β to a problem's C, from one that was `ratio` times that."""
+    limits = problem.unit * np.where(beta > 0, problem.upper, -problem.lower)
+    return _followed(beta, ratio * limits, limits)
+
+
+def _followed(beta: Floats, earlier_limits: Floats, limits: Floats) -> Floats:
     """Let rows on their bound follow it to a new C, while free rows stay.
 
     Scaling all of β would overshoot wherever C has stopped binding, which costs more steps.
     """
-    was_bound = np.abs(np.abs(beta) - earlier_limits) <= 4 * EPSILON * np.abs(beta)
+    was_bound = np.abs(np.abs(beta) - earlier_limits) <= 16 * EPSILON * np.abs(beta)
     return np.where(was_bound, np.sign(beta) * limits, beta)

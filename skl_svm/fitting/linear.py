@@ -96,7 +96,8 @@ def _builds(targets: Targets, rows: Indices, settings: Settings) -> Iterator[Cal
         for c in present[1:] if len(present) == 2 else present:
             yield partial(lambda c: builders.margin(np.where(codes == c, 1.0, -1.0), limits), c)
     else:
-        yield partial(builders.epsilon_regression, targets.y[rows], weights, C, settings.epsilon)
+        for y in targets.columns:
+            yield partial(builders.epsilon_regression, y, weights, C, settings.epsilon)
 
 
 @dataclass(frozen=True)
@@ -160,8 +161,7 @@ class _Fit:
         guess = w = None
         if (start := self.start) is not None:
             guess = dense(start.coefficients[[m]])[0, self.rows[problem.rows]]
-            limits = problem.unit * np.maximum(problem.upper, -problem.lower)
-            guess = following(guess, limits * (start.report.C / self.settings.C), limits)
+            guess = following(guess, problem, start.report.C / self.settings.C)
             if problem.is_l1:
                 w = self.layout.on_features(start.weights[m], start.intercepts[m])
         fit = fit_machines(self.gram, problem, self.solver, self.budget, guess, self.watch, w)

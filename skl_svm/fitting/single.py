@@ -1,4 +1,4 @@
-"""The fit of one machine on all rows: a regressor or a novelty detector."""
+"""The fit of machines that each take all rows: regressors, or a novelty detector."""
 
 import math
 from dataclasses import replace
@@ -6,9 +6,12 @@ from typing import cast
 
 import numpy as np
 
-from skl_svm.fitting.gathering import gathered, guess, report_of
-from skl_svm.fitting.task import Responses, Settings, check_limits
+from skl_svm._runtime.arrays import Floats
+from skl_svm._runtime.threads import parallel_map, team_size
+from skl_svm.fitting.gathering import earlier_beta, following, gathered, report_of
+from skl_svm.fitting.task import Observer, Responses, Settings, check_limits
 from skl_svm.gram import Gram
+from skl_svm.gram.cached import USES_OF_A_FIT
 from skl_svm.model import Ball, Model
 from skl_svm.prepare import Prepared
 from skl_svm.problems import Problem
@@ -16,13 +19,14 @@ from skl_svm.problems.builders import (
     epsilon_regression,
     nu_regression,
     one_class,
+    quantile_regression,
     smallest_ball,
     spread_of,
     squared,
     typical_squared_distance,
 )
 from skl_svm.solvers import policy
-from skl_svm.solvers.budget import Budget, Watch
+from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.machines import Machines, fit_machines
 
 # A diagonal that varies by less than this share is constant, but for rounding to float32.
@@ -48,37 +52,47 @@ def fit_regressor(
     settings: Settings,
     budget: Budget,
     start: Model | None,
-    watch: Watch,
+    observer: Observer,
 ) -> Model:
-    """Fit a tube: of radius ε, or at whichever ε leaves a share ν of the weight outside."""
-    is_used, sizes = targets.weights > 0, prepared.gram.scales.sizes
-    y, weights, C = targets.y[is_used], targets.weights[is_used], settings.C
+    """Fit a machine for each column of y, or for each quantile."""
+    weights, sizes = targets.weights[targets.weights > 0], prepared.gram.scales.sizes
+    columns, C = targets.columns, settings.C
     if is_hard := math.isinf(C):  # It has the optimum of any finite C that no coefficient reaches.
-        C = float(_LARGEST_TERM * spread_of(y, weights) / sizes.min() ** 2 / weights.min())
+        spread = max(spread_of(y, weights) for y in columns)
+        C = float(_LARGEST_TERM * spread / sizes.min() ** 2 / weights.min())
     check_limits(C, weights)
-    if settings.nu is None:
-        problem = epsilon_regression(y, weights, C, settings.epsilon)
-    else:
-        problem = nu_regression(y, weights, C, settings.nu)
-    problem = squared(problem) if settings.is_squared and not is_hard else problem
-    settings = replace(settings, C=C)
-    machines, model = _solved(prepared, targets, settings, problem, budget, start, watch)
+    settings = replace(settings, C=C, is_squared=settings.is_squared and not is_hard)
+    problems = [problem for y in columns for problem in _regressions(y, weights, settings)]
+    machines, model = _solved(prepared, targets, settings, problems, budget, start, observer)
     if is_hard and np.abs(machines.beta).max(initial=0) > C * weights.min() / 2:
         raise ValueError(
             f"With C=inf every row must lie within epsilon={settings.epsilon:g} of the fit, and "
             "this kernel has no such function that float64 can resolve. Give a finite C."
         )
-    reach = C * (weights @ sizes) * sizes.max() / problem.unit
+    unit = max(problem.unit for problem in problems)
+    reach = C * (weights @ sizes) * sizes.max() / unit
     if reach < _LEAST_REACH and len(machines.beta) and not settings.is_squared:
         advice = (
-            f"C={C:g} is too small for the units of y, whose spread is {problem.unit:.3g}, to "
+            f"C={C:g} is too small for the units of y, whose spread is {unit:.3g}, to "
             "allow much but a constant. Raise C to about that spread, scale y, or use SVRCV."
         )
         model = replace(model, report=replace(model.report, advice=advice))
     if settings.nu is None:
-        return replace(model, epsilon=settings.epsilon)
-    upper, lower = machines.multipliers[0]
-    return replace(model, epsilon=max(float(upper - lower) / 2, 0.0))
+        return replace(model, epsilon=settings.epsilon, quantiles=settings.quantiles)
+    radii = (machines.multipliers @ [0.5, -0.5]).clip(min=0)
+    return replace(model, epsilon=radii if len(radii) > 1 else float(radii[0]))
+
+
+def _regressions(y: Floats, weights: Floats, settings: Settings) -> list[Problem]:
+    """A tube has the radius ε, or whichever leaves a share ν of the weight outside."""
+    if settings.quantiles is not None:
+        return [
+            quantile_regression(y, weights, settings.C, t) for t in np.ravel(settings.quantiles)
+        ]
+    if settings.nu is not None:
+        return [nu_regression(y, weights, settings.C, settings.nu)]
+    problem = epsilon_regression(y, weights, settings.C, settings.epsilon)
+    return [squared(problem) if settings.is_squared else problem]
 
 
 def fit_detector(
@@ -87,7 +101,7 @@ def fit_detector(
     settings: Settings,
     budget: Budget,
     start: Model | None,
-    watch: Watch,
+    observer: Observer,
 ) -> Model:
     """Fit a plane or a ball that leaves at most a share ν of the weight outside."""
     gram, space, nu = prepared.gram, prepared.space, cast(float, settings.nu)
@@ -99,7 +113,7 @@ def fit_detector(
     else:
         problem = one_class(gram, weights, nu, apart, prepared.offsets(), level)
     machines, model = _solved(
-        prepared, targets, replace(settings, C=1.0), problem, budget, start, watch
+        prepared, targets, replace(settings, C=1.0), [problem], budget, start, observer
     )
     report, proof = model.report, model.report.proofs[0]
     if apart == 0 and space and any(np.ptp(space.points.values[v]) for v in space.points.features):
@@ -116,25 +130,35 @@ def _solved(
     prepared: Prepared,
     targets: Responses,
     settings: Settings,
-    problem: Problem,
+    problems: list[Problem],
     budget: Budget,
     start: Model | None,
-    watch: Watch,
+    observer: Observer,
 ) -> tuple[Machines, Model]:
-    gram, rows, C = prepared.gram, np.flatnonzero(targets.weights), settings.C
-    policy.check_size(settings.solver, gram, len(problem), budget)
+    rows, C, n_machines = np.flatnonzero(targets.weights), settings.C, len(problems)
+    policy.check_size(settings.solver, prepared.gram, len(problems[0]), budget)
     is_definite = prepared.judged_on(len(rows) if settings.solver == "cvxopt" else 0).is_definite
+    sizes, watch = np.full(n_machines, len(rows)), observer(n_machines)
     solver = policy.chosen_solver(
-        settings.solver, gram, is_definite, budget, np.array([len(rows)]), len(problem)
+        settings.solver, prepared.gram, is_definite, budget, sizes, len(problems[0])
     )
-    beta = (
-        None if start is None else guess(start, targets.weights, C, 0 * problem.rows, problem.rows)
-    )
-    machines = fit_machines(gram, problem, solver, budget, beta, watch)
+    if n_machines > 1:
+        prepared, cache_bytes = prepared.shared(USES_OF_A_FIT * n_machines, budget.cache_bytes)
+        budget = replace(budget, cache_bytes=cache_bytes / min(team_size(), n_machines))
+
+    def machine(m: int) -> Machines:
+        problem, beta = problems[m], None
+        if start is not None and len(start.expansion.intercepts) == n_machines:
+            beta = earlier_beta(start, targets.weights, np.full(len(problem), m), problem.rows)
+            beta = following(beta, problem, start.report.C / C)
+        return fit_machines(prepared.gram, problem, solver, budget, beta, watch)
+
+    parts = parallel_map(machine, range(n_machines), in_turns=True)
+    machines = Machines.joined(parts, [np.array([m]) for m in range(n_machines)])
     report = report_of(machines, solver, C, budget.tol, is_definite)
     total = machines.beta.sum() if settings.machine == "one_class" else 0.0
     expansion = gathered(prepared, machines, rows, np.zeros_like(rows), total=total)
-    return machines, Model(replace(expansion, unit=problem.unit), report)
+    return machines, Model(replace(expansion, unit=min(each.unit for each in problems)), report)
 
 
 def _with_ball(model: Model, machines: Machines, gram: Gram, level: float) -> Model:

@@ -29,6 +29,8 @@ class Settings:
     nu: float | None = None
     """It stands in for a classifier's C, or for a regressor's ε."""
     epsilon: float = 0.0
+    quantiles: Any = None
+    """A number or an array, which gives a regressor the pinball loss."""
     solver: str = "auto"
     multiclass: str = "ovo"
     hierarchy: Any = None
@@ -87,10 +89,15 @@ class LabelMatrix:
 
 @dataclass(frozen=True)
 class Responses:
-    """A number for each row. A novelty detector reads only the weights."""
+    """A number for each row, or several. A novelty detector reads only the weights."""
 
     y: Floats
     sample_weight: Floats
+
+    @property
+    def columns(self) -> Floats:
+        """Each column of y, on the rows that carry weight."""
+        return self.y.reshape(len(self.y), -1)[self.weights > 0].T
 
     @property
     def weights(self) -> Floats:

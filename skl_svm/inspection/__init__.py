@@ -10,7 +10,6 @@ from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.estimators.classifiers import BaseSVC
 from skl_svm.estimators.detectors import BaseDetector
-from skl_svm.estimators.inputs import checked_responses
 from skl_svm.estimators.machine import KernelMachine
 from skl_svm.estimators.regressors import BaseSVR
 from skl_svm.inspection.table import EdgeRole, Margins, Role, TubeMargins
@@ -67,7 +66,8 @@ def margins(
     machine : int, default=None
         A row of a classifier's ``coding_``. Rows of a class that takes no part in it get NaN. By
         default each row is judged in the machine where its margin is least. In a joint model it
-        is the rival class's row, and that class's own rows get NaN.
+        is the rival class's row, and that class's own rows get NaN. A regressor of several targets
+        or quantiles needs the position of one.
 
     Returns
     -------
@@ -93,7 +93,9 @@ def margins(
         if isinstance(model, BaseSVC):
             return _class_margins(model, X, y, machine)
         if isinstance(model, BaseSVR):
-            return _tube_margins(model, X, y)
+            if machine is None and len(machines) > 1:
+                raise ValueError("This regressor has several machines. Choose one by machine=.")
+            return _tube_margins(model, X, y, machine or 0)
         return _region_margins(model, X)
 
 
@@ -142,14 +144,18 @@ def _of_one_class(
     return machines, found, widths[own, machines] if is_joint else widths[machines]
 
 
-def _tube_margins(model: BaseSVR, X: Any, y: Any) -> TubeMargins:
+def _tube_margins(model: BaseSVR, X: Any, y: Any, machine: int) -> TubeMargins:
     """A row's margin is the room that it leaves in the tube."""
     X, fitted = model._new_rows(X), model._model
-    y, epsilon = checked_responses(y, None, X.shape[0]).y, cast(float, fitted.epsilon)
-    residual = y - fitted.scores(X)
+    columns = cast(Any, model._targets(y, None, X.shape[0])).columns
+    y = columns[machine if fitted.quantiles is None else 0]
+    epsilon = np.broadcast_to(fitted.epsilon, fitted.report.margins.shape)[machine]
+    residual = y - fitted.machine_scores(X)[:, machine]
     room = epsilon - np.abs(residual)
     tol = model.tol * (spread_of(y, np.ones(len(y))) if np.ptp(y) else epsilon)
-    found = _against_edge(model, X, room, room * fitted.report.margins[0], (-tol, tol))
+    found = _against_edge(
+        model, X, room, room * fitted.report.margins[machine], (-tol, tol), machine
+    )
     return TubeMargins(**found, residual=residual)
 
 
@@ -168,10 +174,15 @@ def _region_margins(model: BaseDetector, X: Any) -> Margins:
 
 
 def _against_edge(
-    model: KernelMachine, X: Rows, room: Floats, distance: Floats, edge: tuple[float, float]
+    model: KernelMachine,
+    X: Rows,
+    room: Floats,
+    distance: Floats,
+    edge: tuple[float, float],
+    m: int = 0,
 ) -> Margins:
     """Rows are on the `edge` if their `room` lies between its two numbers."""
-    machine, (outer, inner) = np.zeros(len(room), np.intp), edge
+    machine, (outer, inner) = np.full(len(room), m), edge
     if not model._model.expansion.finds_vectors_in(X):
         alpha, is_support = np.full(len(room), np.nan), room <= inner
     else:

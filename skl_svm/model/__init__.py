@@ -77,6 +77,11 @@ class Ball:
     """A precomputed kernel's k(x, x), if it is the same for all training rows."""
 
 
+def uncrossed(scores: Floats, quantiles: Floats) -> Floats:
+    """Put each row's scores in the order of their quantiles, which can only lower the loss."""
+    return np.sort(scores, axis=1)[:, quantiles.argsort().argsort()]
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Machines, how their fit went, and what turns their scores into answers."""
@@ -85,15 +90,19 @@ class Model:
     report: Report
     classes: Any = None
     """A classifier's `Classes`."""
-    epsilon: float | None = None
-    """The radius of a regressor's tube."""
+    epsilon: Any = None
+    """The radius of a regressor's tube, or of each machine's."""
     ball: Ball | None = None
+    quantiles: Any = None
+    """A number, or an array with one for each machine."""
 
     def scores(self, X: Rows, diagonal: Floats | None = None) -> Floats:
         """Return the decision function. `diagonal` is k(x, x), for a precomputed kernel's ball."""
         if self.classes is not None:
             return self.expansion.decode(X, lambda scores, _: self.classes.scores(scores))
-        scores = self.expansion.decode(X, lambda scores, _: scores[0])
+        if np.ndim(self.quantiles):
+            return uncrossed(self.machine_scores(X), self.quantiles)
+        scores = self.expansion.decode(X, lambda f, _: f[0] if len(f) == 1 else f.T)
         if self.ball is None:
             return scores
         if isinstance(self.expansion.kernel, Kernel):

@@ -35,6 +35,7 @@ def restored(state: dict[str, Any]) -> Model:
         and Classes(**classes | {"scheme": SCHEMES[classes["multiclass"]](classes["scheme"])}),
         state["epsilon"],
         ball and Ball(**ball),
+        state["quantiles"],
     )
 
 

@@ -61,7 +61,10 @@ def _outputs_of(estimator: Any) -> list[Output]:
         label = Output("label", lambda scores: positive(-scores), labels=np.array([1, -1, -1]))
         return [label, Output("scores")]
     if not is_classifier(estimator):
-        return [Output("variable")]
+        n_columns = len(
+            estimator.intercept_ if hasattr(estimator, "_model") else np.atleast_2d(estimator.coef_)
+        )
+        return [Output("variable", n_columns=n_columns)]
     if hasattr(estimator, "_model"):
         return _of_classifier(estimator, estimator._model.classes)
     n_machines, labels = np.shape(estimator.coef_)[0], with_no_class(np.asarray(estimator.classes_))

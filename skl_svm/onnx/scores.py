@@ -5,6 +5,7 @@ A graph cannot raise an error, so a row that `predict` would refuse gets NaN thr
 
 import operator
 from functools import partial, reduce
+from itertools import combinations
 from typing import Any, NoReturn, cast
 
 import numpy as np
@@ -59,7 +60,20 @@ def model_scores(model: Model, rows: Tensor) -> Tensor:
             "A distance needs k(x, x), which this precomputed kernel varies from row to row, and "
             "the ONNX graph has no input for it. Fit with a kernel from skl_svm.kernels."
         )
+    if np.ndim(model.quantiles):
+        return _uncrossed(scores, model.quantiles)
     return scores if ball is None else scores * (2 / beta.sum()) - diagonal
+
+
+def _uncrossed(scores: Tensor, quantiles: Floats) -> Tensor:
+    """Sort each row by exchanges."""
+    columns: list[Any] = [scores.columns([m]) for m in range(len(quantiles))]
+    for i, j in combinations(range(len(columns)), 2):
+        columns[i], columns[j] = (
+            np.minimum(columns[i], columns[j]),
+            np.maximum(columns[i], columns[j]),
+        )
+    return side_by_side(columns).columns(quantiles.argsort().argsort())
 
 
 def features(feature_map: FeatureMap, rows: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
 from skl_svm._runtime.arrays import Floats, dense
-from skl_svm.estimators.inputs import checked_numbers
+from skl_svm.estimators.inputs import checked_numbers, is_matrix
 from skl_svm.estimators.regressors import BaseSVR
 from skl_svm.inspection import EdgeRole, margins
 from skl_svm.inspection.unwrapped import Unwrapped
@@ -29,6 +29,8 @@ class TubeDisplay(style.Display):
     grid, curve : ndarray of shape (grid_resolution,)
         Points across, and f at each.
     epsilon : float
+    quantiles : ndarray of shape (n_quantiles,), default=None
+        If there are any, `curve` has a row for each, and they are drawn in place of a tube.
     points : ndarray of shape (n_samples, 2)
         Each row's place across, and its y.
     roles : ndarray of shape (n_samples,)
@@ -40,9 +42,9 @@ class TubeDisplay(style.Display):
     Attributes
     ----------
     ax_, figure_, legend_ : matplotlib Axes, Figure and Legend
-    line_ : Line2D
+    line_ : Line2D or None
     edges_ : list of Line2D
-        The tube's lower and upper edge.
+        The tube's lower and upper edge, or a line for each quantile.
     rows_ : dict of Line2D
         The markers of each role that has any.
     slacks_ : LineCollection or None
@@ -61,6 +63,7 @@ class TubeDisplay(style.Display):
     epsilon: float
     points: Floats
     roles: NDArray[np.str_]
+    quantiles: Floats | None = None
     residual: Floats | None = None
     xlabel: str = ""
     ylabel: str = ""
@@ -82,7 +85,7 @@ class TubeDisplay(style.Display):
 
         Parameters
         ----------
-        estimator : SVR or NuSVR, or a Pipeline or search that ends in one
+        estimator : SVR, NuSVR or QuantileSVR, or a Pipeline or search that ends in one
         X, y : array-like
             The training rows, or others.
         feature : int or str, default=None
@@ -102,9 +105,16 @@ class TubeDisplay(style.Display):
         """
         found = Unwrapped.of(estimator, BaseSVR)
         model, ylabel = found.model, str(getattr(y, "name", None) or "y")
-        table = margins(estimator, X, y)
+        quantiles = model._model.quantiles if np.ndim(model._model.quantiles) else None
+        if is_matrix(y) or (show_slacks and quantiles is not None):
+            raise ValueError("A tube is drawn for one column of y, and slacks for one machine.")
+        table = margins(estimator, X, y, machine=0)
         y = checked_numbers("y", y, len(table.role))
-        if feature is None and not _is_one_number(X):
+        if feature is None and not _is_one_number(X) and quantiles is not None:
+            scores, labels = estimator.predict(X), {"xlabel": "Mean of the predicted quantiles"}
+            across = scores.mean(axis=1)
+            grid, curve = np.sort(across), scores[across.argsort()].T
+        elif feature is None and not _is_one_number(X):
             across, labels = y - table["residual"], {"xlabel": "Prediction, f(x)"}
             grid = curve = np.array([min(across.min(), y.min()), max(across.max(), y.max())])
         else:
@@ -112,7 +122,7 @@ class TubeDisplay(style.Display):
             if show_slacks and len(line.names) > 1:
                 raise ValueError("show_slacks needs feature=None here: rows lie off a slice.")
             (grid,) = line.grid(grid_resolution)
-            curve = line.evaluate(model.predict, grid)
+            curve = line.evaluate(lambda rows: model.predict(rows).T, grid)
             across, labels = line.points[:, 0], line.labels
         return cls(
             grid=grid,
@@ -120,6 +130,7 @@ class TubeDisplay(style.Display):
             epsilon=model._model.epsilon,
             points=np.column_stack([across, y]),
             roles=table.role,
+            quantiles=quantiles,
             residual=table["residual"] if show_slacks else None,
             ylabel=ylabel,
             **labels,
@@ -128,8 +139,31 @@ class TubeDisplay(style.Display):
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure, and return this display."""
         ax = self._open(ax, 8.4, 4.4)
+        keys = self._tube(ax) if self.quantiles is None else self._quantiles(ax, self.quantiles)
+        style.label(ax, self.xlabel, self.ylabel, self.title)
+        self.legend_ = style.legend(ax, keys, beside=True)
+        return self
+
+    def _shade(self, ax: Axes, edges: Floats) -> None:
+        band = edges.min(axis=0), edges.max(axis=0)
+        ax.fill_between(self.grid, *band, color=style.color(0), alpha=style.REGION_OPACITY, lw=0)
+
+    def _quantiles(self, ax: Axes, quantiles: Floats) -> list[Any]:
+        """Nearly every row is a support vector of some quantile, so none is marked."""
+        self._shade(ax, self.curve)
+        ax.plot(*self.points.T, **style.look(EdgeRole.NOT_SUPPORT, "o", "0.6"))
+        self.line_: Any = None
+        self.rows_: dict[EdgeRole, Any] = {}
+        self.slacks_: Any = None
+        self.edges_ = [
+            ax.plot(self.grid, curve, label=f"quantile {quantile:g}", **style.curve(m))[0]
+            for m, (quantile, curve) in enumerate(zip(quantiles, self.curve, strict=True))
+        ]
+        return self.edges_
+
+    def _tube(self, ax: Axes) -> list[Any]:
         edges, name = np.add.outer([-self.epsilon, self.epsilon], self.curve), f"{self.epsilon:.3g}"
-        ax.fill_between(self.grid, *edges, color=style.color(0), alpha=style.REGION_OPACITY, lw=0)
+        self._shade(ax, edges)
         (self.line_,) = ax.plot(self.grid, self.curve, label="f(x)", **style.BOUNDARY)
         self.edges_ = ax.plot(self.grid, edges.T, label=f"tube, ε = {name}", **style.MARGIN)
         self.rows_ = style.counted_rows(ax, self.points, self.roles)
@@ -141,9 +175,7 @@ class TubeDisplay(style.Display):
             excess = residual - np.copysign(self.epsilon, residual)
             self.slacks_ = draw_slacks(ax, starts, starts - np.outer(excess, [0, 1]), abs(excess))
             keys.append(self.slacks_)
-        style.label(ax, self.xlabel, self.ylabel, self.title)
-        self.legend_ = style.legend(ax, keys, beside=True)
-        return self
+        return keys
 
 
 def _is_one_number(X: Any) -> bool:

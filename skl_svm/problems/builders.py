@@ -83,9 +83,14 @@ def epsilon_regression(y: Floats, weights: Floats, C: float, epsilon: float) -> 
     """A tube of radius ε: a variable for each row's upper side, then one for its lower side."""
     if epsilon > 0:
         return _regression(y, weights, C, epsilon, [(2 * len(y), 0.0)])
-    level, unit = _median(y, weights), spread_of(y, weights)  # The two sides are one.
-    limits, equalities = C / unit * weights, GroupSums.of((len(y), 0.0))
-    return Problem((y - level) / unit, -limits, limits, equalities, unit=unit, level=level)
+    return quantile_regression(y, weights, 2 * C, 0.5)  # The two sides are one.
+
+
+def quantile_regression(y: Floats, weights: Floats, C: float, tau: float) -> Problem:
+    """The pinball loss, with Csᵢ(τ − 1) ≤ β ≤ Csᵢτ."""
+    level, unit = _median(y, weights), spread_of(y, weights)
+    bounds, equalities = np.outer([tau - 1, tau], C / unit * weights), GroupSums.of((len(y), 0.0))
+    return Problem((y - level) / unit, bounds[0], bounds[1], equalities, unit=unit, level=level)
 
 
 def nu_regression(y: Floats, weights: Floats, C: float, nu: float) -> Problem:

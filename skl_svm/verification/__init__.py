@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from skl_svm._runtime.arrays import Floats, Indices, Rows, dense
 from skl_svm._runtime.caller import default_errstate
 from skl_svm.estimators.fit import Machine
-from skl_svm.estimators.inputs import checked_numbers, checked_sample_weight
+from skl_svm.estimators.inputs import checked_sample_weight
 from skl_svm.estimators.linear import LinearMachine
 from skl_svm.inspection.unwrapped import Unwrapped, checked_rows_and_codes
 from skl_svm.problems.certificate import Certificate, without_duality, worst_of
@@ -77,8 +77,10 @@ def certify(
         codes = checked_rows_and_codes(model, given, y)[1]
         weights = weights * model.class_weight_[codes]
         parts = _classifier_parts(model, X, codes, weights)
+    elif settings.machine == "regressor":
+        parts = _regressor_parts(model, X, model._targets(y, weights, X.shape[0]))
     else:
-        parts = [_single_part(model, given, y, weights, kernel)]
+        parts = [_detector_part(model, given, weights, kernel)]
 
     is_plain = kernel.is_linear and not is_ball
     coef = model._model.expansion.linear_weights() if is_plain else None
@@ -120,18 +122,33 @@ def _classifier_parts(model: Any, X: Rows, codes: Indices, weights: Floats) -> I
         yield rows, machine, state(beta, f, sides[codes[rows]].astype(float), weights[rows])
 
 
-def _single_part(model: Any, X: Any, y: Any, weights: Floats, kernel: PlainKernel) -> Part:
+def _regressor_parts(model: Any, X: Rows, targets: Any) -> Iterable[Part]:
+    settings, rows = model._settings(), np.flatnonzero(targets.weights)
+    s, scores, columns = (
+        targets.weights[rows],
+        _scores(model, X[rows], slice(None)),
+        targets.columns,
+    )
+    if settings.quantiles is None and len(columns) != scores.shape[1]:
+        raise ValueError("y must have the columns that the model was fitted on.")
+    # An infinite C was solved as a finite one that no row reaches.
+    C = settings.C if np.isfinite(settings.C) else model._model.report.C
+    for m, f in enumerate(scores.T):
+        beta = _coefficients(model, machine := slice(m, m + 1), rows)[:, 0]
+        if settings.quantiles is not None:
+            found = statements.quantile(beta, f, columns[0], s, C, np.ravel(settings.quantiles)[m])
+        elif settings.nu is not None:
+            epsilon = np.ravel(model.epsilon_)[m]
+            found = statements.nu_svr(beta, f, columns[m], s, C, settings.nu, epsilon)
+        else:
+            found = statements.svr(beta, f, columns[m], s, C, settings.epsilon)
+        yield rows, machine, found
+
+
+def _detector_part(model: Any, X: Any, weights: Floats, kernel: PlainKernel) -> Part:
     rows, machine = np.flatnonzero(weights), slice(1)
     beta, s = _coefficients(model, machine, rows)[:, 0], weights[rows]
     settings, unit = model._settings(), model._model.expansion.unit
-    if settings.machine == "regressor":
-        f, y = model.predict(X)[rows], checked_numbers("y", y, len(weights))[rows]
-        if settings.nu is not None:
-            numbers = settings.C, settings.nu, model.epsilon_
-            return rows, machine, statements.nu_svr(beta, f, y, s, *numbers)
-        # An infinite C was solved as a finite one that no row reaches.
-        C = settings.C if np.isfinite(settings.C) else model._model.report.C
-        return rows, machine, statements.svr(beta, f, y, s, C, settings.epsilon)
     if settings.machine == "one_class":
         f = model.decision_function(X)[rows]
         return rows, machine, statements.one_class(beta, f, s, settings.nu, unit)

@@ -47,10 +47,8 @@ def _statements(
     settings, weights, B = model._settings(), targets.weights[rows], model.dual_coef_[:, rows]
     if not isinstance(targets, Labels | LabelMatrix):
         numbers = settings.C, settings.epsilon, settings.intercept_scaling is None
-        yield (
-            slice(1),
-            statements.svr(dense(B)[0], scores[:, 0], targets.y[rows], weights, *numbers),
-        )
+        for m, (f, y) in enumerate(zip(scores.T, targets.columns, strict=True)):
+            yield slice(m, m + 1), statements.svr(dense(B[[m]])[0], f, y, weights, *numbers)
         return
     if isinstance(targets, Labels) and not np.isin(y := targets.y[rows], model.classes_).all():
         raise ValueError("y holds labels that the model was not fitted on.")

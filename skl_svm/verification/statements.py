@@ -100,6 +100,14 @@ def svr(
     return Statement(beta, f, variables, targets, residuals, *box, unit=unit, places=places)
 
 
+def quantile(
+    beta: Floats, f: Floats, y: Floats, weights: Floats, C: float, tau: float
+) -> Statement:
+    """The pinball loss."""
+    box = C * weights * (tau - 1), C * weights * tau
+    return Statement(beta, f, beta, y - np.median(y), y - f, *box, unit=spread_of(y, weights))
+
+
 def nu_svr(
     beta: Floats, f: Floats, y: Floats, weights: Floats, C: float, nu: float, epsilon: float
 ) -> Statement:

@@ -20,6 +20,7 @@ POSITIONAL = {
     "LinearSVC": ["penalty", "loss"],
     "LinearSVCCV": ["Cs"],
     "LinearSVRCV": ["Cs"],
+    "QuantileSVR": ["quantiles"],
 }
 NAMES = [*POSITIONAL, "HardMarginSVC", "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVDD"]
 NAMES += ["LinearSVR", "AutoSVC", "AutoSVR"]

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.exceptions import ConvergenceWarning
 
-from skl_svm import SoftMarginSVC, certify
+from skl_svm import SVR, OneClassSVM, QuantileSVR, SoftMarginSVC, certify
 from skl_svm.kernels import Gaussian
 
 X, Y = make_classification(420, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
@@ -119,3 +119,31 @@ def test_a_precomputed_kernel_that_has_changed():
 def test_cvxopt_and_the_default_start_cold(options):
     model = SoftMarginSVC(**options).fit(X[:100], Y[:100])
     assert model.n_iter_.tolist() == model.fit(X[:100], Y[:100]).n_iter_.tolist()
+
+
+MACHINES = [SoftMarginSVC(), SoftMarginSVC(multiclass="joint"), SVR(), QuantileSVR([0.2, 0.7])]
+
+
+@pytest.mark.parametrize("model", [*MACHINES, OneClassSVM()], ids=repr)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_shuffled_rows_take_no_steps(model, form):
+    model = clone(model).set_params(tol=1e-4, warm_start=True, sigma=3).fit(X, Y)
+    order = RNG.permutation(len(Y))
+    assert np.sum(model.set_params(tol=1e-3).fit(form(X[order]), Y[order]).n_iter_) == 0
+
+
+@pytest.mark.parametrize("model", [MACHINES[0], *MACHINES[2:], OneClassSVM()], ids=repr)
+def test_deleted_and_relabelled_rows_leave_no_trace(model):
+    model = clone(model).set_params(warm_start=True).fit(X, Y)
+    deleted = model.support_[[0, -1]]
+    rows, y = np.delete(X, deleted, axis=0)[::-1], np.delete(Y, deleted)[::-1].copy()
+    y[7] = (y[7] + 1) % 3
+    assert np.sum(model.fit(rows, y).n_iter_) < np.sum(clone(model).fit(rows, y).n_iter_)
+    assert_optimal(model, rows, y)
+    assert not any(cell.tobytes() in pickle.dumps(model) for cell in X[deleted, 0])
+
+
+def test_copies_of_a_row_each_find_their_own():
+    rows, order = X.round() // 2, RNG.permutation(len(Y))
+    model = SoftMarginSVC(tol=1e-4, warm_start=True).fit(rows, Y).set_params(tol=1e-3)
+    assert model.fit(rows[order], Y[order]).n_iter_.sum() == 0

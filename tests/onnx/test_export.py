@@ -28,6 +28,7 @@ from skl_svm import (
     NuSVC,
     NuSVR,
     OneClassSVM,
+    QuantileSVR,
     SGDHinge,
     SoftMarginSVC,
     SoftMarginSVCCV,
@@ -76,6 +77,7 @@ ESTIMATORS = [
     SVR(),
     NuSVR(),
     SVRCV(Cs=[1, 10], sigmas=[2], cv=2),
+    QuantileSVR([0.55, 0.45, 0.5], C=10),
     OneClassSVM(),
     SVDD(),
     KernelFeatures(n_components=20, random_state=0),
@@ -115,7 +117,8 @@ def assert_same(model, rows=NEW, *, tol=1e-10, **options):
             assert theirs.tolist() == ours.tolist()
         else:
             ours = ours.reshape(len(rows), -1)
-            np.testing.assert_allclose(theirs, ours, rtol=tol, atol=tol * np.abs(ours).max())
+            size = max(np.abs(ours).max(), 1e-3)  # A constant kernel's scores are all rounding.
+            np.testing.assert_allclose(theirs, ours, rtol=tol, atol=tol * size)
     return graph
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skl_svm import SVC, SVR, NuSVR
+from skl_svm import SVC, SVR, NuSVR, QuantileSVR
 from skl_svm.kernels import Spectrum
 from skl_svm.plots import TubeDisplay
 
@@ -78,3 +78,15 @@ def test_a_classifier_is_refused_before_a_figure_opens():
     with pytest.raises(ValueError, match="fitted SVR or NuSVR"):
         TubeDisplay.from_estimator(SVC().fit(X, Y > 0), X, Y > 0)
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("n_columns", [1, 2])
+def test_each_quantile_has_a_line(n_columns):
+    X = np.repeat([[0.0] * n_columns, [1.0] * n_columns], 9, axis=0)
+    y = [*range(9), *range(0, 90, 10)]
+    model = QuantileSVR([0.8, 0.2], kernel="linear", C=1000).fit(X, y)
+    display = TubeDisplay.from_estimator(model, X, y)
+    assert [line.get_label() for line in display.edges_] == ["quantile 0.8", "quantile 0.2"]
+    for line, (left, right) in zip(display.edges_, [(7, 70), (1, 10)], strict=True):
+        across = [0, 1] if n_columns == 1 else [4, 40]
+        assert np.interp(across, *line.get_data()) == pytest.approx([left, right], abs=1e-4)

@@ -25,6 +25,7 @@ from skl_svm import (
     NuSVC,
     NuSVR,
     OneClassSVM,
+    QuantileSVR,
     SGDHinge,
     SoftMarginSVC,
     SoftMarginSVCCV,
@@ -93,6 +94,8 @@ def fitted_models():
     for name, model in [
         ("tube", SVR()),
         ("auto tube", AutoSVR()),
+        ("auto quantiles", AutoSVR(quantiles=[0.8, 0.2])),
+        ("quantiles", QuantileSVR([0.8, 0.2])),
         ("linear tube", LinearSVR()),
         ("linear tube search", LinearSVRCV([1, 10], cv=2)),
         ("nu tube", NuSVR(kernel="linear")),

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -20,13 +21,22 @@ from skl_svm.estimators.auto import strategy
 from skl_svm.estimators.auto.cells import as_table
 from skl_svm.estimators.auto.encoder import TableEncoder
 from skl_svm.estimators.auto.judging import Judge, folds_of
-from skl_svm.estimators.auto.tasks import Classification, Recipe, Regression, Task, linked
+from skl_svm.estimators.auto.tasks import (
+    Classification,
+    Quantiles,
+    Recipe,
+    Regression,
+    Task,
+    linked,
+)
 from skl_svm.estimators.auto.trials import OutOfTime, Trials
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state, warn
 from skl_svm.estimators.callbacks import Printer, Stage, Steps
 from skl_svm.estimators.declarations import declared
+from skl_svm.estimators.regressors import pinball_score
 from skl_svm.estimators.releases import Observable, observed
 from skl_svm.estimators.search.validation import Scorer, checked_scoring, take
+from skl_svm.model import uncrossed
 from skl_svm.model.gradients import mean_outer_product
 
 # Of `max_time`, trials may take the first share, and the refits must end by the second.
@@ -142,9 +152,13 @@ class BaseAuto(Observable, Estimator):
     ) -> None:
         tried, self.weights_ = [trials.done[each] for each in machines], shares / shares.sum()
         parts = [trials.task.part(machines[each.recipe], each.calibration) for each in tried]
-        self.estimators_, self._factors = map(list, zip(*parts, strict=True))
+        self.estimators_, self._links = map(list, zip(*parts, strict=True))
         answers = np.tensordot(self.weights_, [each.answers for each in tried], 1)
         self.best_score_, self._tilt = judge.best_tilt(answers)
+        self._correct(trials.task, answers, trials.held_out)
+
+    def _correct(self, task: Any, answers: Floats, rows: Indices) -> None:
+        """Learn any last correction from the model's held-out answers."""
 
     def _importances(self, Z: Floats) -> Floats:
         found = np.zeros(Z.shape[1])
@@ -157,9 +171,9 @@ class BaseAuto(Observable, Estimator):
         check_is_fitted(self)
         Z, parts = (
             np.asarray(self.encoder_.transform(X)),
-            zip(self.estimators_, self._factors, strict=True),
+            zip(self.estimators_, self._links, strict=True),
         )
-        return np.tensordot(self.weights_, [answer(each, Z, factor) for each, factor in parts], 1)
+        return np.tensordot(self.weights_, [answer(each, Z, link) for each, link in parts], 1)
 
     def _task(self, y: Any, n_rows: int) -> Task:
         raise NotImplementedError
@@ -239,8 +253,11 @@ class AutoSVR(RegressorMixin, BaseAuto):
 
     Parameters
     ----------
+    quantiles : float or list of float, default=None
+        Predict these in place of the mean, by `QuantileSVR`. ``[0.05, 0.95]`` gives a 90% interval.
+        They are corrected on the held-out rows, and never cross.
     scoring : str or callable, default=None
-        What to choose by. By default it is the squared error.{_PARAMETERS}
+        What to choose by. By default it is the squared error, or the pinball loss.{_PARAMETERS}
 
     Examples
     --------
@@ -251,16 +268,36 @@ class AutoSVR(RegressorMixin, BaseAuto):
     array([610., 500.])
     """
 
+    quantiles: Any = None
+
     def predict(self, X: Any) -> Floats:
-        """Return each row's y."""
-        return self._decided(
-            self._answers(
-                X, lambda machine, Z, factor: linked(machine._model.machine_scores(Z), factor)
-            )
-        )
+        """Return each row's y, or a column for each of a list of `quantiles`."""
+        found = self._answers(X, lambda each, Z, link: linked(each._model.machine_scores(Z), *link))
+        return self._decided(found + self._shifts)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², or with `quantiles` the share of a constant's pinball loss that it saves."""
+        found = self.predict(X)
+        if self._quantiles is None:
+            return float(r2_score(y, found, sample_weight=sample_weight))
+        return pinball_score(y, found, self._quantiles, sample_weight)
 
     def _decided(self, answers: Floats) -> Floats:
-        return answers[:, 0]
+        return uncrossed(answers, self._quantiles) if np.ndim(self._quantiles) else answers[:, 0]
 
     def _task(self, y: Any, n_rows: int) -> Task:
-        return Regression(inputs.checked_responses(y, None, n_rows).y)
+        y, given = inputs.checked_responses(y, None, n_rows).y, self.quantiles
+        self._quantiles: Any = None if given is None else inputs.checked_quantiles(given)
+        if given is None:
+            return Regression(y)
+        quantiles = np.ravel(self._quantiles)
+        if (tail := min(quantiles.min(), 1 - quantiles.max())) * (n_rows + 1) < 0.5:
+            raise ValueError(
+                f"With n_samples={n_rows}, no held-out row can lie beyond quantiles={given!r}. "
+                f"That needs about {1 / tail:,.0f} rows."
+            )
+        return Quantiles(y, quantiles)
+
+    def _correct(self, task: Any, answers: Floats, rows: Indices) -> None:
+        """A mean of machines errs less than each does, so its quantiles are corrected again."""
+        self._shifts = 0.0 if self._quantiles is None else task.shifts(answers, task.y[rows])

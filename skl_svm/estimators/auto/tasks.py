@@ -9,10 +9,10 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.estimators.classifiers import SoftMarginSVC
 from skl_svm.estimators.machine import KernelMachine
-from skl_svm.estimators.regressors import SVR
+from skl_svm.estimators.regressors import SVR, QuantileSVR
 from skl_svm.fitting import Labels
 from skl_svm.fitting.calibration import with_probabilities
-from skl_svm.model import Model
+from skl_svm.model import Model, uncrossed
 from skl_svm.problems.builders import spread_of
 
 STEP = 4.0
@@ -93,7 +93,7 @@ class Regression:
     """Its answers are one column of predictions."""
 
     y: Floats
-    axes: ClassVar = ("C", "sigma", "epsilon")
+    axes: ClassVar[tuple[str, ...]] = ("C", "sigma", "epsilon")
 
     @property
     def strata(self) -> Indices:
@@ -119,9 +119,9 @@ class Regression:
     def calibrated(
         self, recipe: Recipe, model: Model, scores: Floats, rows: Indices
     ) -> tuple[Any, Floats]:
-        """exp(mean of log y) is less than the mean of y, so a factor makes up for it."""
-        factor = float(self.y[rows].mean() / np.exp(scores).mean()) if recipe.is_log else None
-        return factor, linked(scores, factor)
+        """exp(mean of log y) is less than the mean of y, so a shift makes up for it."""
+        shift = np.log(self.y[rows].mean() / np.exp(scores).mean()) if recipe.is_log else 0.0
+        return (recipe.is_log, shift), linked(scores, recipe.is_log, shift)
 
     def losses(self, answers: Floats, rows: Indices) -> Floats:
         return np.square(answers[:, 0] - self.y[rows])
@@ -130,9 +130,44 @@ class Regression:
         return machine, calibration
 
 
-def linked(scores: Floats, factor: float | None) -> Floats:
-    """Return y for the scores of a regressor, which has a factor if it was fitted to log y."""
-    return scores if factor is None else factor * np.exp(scores)
+@dataclass(frozen=True)
+class Quantiles(Regression):
+    """Its answers are a column for each quantile."""
+
+    quantiles: Floats
+    axes: ClassVar = ("C", "sigma")
+
+    @property
+    def switches(self) -> tuple[str, ...]:
+        return ("is_log",) if self.y.min() > 0 else ()
+
+    def machine(self, recipe: Recipe, rows: Indices) -> tuple[KernelMachine, Any]:
+        y = np.log(self.y[rows]) if recipe.is_log else self.y[rows]
+        C = STEP**recipe.C * spread_of(y, np.ones(len(y)))
+        return QuantileSVR(self.quantiles.tolist(), C=C), y
+
+    def calibrated(
+        self, recipe: Recipe, model: Model, scores: Floats, rows: Indices
+    ) -> tuple[Any, Floats]:
+        shifts = self.shifts(scores, np.log(self.y[rows]) if recipe.is_log else self.y[rows])
+        return (recipe.is_log, shifts), linked(scores, recipe.is_log, shifts)
+
+    def shifts(self, found: Floats, y: Floats) -> Floats:
+        """Return what leaves each quantile's share of new rows below it.
+
+        This is conformal quantile regression (Romano, Patterson and Candès, 2019).
+        """
+        residuals = y - found.T
+        return np.quantile(residuals, self.quantiles, axis=1, method="weibull").diagonal().copy()
+
+    def losses(self, answers: Floats, rows: Indices) -> Floats:
+        residuals = self.y[rows, np.newaxis] - uncrossed(answers, self.quantiles)
+        return np.maximum(self.quantiles * residuals, (self.quantiles - 1) * residuals)
+
+
+def linked(scores: Floats, is_log: bool, shift: Any) -> Floats:
+    """Return y for the scores of a regressor."""
+    return np.exp(scores + shift) if is_log else scores + shift
 
 
 Task = Classification | Regression

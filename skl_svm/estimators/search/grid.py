@@ -119,7 +119,7 @@ def first_grid(search: Any, model: Machine, X: Rows, targets: Targets) -> Grid:
     sample_weight, spread = targets.sample_weight, 1.0
     epsilons: tuple[float | None, ...] = (None,)
     if isinstance(targets, Responses):  # ε is in the units of y, and so is C unless squared.
-        spread = spread_of(targets.y[sample_weight > 0], sample_weight[sample_weight > 0])
+        spread = max(spread_of(y, sample_weight[sample_weight > 0]) for y in targets.columns)
         given = spread * np.array(_EPSILONS) if search.epsilons is None else search.epsilons
         epsilons = _positive_numbers("epsilons", given, or_zero=True)
     is_open = sigmas is None and kernel_grid is None

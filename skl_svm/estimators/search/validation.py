@@ -161,10 +161,10 @@ def _default_score(model: Any, found: Any, y: Any, weights: Floats | None) -> fl
     """Return accuracy or R². scikit-learn's checks of them take longer than a small fit."""
     if is_classifier(model):
         return float(np.average(found == y, weights=weights))
-    variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
-    if variance == 0:
+    variances = np.average((y - np.average(y, 0, weights)) ** 2, 0, weights)
+    if not np.all(variances):
         return float(r2_score(y, found, sample_weight=weights))
-    return float(1 - np.average((y - found) ** 2, weights=weights) / variance)
+    return float(1 - np.mean(np.average((y - found) ** 2, 0, weights) / variances))
 
 
 def _length(value: Any) -> int | None:

@@ -1,0 +1,65 @@
+"""An earlier model's support vectors, found again among the rows of a new fit.
+
+A wrong match, or a missed one, costs steps and never the optimum.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows
+from skl_svm.fitting.task import Labels, Targets
+from skl_svm.kernels import Kernel
+from skl_svm.kernels.rows import RemoteRows
+from skl_svm.model import Model
+from skl_svm.prepare import cells_read
+
+
+def relocated(earlier: Model, kernel: Kernel | str, X: Rows, targets: Targets) -> Model | None:
+    """Return a start with only the vectors that `X` has, or None if it is of no use."""
+    held = earlier.expansion
+    if type(kernel) is not type(held.kernel) or len(held.support) == 0:
+        return None
+    if object in (X.dtype, held.vectors.dtype):  # Objects need not compare, so they go by position.
+        return earlier if held.support.max() < X.shape[0] else None
+    if isinstance(X, RemoteRows) or not isinstance(held.kernel, Kernel):
+        return earlier if held.finds_vectors_in(X) else None
+    if X.shape[1] != held.vectors.shape[1]:
+        return None
+    ours, theirs = np.split(
+        _numbered(held.vectors, cells_read(held.kernel, X)), [len(held.support)]
+    )
+    if isinstance(targets, Labels):  # A row that has changed its class is a new one.
+        n_classes = max(len(held.counts), len(targets.classes))
+        ours = n_classes * ours + np.arange(len(held.counts)).repeat(held.counts)
+        theirs = n_classes * theirs + targets.codes
+    places = _matched(ours, theirs, held.support)
+    kept = np.flatnonzero(places >= 0)
+    found = replace(held, support=places[kept], coefficients=held.coefficients[:, kept])
+    return replace(earlier, expansion=found) if len(kept) else None
+
+
+def _numbered(*tables: Rows) -> Indices:
+    """Give equal rows equal numbers, by their product with a random vector."""
+    probe, products, sizes = np.random.default_rng(0).uniform(1, 2, tables[0].shape[1]), [], []
+    for X in tables:
+        with np.errstate(all="ignore"):
+            products.append(np.nan_to_num(X @ probe))
+            sizes.append(np.nan_to_num(abs(X) @ probe))
+    values: Floats = np.concatenate(products)
+    order, numbers = values.argsort(), np.empty(len(values), np.intp)
+    is_apart = np.diff(values[order]) > 8 * EPSILON * np.concatenate(sizes)[order[1:]]
+    numbers[order] = np.append(0, is_apart.cumsum())
+    return numbers
+
+
+def _matched(ours: Indices, theirs: Indices, support: Indices) -> Indices:
+    """Return a place among `theirs` for each of `ours`, or −1. Copies keep theirs if all can."""
+    if support.max() < len(theirs) and np.array_equal(ours, theirs[support]):
+        return support
+    own_order, order = np.lexsort((support, ours)), theirs.argsort(kind="stable")
+    keys, places = ours[own_order], np.empty(len(ours), np.intp)
+    slots = theirs[order].searchsorted(keys) + np.arange(len(keys)) - keys.searchsorted(keys)
+    is_found = slots < theirs[order].searchsorted(keys, side="right")
+    places[own_order] = np.where(is_found, order.take(slots, mode="clip"), -1)
+    return places
