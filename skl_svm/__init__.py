@@ -1,6 +1,7 @@
 """Support vector machines for scikit-learn that are fast and prove their answers."""
 
 from skl_svm import inspection, kernels, losses
+from skl_svm.estimators.alarms import OneClassSVMCV
 from skl_svm.estimators.auto.encoder import TableEncoder
 from skl_svm.estimators.auto.estimators import AutoSVC, AutoSVR
 from skl_svm.estimators.classifiers import HardMarginSVC, SoftMarginSVC
@@ -33,6 +34,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "OneClassSVMCV",
     "QuantileSVR",
     "SGDHinge",
     "SoftMarginSVC",

@@ -61,7 +61,7 @@ def _by_blocks(expansion: Expansion, X: Rows, summary: Callable[[Floats], Floats
     n_vectors, n_columns = expansion.vectors.shape
     check_memory(8 * n_vectors * n_columns, "A dense copy of the vectors", "Use fewer columns.")
     Z: Any = dense(expansion.vectors)
-    blocks = spans(X.shape[0], BLOCK_VALUES // 4 // (n_vectors + B.shape[0] * n_columns))
+    blocks = spans(X.shape[0], 2 * BLOCK_VALUES // (4 * n_vectors + B.shape[0] * n_columns))
     with expansion.team(X):
         return parallel_map(lambda at: summary(gradients_of(formula, dense(X[at]), Z, B)), blocks)
 

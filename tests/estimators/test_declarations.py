@@ -23,7 +23,7 @@ POSITIONAL = {
     "QuantileSVR": ["quantiles"],
 }
 NAMES = [*POSITIONAL, "HardMarginSVC", "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVDD"]
-NAMES += ["LinearSVR", "AutoSVC", "AutoSVR"]
+NAMES += ["LinearSVR", "AutoSVC", "AutoSVR", "OneClassSVMCV"]
 
 
 class Inheriting(skl_svm.SVC):

@@ -1,5 +1,6 @@
 """Which recipes are tried, and which of them are averaged."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -77,8 +78,9 @@ def averaged(trials: Trials) -> dict[Recipe, float]:
     """
     picks, total = Counter([trials.best.recipe]), trials.best.answers
     best, best_score = picks.copy(), trials.best.score
+    solved = [recipe for recipe, trial in trials.done.items() if trial.score > -math.inf]
     for count in range(2, _PICKS + 1):
-        open_ = picks if len(picks) == _MOST_PARTS else trials.done
+        open_ = picks if len(picks) == _MOST_PARTS else solved
         scores = {each: trials.judge((total + trials.done[each].answers) / count) for each in open_}
         pick = max(scores, key=scores.__getitem__)
         picks, total = picks + Counter([pick]), total + trials.done[pick].answers

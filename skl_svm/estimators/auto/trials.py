@@ -25,6 +25,8 @@ KERNELS: dict[str, Any] = {
 }
 # A trial's scores need be no more exact than this, beside their noise.
 _TRIAL_TOL = 0.01
+# A recipe that takes more steps than this is passed over. Its refit would outlast all the trials.
+_MOST_STEPS = 600_000
 
 
 class OutOfTime(Exception):
@@ -71,23 +73,23 @@ class Trials:
         self._deadline, self._hear = deadline, hear
 
     def run(self, recipe: Recipe, near: Trial | None = None) -> Trial:
-        """Start from the machines of a trial nearby. The first trial has no deadline."""
-        began, deadline = time.monotonic(), self._deadline if self.done else np.inf
+        """Start from the machines of a trial nearby. The first trial has no limits."""
+        began = time.monotonic()
+        budget = Budget(_TRIAL_TOL, *((_MOST_STEPS, self._deadline) if self.done else ()))
 
         def on_fold(fold: int) -> tuple[Any, Floats]:
             (train, test), root = self.folds[fold], self.roots[recipe.metric][fold]
             start = near and near.machines[fold]._model
-            machine = self._fitted(
-                recipe, train, root, Budget(_TRIAL_TOL, deadline=deadline), start
-            )
+            machine = self._fitted(recipe, train, root, budget, start)
             return machine, machine._model.machine_scores(self.Z[test])
 
         machines, scores = zip(*parallel_map(on_fold, range(len(self.folds))), strict=True)
-        _check(deadline)
+        _check(budget.deadline)
         calibration, answers = self.task.calibrated(
             recipe, machines[0]._model, np.vstack(scores), self.held_out
         )
-        score, seconds = self.judge(answers), time.monotonic() - began
+        is_solved = all(each._model.report.n_iter.max() < budget.max_iter for each in machines)
+        score, seconds = self.judge(answers) if is_solved else -np.inf, time.monotonic() - began
         self.done[recipe] = Trial(recipe, answers, calibration, score, seconds)
         trial = replace(self.done[recipe], machines=list(machines))
         if self.best is None or score > self.best.score:
