@@ -49,7 +49,7 @@ def linear_quantiles(folder: Path) -> None:
     for name in "cadata", "elevators", "pol":
         data = libsvm(folder, name).first(10_000).dense()
         X, y = scale(data.X), scale(data.y)
-        models = QuantileSVR(0.9, kernel="linear", C=10), QuantileRegressor(quantile=0.9, alpha=0)
+        models = QuantileSVR(0.9, kernel="linear", C=1e4), QuantileRegressor(quantile=0.9, alpha=0)
         seconds = [timed(model.fit, X, y)[0] for model in models]
         losses = [mean_pinball_loss(y, model.predict(X), alpha=0.9) for model in models]
         print_row(name, seconds[0], seconds[1] / seconds[0], f"{losses[0] / losses[1]:.5f}")

@@ -13,17 +13,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, Rows, dense, spans
+from skl_svm._runtime.threads import team
 from skl_svm.estimators.base import Estimator, check_positive
 from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.detectors import OneClassSVM
 from skl_svm.estimators.inputs import checked_numbers, numeric_rows
+from skl_svm.kernels import Laplacian
 from skl_svm.kernels.terms import Term, summed
+from skl_svm.prepare import prepare
 
 # σ is one of these shares of the typical distance to a near neighbour. Without anomalies to judge
 # by it is the first, since only a narrow kernel sees the gaps between clusters.
 _SHARES, _NEIGHBOUR, _ROWS_ASKED = 2.0 ** np.arange(-4, 6, 2), 5, 256
 # Folds are held out in turn, until about so many rows beyond the threshold have been seen.
 _N_FOLDS, _ENOUGH_ALARMS = 10, 250
+# A row's weight is its held-out density to minus this power. At 0, normal rows of a thin cluster
+# raise the alarms. At 1, a row at the fringe vouches for all that is as far from it as the rest is.
+_EVENNESS = 0.75
 # A smaller sum of kernel values may have lost terms to underflow.
 _LEAST_SUM = 1e-200
 
@@ -32,10 +38,10 @@ _LEAST_SUM = 1e-200
 class OneClassSVMCV(OutlierMixin, Estimator):
     """Novelty detector that flags a chosen share of new normal rows.
 
-    It is a `OneClassSVM` with a Laplacian kernel, whose width comes from the distances between
-    neighbours, and whose threshold comes from held-out rows. The training rows that look most novel
-    when held out are left out of the model, so that stray anomalies among them teach it nothing.
-    Scale the columns first.
+    It is a `OneClassSVM` at ν = 1, which is a weighted mean of kernels on the rows. The kernel is a
+    Laplacian, narrower than the distance between neighbours. Rows in thin regions weigh more, but
+    the loneliest weigh nothing, so that stray anomalies teach it nothing. The threshold comes from
+    held-out rows. Scale the columns first.
 
     Parameters
     ----------
@@ -90,15 +96,13 @@ class OneClassSVMCV(OutlierMixin, Estimator):
                     f"With n_samples={n_rows} normal rows, false_alarm={rate:g} cannot be kept. "
                     f"That needs about {max(1 / rate, 3):,.0f}."
                 )
-            order = np.random.default_rng(0).permutation(n_rows)
-            folds, sigmas = np.array_split(order, min(_N_FOLDS, n_rows)), _widths(X, order)
-            draft.sigma_ = float(_best(sigmas, X, folds[0], anomalies))
-            first = _held_out_scores(X, order, folds, draft.sigma_)
-            kept = order[np.argsort(first, kind="stable")[math.ceil(n_rows * rate / 2) :]]
+            folds = _folds(n_rows)
+            third = np.concatenate(folds[: len(folds) // 3])
+            sigma = draft.sigma_ = float(_best(_widths(X), X, third, anomalies, rate))
             folds = folds[: math.ceil(_ENOUGH_ALARMS / rate / len(folds[0]))]
-            scores = _held_out_scores(X, kept, folds, draft.sigma_)
-            draft.offset_ = float(np.quantile(scores, rate, method="weibull"))
-            draft.estimator_ = _machine(X[np.sort(kept)], draft.sigma_)
+            scores = [_log_scores(_machine(X, fold, sigma, rate), X[fold]) for fold in folds]
+            draft.offset_ = float(np.quantile(np.concatenate(scores), rate, method="weibull"))
+            draft.estimator_ = _machine(X, folds[0][:0], sigma, rate)
         return self
 
     def score_samples(self, X: Any) -> Floats:
@@ -133,32 +137,40 @@ def _parted(X: Rows, is_anomaly: Any) -> tuple[Rows, Rows]:
     return X[np.flatnonzero(flags == 0)], X[np.flatnonzero(flags)]
 
 
-def _widths(X: Rows, order: Indices) -> Floats:
+def _widths(X: Rows) -> Floats:
     """Copies of a row do not count as its neighbours."""
-    distances = summed(Term.ABSOLUTE_DIFFERENCE, X[order[:_ROWS_ASKED]], X)
+    distances = summed(Term.ABSOLUTE_DIFFERENCE, X[:: -(-X.shape[0] // _ROWS_ASKED)], X)
     nearest = np.sort(np.where(distances > 0, distances, np.inf), axis=1)[:, :_NEIGHBOUR]
     return _SHARES * (np.median(np.where(nearest < np.inf, nearest, 0).max(axis=1)) or 1.0)
 
 
-def _best(sigmas: Floats, X: Rows, held_out: Indices, anomalies: Rows) -> float:
+def _best(sigmas: Floats, X: Rows, held_out: Indices, anomalies: Rows, rate: float) -> float:
     """Return the first width that ranks the anomalies best among held-out rows."""
 
     def area(sigma: float) -> float:
-        machine = _machine(X[np.setdiff1d(np.arange(X.shape[0]), held_out)], sigma)
+        machine = _machine(X, held_out, sigma, rate)
         scores = np.append(_log_scores(machine, anomalies), _log_scores(machine, X[held_out]))
         return roc_auc_score(np.arange(len(scores)) >= anomalies.shape[0], scores)
 
     return max(sigmas, key=area) if anomalies.shape[0] else sigmas[0]
 
 
-def _held_out_scores(X: Rows, rows: Indices, folds: list[Indices], sigma: float) -> Floats:
-    """Score each fold by a machine on the others of these rows."""
-    machines = (_machine(X[np.setdiff1d(rows, fold)], sigma) for fold in folds)
-    return np.concatenate([_log_scores(m, X[f]) for m, f in zip(machines, folds, strict=True)])
+def _machine(X: Rows, held_out: Indices, sigma: float, rate: float) -> OneClassSVM:
+    """Fit the other rows. At ν = 1, each row's β is its weight."""
+    X = X[np.setdiff1d(np.arange(X.shape[0]), held_out)]
+    kernel, rows, densities = Laplacian(sigma), np.arange(X.shape[0]), np.empty(X.shape[0])
+    with team(parallel=True):
+        gram = prepare(kernel, X).gram
+        for fold in _folds(len(rows)):
+            others = np.setdiff1d(rows, fold)
+            densities[fold] = gram.product(others, np.ones(len(others)), fold)
+    weights = np.maximum(densities, _LEAST_SUM**0.5) ** -_EVENNESS
+    weights[densities.argsort(kind="stable")[: math.ceil(len(rows) * rate / 2)]] = 0
+    return OneClassSVM(kernel=kernel, nu=1.0).fit(X, sample_weight=weights / weights.max())
 
 
-def _machine(X: Rows, sigma: float) -> OneClassSVM:
-    return OneClassSVM(kernel="laplacian", sigma=sigma).fit(X)
+def _folds(n_rows: int) -> list[Indices]:
+    return np.array_split(np.random.default_rng(0).permutation(n_rows), min(_N_FOLDS, n_rows))
 
 
 def _log_scores(machine: OneClassSVM, X: Rows) -> Floats:

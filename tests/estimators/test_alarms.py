@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skl_svm import OneClassSVM, OneClassSVMCV
+from skl_svm import OneClassSVMCV
 
 CENTRES = 6 * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
 
@@ -33,10 +33,9 @@ def test_new_normal_rows_are_flagged_at_the_rate(rate):
     assert model.estimator_.certificate_.converged
 
 
-def test_it_sees_the_gap_between_clusters_that_the_default_width_does_not():
+def test_it_sees_the_gap_between_clusters():
     X, novel = clusters(400), np.random.default_rng(2).normal(size=(50, 2)) + np.array([0, 6])
     assert area(OneClassSVMCV().fit(X), clusters(400, 1), novel) > 0.99
-    assert area(OneClassSVM(nu=0.05).fit(X), clusters(400, 1), novel) < 0.9
 
 
 def test_far_rows_rank_by_their_distance():

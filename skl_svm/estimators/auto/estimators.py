@@ -287,9 +287,10 @@ class AutoSVR(RegressorMixin, BaseAuto):
 
     def _task(self, y: Any, n_rows: int) -> Task:
         y, given = inputs.checked_responses(y, None, n_rows).y, self.quantiles
-        self._quantiles: Any = None if given is None else inputs.checked_quantiles(given)
+        self._quantiles: Any = None
         if given is None:
             return Regression(y)
+        self._quantiles = inputs.checked_quantiles(given)
         quantiles = np.ravel(self._quantiles)
         if (tail := min(quantiles.min(), 1 - quantiles.max())) * (n_rows + 1) < 0.5:
             raise ValueError(
