@@ -10,7 +10,7 @@ import tracemalloc
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -69,10 +69,10 @@ def fitted(model: Any, data: Data) -> Weights:
     return np.atleast_2d(model.coef_), model.intercept_
 
 
-def by_multicore(options: str, data: Data) -> Weights:
+def by_multicore(options: str, X: Any, data: Data) -> Weights:
     from liblinear.liblinearutil import train
 
-    model = train(data.y.astype(float), data.X, f"{options} -B 1 -m {os.cpu_count()} -q")
+    model = train(data.y.astype(float), X, f"{options} -B 1 -m {os.cpu_count()} -q")
     places = np.argsort(model.get_labels())
     W = np.ctypeslib.as_array(
         model.w, (model.nr_feature + 1, 1 if len(places) == 2 else len(places))
@@ -112,10 +112,11 @@ def sklearn_ladder(model: Any) -> Iterator[Callable[[Data], Weights]]:
 def race(folder: Path, task: str, only: list[str] | None) -> None:
     model, names, solvers = RACES[task]
     tols, ratios = 10 ** -np.arange(0, 7, 0.5), []
-    peers = {"scikit-learn": lambda: [sklearn_ladder(model)]}
-    if solvers and find_spec("liblinear"):
-        peers["multicore"] = lambda: [
-            [partial(by_multicore, f"-s {solver} -e {tol}") for tol in tols] for solver in solvers
+    peers = {"scikit-learn": lambda _: [sklearn_ladder(model)]}
+    if solvers and any(distributions(name="liblinear-multicore")):
+        peers["multicore"] = lambda X: [
+            [partial(by_multicore, f"-s {solver} -e {tol}", X) for tol in tols]
+            for solver in solvers
         ]
     titles = (title for peer in peers for title in (f"{peer}, s", "Times faster"))
     print_header(repr(model), "By default, s", "To the goal, s", *titles)
@@ -126,7 +127,8 @@ def race(folder: Path, task: str, only: list[str] | None) -> None:
         seconds, is_reached = first_within_goal(model, data, [ladder])
         assert is_reached
         penalised = clone(model).set_params(intercept_scaling=1)
-        found = [first_within_goal(penalised, data, ladders()) for ladders in peers.values()]
+        X = sparse.csr_matrix(data.X)  # The multicore wrapper is slow to read an array.
+        found = [first_within_goal(penalised, data, ladders(X)) for ladders in peers.values()]
         ratios.append([theirs / seconds for theirs, _ in found])
         cells = (f"{'' if ok else '> '}{x:.3g}" for t, ok in found for x in (t, t / seconds))
         print_row(name, by_default, seconds, *cells)

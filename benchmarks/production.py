@@ -1,10 +1,12 @@
-"""Intervals, alarms and updates."""
+"""Intervals, alarms, updates, compression and model files."""
 
 import copy
+import tempfile
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import gmean
+from sklearn import svm
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest
 from sklearn.linear_model import QuantileRegressor
@@ -16,7 +18,17 @@ from benchmarks.auto import split
 from benchmarks.datasets import fashion_mnist, libsvm
 from benchmarks.measuring import command_line, print_header, print_row, timed
 from benchmarks.regression import REGRESSION
-from skl_svm import SVR, AutoSVR, OneClassSVM, OneClassSVMCV, QuantileSVR, SoftMarginSVC
+from skl_svm import (
+    SVC,
+    SVR,
+    AutoSVR,
+    OneClassSVM,
+    OneClassSVMCV,
+    QuantileSVR,
+    SoftMarginSVC,
+    compress,
+    io,
+)
 
 QUANTILES = [0.05, 0.95]
 
@@ -99,8 +111,50 @@ def updates(folder: Path) -> None:
         print_row(type(model).__name__, name, cold, cold / warm)
 
 
+def compression(folder: Path) -> None:
+    """The speed suite, with a thirtieth of the vectors for two classes and else a tenth."""
+    print_header(
+        "Set", "Vectors", "Accuracy", "Fits' time", "Predicts faster than whole", "than SVC"
+    )
+    for name, C, gamma in [
+        ("a9a", 32, 2**-7),
+        ("ijcnn1", 32, 2),
+        ("satimage", 16, 1),
+        ("usps", 10, 0.02),
+        ("letter", 16, 4),
+    ]:
+        data = libsvm(folder, name).dense()
+        data = data if name in ("a9a", "ijcnn1") else data.scaled()
+        seconds, model = timed(SVC(C=C, gamma=gamma).fit, data.X, data.y)
+        n_vectors = len(model.support_) // (30 if len(model.classes_) == 2 else 10)
+        spent, smaller = timed(compress, model, data.X, n_vectors)
+        # scikit-learn's time goes by the vectors, so it is fitted on those alone.
+        peer = svm.SVC(C=C, gamma=gamma).fit(data.X[model.support_], data.y[model.support_])
+        times = [timed(each.predict, data.X_test[:10_000])[0] for each in (model, peer, smaller)]
+        scores = " → ".join(
+            f"{each.score(data.X_test, data.y_test):.4f}" for each in (model, smaller)
+        )
+        counts = f"{len(model.support_):,} → {n_vectors}"
+        print_row(name, counts, scores, spent / seconds, times[0] / times[2], times[1] / times[2])
+
+
+def files(folder: Path) -> None:
+    from libsvm.svmutil import svm_load_model
+
+    print_header("Set", "Reading, s", "Times faster than LIBSVM")
+    for name in "a9a", "usps":
+        data = libsvm(folder, name)
+        with tempfile.TemporaryDirectory() as scratch:
+            io.dump_libsvm(SVC().fit(data.X, data.y), file := f"{scratch}/model")
+            seconds = timed(io.load_libsvm, file)[0]
+            print_row(name, seconds, timed(svm_load_model, file)[0] / seconds)
+
+
 def main() -> None:
-    tasks = {task.__name__: task for task in (intervals, linear_quantiles, alarms, updates)}
+    tasks = {
+        task.__name__: task
+        for task in (intervals, linear_quantiles, alarms, updates, compression, files)
+    }
     arguments = command_line(__doc__, tasks).parse_args()
     for name in arguments.only:
         tasks[name](arguments.folder)

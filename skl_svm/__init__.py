@@ -1,9 +1,11 @@
 """Support vector machines for scikit-learn that are fast and prove their answers."""
 
-from skl_svm import inspection, kernels, losses
+from skl_svm import inspection, io, kernels, losses
+from skl_svm.compression import compress
 from skl_svm.estimators.alarms import OneClassSVMCV
 from skl_svm.estimators.auto.encoder import TableEncoder
 from skl_svm.estimators.auto.estimators import AutoSVC, AutoSVR
+from skl_svm.estimators.base import register_onnx
 from skl_svm.estimators.classifiers import HardMarginSVC, SoftMarginSVC
 from skl_svm.estimators.detectors import SVDD, OneClassSVM
 from skl_svm.estimators.features import KernelFeatures
@@ -41,10 +43,13 @@ __all__ = [
     "SoftMarginSVCCV",
     "TableEncoder",
     "certify",
+    "compress",
     "inspection",
+    "io",
     "kernels",
     "l1_min_c",
     "losses",
+    "register_onnx",
 ]
 
 # Pickles name classes by module. This one is the address that stays when files move.

@@ -29,6 +29,8 @@ LAYERS = [
     "estimators",
     "inspection",
     "verification",
+    "compression",
+    "io",
     "plots",
     "precompile",
 ]

@@ -93,6 +93,7 @@ class Estimator(BaseEstimator):
         """Return the function by which skl2onnx names the outputs."""
         from skl_svm.onnx import declare_outputs
 
+        register_onnx()
         return partial(declare_outputs, self)
 
     def onnx_shape_calculator(self) -> Callable[..., None]:
@@ -106,6 +107,19 @@ class Estimator(BaseEstimator):
         from skl_svm.onnx import convert
 
         return convert
+
+
+def register_onnx() -> None:
+    """Make all estimators known to skl2onnx, so that it converts those that wrap them.
+
+    An estimator alone, in a Pipeline or in GridSearchCV needs no such call.
+    """
+    from skl_svm.onnx import register
+
+    kinds = [Estimator]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    register(kinds)
 
 
 def check_positive(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:

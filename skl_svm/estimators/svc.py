@@ -58,15 +58,19 @@ class _LibsvmClassifier(BaseSVC, LibsvmMachine):
         if self.decision_function_shape == "ovo" and self.multiclass != "ovo":
             raise ValueError('decision_function_shape="ovo" needs the pairs of multiclass="ovo".')
 
+    def _interleaves(self, name: str) -> bool:
+        """A compressed model's vectors have no class, so it keeps a row for each pair."""
+        return name == "dual_coef_" and len(self._held.expansion.counts) > 1
+
     def _to_public(self, name: str, array: Any) -> Any:
         if self._held.classes.is_pairwise:
-            array = -(dense(array[_interleaved(self._held)]) if name == "dual_coef_" else array)
+            array = -(dense(array[_interleaved(self._held)]) if self._interleaves(name) else array)
         return super()._to_public(name, array)
 
     def _from_public(self, name: str, array: Any) -> Any:
         if self._held.classes.is_pairwise:
             array = -dense(array)
-            if name == "dual_coef_":
+            if self._interleaves(name):
                 places = tuple(each.ravel() for each in _interleaved(self._held))
                 shape = self._held.expansion.coefficients.shape
                 array = sparse.csr_array((array.ravel(), places), shape)

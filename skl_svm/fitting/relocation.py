@@ -18,7 +18,9 @@ from skl_svm.prepare import cells_read
 def relocated(earlier: Model, kernel: Kernel | str, X: Rows, targets: Targets) -> Model | None:
     """Return a start with only the vectors that `X` has, or None if it is of no use."""
     held = earlier.expansion
-    if type(kernel) is not type(held.kernel) or len(held.support) == 0:
+    if type(kernel) is not type(held.kernel) or not (
+        len(held.support) and len(earlier.report.proofs)
+    ):
         return None
     if object in (X.dtype, held.vectors.dtype):  # Objects need not compare, so they go by position.
         return earlier if held.support.max() < X.shape[0] else None

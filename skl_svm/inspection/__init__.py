@@ -86,6 +86,7 @@ def margins(
     """
     found = Unwrapped.of(model, KernelMachine)
     model, X = found.model, found.rows(X)
+    model._model.report.check_proved()
     machines = range(len(model._model.expansion.intercepts))
     if machine is not None and machine not in machines:
         raise ValueError(f"machine must be between 0 and {machines[-1]}, not {machine!r}.")
@@ -170,7 +171,7 @@ def _region_margins(model: BaseDetector, X: Any) -> Margins:
     is_gram = isinstance(model.kernel_, str) and expansion.finds_vectors_in(X)
     scores = fitted.scores(X, X.diagonal() if is_gram and ball.diagonal is None else None)
     depths = ball.radius - np.sqrt(np.maximum(ball.radius**2 - scores, 0))
-    return _against_edge(model, X, scores, depths, (0, 2 * tol / expansion.coefficients.sum()))
+    return _against_edge(model, X, scores, depths, (0, 2 * tol / fitted.total))
 
 
 def _against_edge(

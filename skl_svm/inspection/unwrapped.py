@@ -16,11 +16,12 @@ from skl_svm.estimators.inputs import checked_labels
 from skl_svm.estimators.machine import KernelMachine
 from skl_svm.estimators.regressors import BaseSVR
 
-_DESCRIPTIONS: dict[type, str] = {
+_DESCRIPTIONS: dict[Any, str] = {
     BaseSVC: "SoftMarginSVC, HardMarginSVC, SVC or NuSVC",
     BaseSVR: "SVR or NuSVR",
     BaseDetector: "OneClassSVM or SVDD",
     BaseAuto: "AutoSVC or AutoSVR",
+    KernelMachine | BaseAuto: "kernel machine, AutoSVC or AutoSVR",
     KernelMachine: "kernel machine",
     Machine: "kernel machine, LinearSVC or LinearSVR",
 }
@@ -34,7 +35,7 @@ class Unwrapped:
     steps: tuple[Pipeline, ...] = ()
 
     @classmethod
-    def of(cls, estimator: Any, kind: type = BaseSVC) -> "Unwrapped":
+    def of(cls, estimator: Any, kind: Any = BaseSVC) -> "Unwrapped":
         """Open Pipelines and searches until an estimator of this `kind` appears."""
         steps = []
         while not isinstance(estimator, kind):
@@ -44,7 +45,7 @@ class Unwrapped:
             elif hasattr(estimator, "best_estimator_"):
                 estimator = estimator.best_estimator_
             else:
-                wanted = _DESCRIPTIONS.get(kind, kind.__name__)
+                wanted = _DESCRIPTIONS.get(kind) or kind.__name__
                 raise ValueError(
                     f"This needs a fitted {wanted} of skl_svm, or a Pipeline or a refitted search "
                     f"that ends in one, not {type(estimator).__name__}."

@@ -135,6 +135,7 @@ _DERIVATIVES: dict[Any, Callable[..., tuple[Values, ...]]] = {
     operator.mul: lambda f, a, b: (b, a),
     whole_power: lambda f, a, p: (p * whole_power(a, max(p - 1, 0)), None),
     np.exp: lambda f, a: (f,),
+    np.expm1: lambda f, a: (f + 1,),
     np.sqrt: lambda f, a: (ratio(0.5, f, 0.0),),  # At a kink, a row's own term is left out.
     ratio: lambda f, top, bottom, _: (ratio(1.0, bottom, 0.0), ratio(-f, bottom, 0.0), None),
 }
@@ -142,17 +143,20 @@ _DERIVATIVES: dict[Any, Callable[..., tuple[Values, ...]]] = {
 
 
 @np.errstate(all="ignore")
-def derivatives(formula: Formula, leaf: Callable[[Any], Values]) -> dict[Formula, Values]:
-    """Return a formula's derivative by each `Leaf` and `Diagonal`, given their values."""
+def derivatives(
+    formula: Formula, leaf: Callable[[Any], Values], factors: Values = 1.0
+) -> dict[Formula, Values]:
+    """Return the derivative of factors × formula by each `Leaf` and `Diagonal`."""
     values: dict[Formula, Values] = {}
     _value(formula, leaf, {}, values)
-    found: dict[Formula, Values] = {formula: np.ones_like(values[formula])}
+    found: dict[Formula, Values] = {formula: np.broadcast_to(factors, values[formula].shape)}
     for node in [node for node in reversed(values) if isinstance(node, Apply)]:
         outer, operands = found.pop(node), [values.get(each, each) for each in node.operands]
         inner = _DERIVATIVES[node.function](values[node], *operands)
         for operand, slope in zip(node.operands, inner, strict=True):
             if isinstance(operand, Formula):
-                found[operand] = found.get(operand, 0.0) + outer * slope
+                part = outer * slope
+                found[operand] = found[operand] + part if operand in found else part
     return found
 
 

@@ -1,6 +1,6 @@
 """The gradient of Σⱼ βⱼ k(x, zⱼ) in x, by the chain rule on a kernel's formula."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -13,22 +13,35 @@ from skl_svm.kernels.plain import plain_diagonal, plain_leaf
 from skl_svm.kernels.terms import Term
 from skl_svm.kernels.views import LinearMap, View
 
-WeightedSum = Callable[[Floats, Indices], Floats]
+WeightedSum = Callable[[Floats, Indices | slice], Floats]
 """Takes weights wᵢⱼ on some of the zⱼ, and returns Σⱼ wᵢⱼ ∇leaf(xᵢ, zⱼ) for each xᵢ."""
 
 
 def gradients_of(formula: Formula, X: Floats, Z: Floats, coefficients: Any) -> Floats:
     """Return an array of shape (rows of X, rows of `coefficients`, columns), for dense rows."""
     B, found = sparse.csr_array(coefficients), np.zeros((len(X), coefficients.shape[0], X.shape[1]))
-    for node, slopes in derivatives(formula, partial(plain_leaf, X, Z)).items():
-        if isinstance(node, Diagonal) and not node.is_left:
-            continue
-        weighted_sum = _of_diagonal(node, X) if isinstance(node, Diagonal) else _of_leaf(node, X, Z)
+    for slopes, weighted_sum in _terms(derivatives(formula, partial(plain_leaf, X, Z)), X, Z):
         for machine in range(B.shape[0]):
             own = slice(*B.indptr[machine : machine + 2])
             used = B.indices[own]
             found[:, machine] += weighted_sum(slopes[:, used] * B.data[own], used)
     return found
+
+
+def weighted_gradients(
+    formula: Formula, leaf: Any, X: Floats, Z: Floats, weights: Floats
+) -> Floats:
+    """Return Σⱼ weightᵢⱼ ∇k(xᵢ, zⱼ) for each xᵢ. `leaf` gives the leaves' values on those pairs."""
+    terms = _terms(derivatives(formula, leaf, weights), X, Z)
+    return np.sum([weighted_sum(slopes, slice(None)) for slopes, weighted_sum in terms], axis=0)
+
+
+def _terms(slopes: dict[Formula, Floats], X: Floats, Z: Floats) -> Iterator[tuple[Floats, Any]]:
+    for node, slope in slopes.items():
+        if not isinstance(node, Diagonal):
+            yield slope, _of_leaf(node, X, Z)
+        elif node.is_left:
+            yield slope, _of_diagonal(node, X)
 
 
 def diagonal_gradients(formula: Formula, X: Floats) -> Floats:
@@ -51,9 +64,9 @@ def _of_leaf(node: Any, X: Floats, Z: Floats) -> WeightedSum:
     if isinstance(node, Dot):
         z = z if metric is None else z @ metric
     elif term is Term.SQUARED_DIFFERENCE:  # An offset would cancel, and take digits with it.
-        x, z = x - np.median(x, axis=0), z - np.median(x, axis=0)
+        x, z = x - (origin := np.median(x[:: -(-len(x) // 15)], axis=0)), z - origin
 
-    def weighted_sum(weights: Floats, used: Indices) -> Floats:
+    def weighted_sum(weights: Floats, used: Indices | slice) -> Floats:
         if isinstance(node, Dot):
             return _on_all_columns(view, weights @ z[used], X)
         if term is Term.SQUARED_DIFFERENCE:

@@ -14,7 +14,7 @@ from skl_svm.kernels import Kernel
 from skl_svm.model.expansion import Expansion
 from skl_svm.model.hyperplanes import Hyperplanes
 from skl_svm.model.report import Report
-from skl_svm.model.schemes import Scheme, Tree, one_vs_one
+from skl_svm.model.schemes import Scheme, Tree, Votes
 from skl_svm.tiling import TILE_SIDE
 
 __all__ = ["Ball", "Classes", "Expansion", "Hyperplanes", "Model", "Report"]
@@ -36,6 +36,14 @@ class Classes:
     """A row (a, c) for each machine: its log-odds are af + c."""
     temperature: float = 1.0
     """The power to which the scheme's probabilities are raised."""
+    precedence: Indices | None = None
+    """The classes in the order in which they win a tie of votes alone, unless that is their own."""
+
+    @property
+    def handicaps(self) -> Floats:
+        """Less than a vote for each class, which puts them in the order of precedence."""
+        k = len(self.present)
+        return (np.arange(k) if self.precedence is None else self.precedence.argsort()) / k
 
     @property
     def is_pairwise(self) -> bool:
@@ -75,6 +83,8 @@ class Ball:
     radius: float
     diagonal: float | None = None
     """A precomputed kernel's k(x, x), if it is the same for all training rows."""
+    total: float | None = None
+    """Σβ, if the coefficients have been replaced by fewer."""
 
 
 def uncrossed(scores: Floats, quantiles: Floats) -> Floats:
@@ -116,16 +126,21 @@ class Model:
                 "Pass it for the new rows, as in predict(K, diagonal=...)."
             )
         own = self.ball.diagonal if diagonal is None else diagonal
-        return 2 * scores / self.expansion.coefficients.sum() - own
+        return 2 * scores / self.total - own
+
+    @property
+    def total(self) -> float:
+        """A ball's Σβ."""
+        return cast(Ball, self.ball).total or float(self.expansion.coefficients.sum())
 
     def machine_scores(self, X: Rows) -> Floats:
         """Return a column per machine."""
         return self.expansion.decode(X, lambda scores, _: scores.T)
 
     def predict(self, X: Rows, *, by_votes_alone: bool = False) -> NDArray[Any]:
-        """Return each row's label. By the votes of pairs alone, a tie goes to the earliest."""
+        """Return each row's label. By the votes of pairs alone, a tie goes by precedence."""
         classes = self.classes
-        scheme = one_vs_one(len(classes.present), alone=True) if by_votes_alone else classes.scheme
+        scheme = Votes(classes.scheme, classes.handicaps) if by_votes_alone else classes.scheme
         with self.expansion.team(X):
             return classes.labels[classes.present[scheme.predict(self.expansion, X)]]
 

@@ -59,7 +59,8 @@ class Expansion:
     plain_intercepts: Floats
     """Those of the scores ``coefficients @ kernel(vectors, X)``."""
     support: Indices
-    """The vectors' positions among the training rows, by which a precomputed kernel is read."""
+    """The vectors' positions among the training rows, by which a precomputed kernel is read.
+    They are −1 in a compressed model of any other kernel."""
     counts: Indices
     """They cut the vectors into runs that share machines: the classes."""
     weights: Floats | None = None

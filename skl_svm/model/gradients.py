@@ -28,13 +28,19 @@ MOST_ROUNDS = 5
 _ROWS_IN_MEAN = 256
 
 
-def differentiable(kernel: Kernel | str) -> Formula:
+def has_gradient(kernel: Kernel | str) -> bool:
+    if not isinstance(kernel, Kernel) or not (formula := kernel._recorded()).is_built_in:
+        return False
+    return not any(leaf.view.substring_length for leaf in formula.leaves)
+
+
+def differentiable(kernel: Any) -> Formula:
     """Return a kernel's formula, or refuse one that has no gradient."""
-    if isinstance(kernel, Kernel) and (formula := kernel._recorded()).is_built_in:
-        reads_strings = any(leaf.view.substring_length for leaf in formula.leaves)
-        if not reads_strings:
-            return formula
-    raise ValueError(f"Gradients and metrics need a built-in kernel on numbers, not {kernel!r}.")
+    if not has_gradient(kernel):
+        raise ValueError(
+            f"Gradients and metrics need a built-in kernel on numbers, not {kernel!r}."
+        )
+    return kernel._recorded()
 
 
 def score_gradients(model: Model, X: Rows) -> Floats:
@@ -47,7 +53,7 @@ def score_gradients(model: Model, X: Rows) -> Floats:
     if model.ball is None:
         return found
     own = diagonal_gradients(differentiable(expansion.kernel), dense(X))
-    return 2 * found / expansion.coefficients.sum() - own[:, np.newaxis]
+    return 2 * found / model.total - own[:, np.newaxis]
 
 
 def _by_blocks(expansion: Expansion, X: Rows, summary: Callable[[Floats], Floats]) -> list[Floats]:
@@ -58,6 +64,8 @@ def _by_blocks(expansion: Expansion, X: Rows, summary: Callable[[Floats], Floats
     if expansion.is_linear and not totals_of(B).any():  # Its w has digits that β lacks.
         W = dense(expansion.linear_weights())
         return [summary(np.broadcast_to(W, (X.shape[0], *W.shape)))]
+    if expansion.support.min(initial=0) < 0 and expansion.space.weights:
+        raise ValueError("A compressed model has gradients only if its kernel has no linear term.")
     n_vectors, n_columns = expansion.vectors.shape
     check_memory(8 * n_vectors * n_columns, "A dense copy of the vectors", "Use fewer columns.")
     Z: Any = dense(expansion.vectors)

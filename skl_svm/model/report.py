@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.problems import Status
-from skl_svm.problems.certificate import Certificate, without_duality, worst_of
+from skl_svm.problems.certificate import PROOF, Certificate, without_duality, worst_of
 
 _CURES = {
     Status.MAX_ITER: "It stopped at max_iter: raise that, or scale the features.",
@@ -41,8 +41,19 @@ class Report:
     advice: str = ""
     """Why the optimum is of no use, or nothing."""
 
+    @classmethod
+    def unproved(cls, n_machines: int) -> "Report":
+        """Return that of a model which no fit has made."""
+        margins, n_iter = np.full(n_machines, np.nan), np.zeros(n_machines, np.intp)
+        return cls("none", 1.0, margins, n_iter, np.empty(0, PROOF), is_definite=True)
+
+    def check_proved(self, error: type[Exception] = ValueError) -> None:
+        if len(self.proofs) == 0:
+            raise error("This model was compressed or read from a file, so it is no fit's optimum.")
+
     @cached_property
     def certificate(self) -> Certificate:
+        self.check_proved(AttributeError)
         each = [Certificate(*proof) for proof in self.proofs.tolist()]
         return worst_of(each if self.is_definite else [*map(without_duality, each)])
 

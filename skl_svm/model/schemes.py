@@ -92,12 +92,11 @@ class Scheme:
 class OneVsOne(Scheme):
     """The pairs (0, 1), (0, 2), …, (1, 2), …, each positive for its later class.
 
-    Votes decide, and scores break ties unless the votes count `alone`. With two classes this is the
-    plain binary machine.
+    Votes decide, and scores break ties. With two classes this is the plain binary machine.
     """
 
-    def __init__(self, n_classes: int, *, alone: bool = False) -> None:
-        self.n_classes, self._alone = n_classes, alone
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = n_classes
 
     @cached_property
     def sides(self) -> Sides:
@@ -111,8 +110,6 @@ class OneVsOne(Scheme):
         return self.by_class.T.astype(np.int8).toarray(order="C")
 
     def class_scores(self, scores: Floats) -> Floats:
-        if self._alone:
-            return self.by_class @ np.where(scores < 0, -1.0, 1.0)
         n_rows, n_opponents = scores.shape[1], self.n_classes - 1
         sums = self.by_class @ np.concatenate([np.sign(scores), scores], axis=1)
         votes, totals = (n_opponents + sums[:, :n_rows]) / 2, sums[:, n_rows:]
@@ -135,6 +132,16 @@ class OneVsOne(Scheme):
         signs = sides.data.reshape(n_classes, -1)[winners].T
         columns = np.arange(len(winners))
         return np.all(signs * scores[duels, columns] > error[duels, columns], axis=0)
+
+
+class Votes(OneVsOne):
+    """The same pairs, whose votes count alone, as in LIBSVM. Each class's handicap breaks ties."""
+
+    def __init__(self, pairs: OneVsOne, handicaps: Floats) -> None:
+        self.n_classes, self.by_class, self._handicaps = pairs.n_classes, pairs.by_class, handicaps
+
+    def class_scores(self, scores: Floats) -> Floats:
+        return self.by_class @ np.where(scores < 0, -1.0, 1.0) - self._handicaps[:, np.newaxis]
 
 
 class Hierarchical(Scheme):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skl_svm._runtime.arrays import Floats
 from skl_svm.kernels import Kernel
 from skl_svm.model import Ball, Classes, Model
 from skl_svm.model.expansion import Expansion, totals_of
@@ -92,23 +93,27 @@ def _completed(expansion: Expansion, *, is_ball: bool = False) -> Expansion:
     return replace(expansion, plain_intercepts=expansion.intercepts - shifts)
 
 
+def from_plain(
+    kernel: Kernel | str, vectors: Any, beta: Any, intercepts: Floats, **parts: Any
+) -> Expansion:
+    """Return the expansion of the scores ``beta @ kernel(vectors, X) + intercepts``."""
+    # It is measured from among its vectors, and any weights from 0.
+    choices = Choices() if parts.get("weights") is None else Choices({"linear": Origin()})
+    expansion = Expansion(kernel, choices, vectors, beta, intercepts, intercepts, **parts)
+    if isinstance(kernel, Kernel):
+        expansion = _completed(replace(expansion, choices=expansion.space.choices))
+    return expansion.with_intercepts(intercepts)
+
+
 def from_format_1(state: dict[str, Any]) -> Model:
     """Take a classifier's fitted attributes out of `state`, where format 1 kept each by name."""
-    plain, coef = state.pop("intercept_"), state.pop("coef_", None)
-    expansion = Expansion(
-        kernel=state.pop("kernel_"),
-        # It measured a kernel from among its support vectors, and `coef_` from 0.
-        choices=Choices() if coef is None else Choices({"linear": Origin()}),
-        vectors=state.pop("support_vectors_"),
-        coefficients=state.pop("dual_coef_"),
-        intercepts=plain,
-        plain_intercepts=plain,
+    coef = state.pop("coef_", None)
+    expansion = from_plain(
+        *map(state.pop, ("kernel_", "support_vectors_", "dual_coef_", "intercept_")),
         support=state.pop("support_"),
         counts=state.pop("n_support_"),
         weights=None if coef is None else np.asfortranarray(coef),
     )
-    if isinstance(expansion.kernel, Kernel):
-        expansion = _completed(replace(expansion, choices=expansion.space.choices))
     proofs = [astuple(each)[:-1] for each in state.pop("certificate_").machines]
     report = Report(
         solver=state.pop("solver_"),
@@ -123,4 +128,4 @@ def from_format_1(state: dict[str, Any]) -> Model:
     scheme = SCHEMES[multiclass](len(present) if multiclass == "ovo" else coding[:, present])
     labels, weights = state.pop("classes_"), state.pop("class_weight_")
     classes = Classes(labels, weights, present, multiclass, scheme, state.pop("hierarchy_", None))
-    return Model(expansion.with_intercepts(plain), report, classes)
+    return Model(expansion, report, classes)

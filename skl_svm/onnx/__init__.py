@@ -4,101 +4,41 @@ ONNX's two SVM operators are float32 and know four kernels, so the graph is made
 in float64 instead. skl2onnx converts in three calls, which name, shape and write the outputs.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import TensorProto, helper
 from skl2onnx import update_registered_converter
-from skl2onnx.common.data_types import FloatTensorType, StringTensorType, guess_data_type
-from sklearn.base import is_classifier, is_outlier_detector
-from sklearn.utils.validation import check_is_fitted
+from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 
 from skl_svm._runtime.arrays import dense
-from skl_svm.model import Classes
-from skl_svm.onnx.classes import (
-    class_scores,
-    labelled,
-    positive,
-    probabilities,
-    winners,
-    with_no_class,
-)
 from skl_svm.onnx.graph import OLDEST_OPSET, Graph, Tensor, side_by_side
+from skl_svm.onnx.outputs import Output, asked_outputs
 from skl_svm.onnx.scores import features, linear, model_scores, refuse_strings
 
-
-@dataclass(frozen=True)
-class Output:
-    name: str
-    read: Callable[[Tensor], Tensor] = lambda values: values
-    """Takes the machines' scores, or the features."""
-    n_columns: int = 1
-    labels: NDArray[Any] | None = None
-    """If there are any, `read` gives positions among them. The last is for NaN scores."""
-    dtype: type | None = None
-    """The type of the values, if it is not that of the input."""
-
-    def record(self, values: Tensor, precision: type) -> Tensor:
-        if self.labels is None:
-            return self.read(values).astype(self.dtype or precision)
-        return labelled(self.read(values), self.labels, values.sum())
-
-    def declared_type(self, precision: type) -> Any:
-        example: Any = np.empty(0, self.dtype or precision) if self.labels is None else self.labels
-        ((_, found),) = guess_data_type(example)
-        return type(found)([None, self.n_columns] if self.labels is None else [None])
+_OPTIONS = ("nocl", "output_class_labels", "raw_scores", "zipmap")
 
 
-def _outputs_of(estimator: Any) -> list[Output]:
-    check_is_fitted(estimator)
-    if hasattr(estimator, "transform"):
-        return [Output("variable", n_columns=estimator.n_components_)]
-    if is_outlier_detector(estimator):
-        label = Output("label", lambda scores: positive(-scores), labels=np.array([1, -1, -1]))
-        return [label, Output("scores")]
-    if not is_classifier(estimator):
-        n_columns = len(
-            estimator.intercept_ if hasattr(estimator, "_model") else np.atleast_2d(estimator.coef_)
-        )
-        return [Output("variable", n_columns=n_columns)]
-    if hasattr(estimator, "_model"):
-        return _of_classifier(estimator, estimator._model.classes)
-    n_machines, labels = np.shape(estimator.coef_)[0], with_no_class(np.asarray(estimator.classes_))
-    if hasattr(estimator, "label_matrix_"):
-        label = Output("label", positive, n_machines, dtype=np.int64)
-        return [label, Output("scores", n_columns=n_machines)]
-    label = Output("label", positive if n_machines == 1 else Tensor.argmax, labels=labels)
-    return [label, Output("scores", n_columns=n_machines)]
-
-
-def _of_classifier(estimator: Any, classes: Classes) -> list[Output]:
-    k, by_votes_alone = len(classes.labels), False
-    scores = Output("scores", partial(class_scores, classes), 1 if k == 2 else k)
-    if estimator._is_libsvm and classes.is_pairwise:
-        by_votes_alone = not estimator.break_ties
-        if estimator.decision_function_shape == "ovo":
-            scores = Output("scores", lambda pairs: -pairs, len(estimator.intercept_))
-    winner = partial(winners, classes, by_votes_alone=by_votes_alone)
-    label = Output("label", winner, labels=with_no_class(classes.labels[classes.present]))
-    if classes.sigmoids is None or not hasattr(estimator, "predict_proba"):
-        return [label, scores]
-    return [label, Output("probabilities", partial(probabilities, classes), k), scores]
+def _outputs_for(operator: Any, options: Any) -> Iterator[tuple[Any, Output]]:
+    """Only its own parser names an output "scores"."""
+    is_wrapped = not any(each.raw_name.startswith("scores") for each in operator.outputs)
+    asked = options.get_options(operator.raw_operator, fail=False) or {}
+    outputs = asked_outputs(operator.raw_operator, asked, is_wrapped=is_wrapped)
+    return zip(operator.outputs, outputs, strict=True)
 
 
 def declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
+    options = scope.get_options(estimator, fail=False) or {}
     return [
         scope.declare_local_variable(output.name, output.declared_type(_precision(inputs)))
-        for output in _outputs_of(estimator)
+        for output in asked_outputs(estimator, options, is_wrapped=False)
     ]
 
 
 def shape_outputs(operator: Any) -> None:
     """Only now are the types of a pipeline's earlier steps settled."""
-    for variable, output in zip(operator.outputs, _outputs_of(operator.raw_operator), strict=True):
+    for variable, output in _outputs_for(operator, operator.scope_inst):
         variable.set_type(output.declared_type(_precision(operator.inputs)))
 
 
@@ -107,11 +47,26 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         raise ValueError(f"skl-svm's graphs need a target_opset of {OLDEST_OPSET} or more.")
     graph = Graph(container.target_opset, scope.get_unique_variable_name)
     estimator, inputs = operator.raw_operator, operator.inputs
-    values = _values(estimator, _rows(graph, estimator, inputs))
-    for variable, output in zip(operator.outputs, _outputs_of(estimator), strict=True):
-        result = output.record(values, _precision(inputs))
-        graph.nodes.append(helper.make_node("Identity", [result.name], [variable.full_name]))
+    values, outputs = _values(estimator, _rows(graph, estimator, inputs)), []
+    for variable, output in _outputs_for(operator, container):
+        outputs.append((output.record(values, _precision(inputs)).name, variable.full_name, output))
     _add_to(container, graph)
+    for name, full_name, output in outputs:
+        output.deliver(container, name, full_name)
+
+
+def register(kinds: Iterable[type]) -> None:
+    """The converters of wrappers look their estimators' classes up."""
+
+    def parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
+        operator = scope.declare_local_operator(model.alias, model)
+        operator.inputs = inputs
+        operator.outputs.extend(model.onnx_parser()(scope=scope, inputs=inputs))
+        return operator.outputs
+
+    options = {name: [False, True] for name in _OPTIONS}
+    for kind in kinds:
+        update_registered_converter(kind, "SklSvm", shape_outputs, convert, True, parse, options)
 
 
 def _values(estimator: Any, rows: Tensor) -> Tensor:
@@ -153,10 +108,3 @@ def _add_to(container: Any, graph: Graph) -> None:
         attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         ends = list(node.input), list(node.output)
         container.add_node(node.op_type, *ends, op_version=graph.opset, **attributes)
-
-
-# skl2onnx refuses an option that is not declared, and a pipeline passes this one to its classifier.
-# It changes nothing here: ZipMap is float32 only, so probabilities are always a matrix.
-update_registered_converter(
-    Output, "SklSvm", shape_outputs, convert, options={"zipmap": [False, True]}
-)

@@ -52,7 +52,8 @@ def winners(classes: Classes, scores: Tensor, *, by_votes_alone: bool) -> Tensor
     if len(classes.present) == 2:
         return positive(scores)
     if by_votes_alone:
-        return _pair_totals(np.where(scores < 0, -1.0, 1.0), len(classes.present)).argmax()
+        votes = _pair_totals(np.where(scores < 0, -1.0, 1.0), len(classes.present))
+        return (votes - classes.handicaps).argmax()
     return _scheme_scores(classes, scores).argmax()
 
 
@@ -104,20 +105,20 @@ def probabilities(classes: Classes, scores: Tensor) -> Tensor:
     slopes, shifts = classes.sigmoids.T
     log_odds, n_classes = scores * slopes + shifts, len(classes.present)
     if n_classes == 2:
-        present = _expit(side_by_side([-log_odds, log_odds]))
+        present = expit(side_by_side([-log_odds, log_odds]))
     elif classes.multiclass in ("ovr", "joint"):
         present = scores.graph.node("Softmax", _log_expit(log_odds), axis=1)
     elif isinstance(classes.scheme, Hierarchical):
         turns = _log_expit(side_by_side([log_odds, -log_odds]))
         present = np.exp(turns.dot_rows(_paths(classes.scheme)))
     else:
-        present = _coupled(_expit(log_odds), n_classes)
+        present = _coupled(expit(log_odds), n_classes)
     if classes.temperature != 1:
         present = scores.graph.node("Softmax", np.log(present) * classes.temperature, axis=1)
     return _with_absent(classes, present, present.filled(0.0))
 
 
-def _expit(t: Any) -> Any:
+def expit(t: Any) -> Any:
     return 1 / (1 + np.exp(-t))
 
 

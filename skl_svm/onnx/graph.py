@@ -51,17 +51,18 @@ class Graph:
         self.opset, self._unique_name = opset, unique_name
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
+        self._sizes: list[int] = []
+        """Of the constants in the whole file, in bytes."""
         self._known: dict[bytes, Tensor] = {}
 
     def constant(self, value: Any, dtype: DTypeLike = np.float64) -> "Tensor":
-        if 8 * math.prod(shape := np.shape(value)) > checker.MAXIMUM_PROTOBUF:
-            raise ValueError(
-                f"This model needs a dense matrix of shape {shape}, and an ONNX file holds 2 GB."
-            )
+        if sum(self._sizes) + (size := 8 * math.prod(np.shape(value))) > checker.MAXIMUM_PROTOBUF:
+            raise ValueError("This model's matrices take more than the 2 GB of an ONNX file.")
         constant = numpy_helper.from_array(np.asarray(dense(value), dtype))
         if (key := _digest(constant)) not in self._known:
             constant.name = self._unique_name("constant")
             self.constants.append(constant)
+            self._sizes.append(size)
             self._known[key] = Tensor(self, constant.name)
         return self._known[key]
 
@@ -86,6 +87,7 @@ class Graph:
     def by_row(self, function: Callable[["Tensor"], "Tensor"], rows: "Tensor") -> "Tensor":
         """Apply `function` to one row at a time, so that its memory does not grow with the rows."""
         body = Graph(self.opset, self._unique_name)
+        body._sizes = self._sizes
         row = Tensor(body, self._unique_name("row"))
         result = function(row.reshape(1, -1)).reshape(-1)
         given, made = (
@@ -93,7 +95,10 @@ class Graph:
             for x in (row, result)
         )
         loop = helper.make_graph(body.nodes, row.name, given, made, body.constants)
-        return self.node("Scan", rows, body=loop, num_scan_inputs=1)
+        # A scan refuses an empty batch, so it gets a row of zeros that is dropped again.
+        padded = self.node("Pad", rows, self.constant([0, 0, 1, 0], np.int64))
+        found = self.node("Scan", padded, body=loop, num_scan_inputs=1)
+        return self.node("Slice", found, *(self.constant([at], np.int64) for at in (0, -1)))
 
 
 class Tensor(NDArrayOperatorsMixin):

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, cast
 import numpy as np
 from sklearn.metrics.pairwise import polynomial_kernel, sigmoid_kernel
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
 from skl_svm.kernels import Function, Kernel
 from skl_svm.kernels.formula import Called, Diagonal, Distance, Dot, Formula, Leaf, evaluate, nodes
 from skl_svm.kernels.plain import plain_diagonal
@@ -29,6 +29,8 @@ from skl_svm.prepare.origin import Origin
 # While each stored row has ‖z − m‖²/σ² below this, distances by matrix product keep 11 digits.
 # Beyond it they are taken from differences, which is several times slower.
 _FARTHEST_PRODUCT = 1e4
+# A batch holds the kernel's values for so many vectors at a time.
+_VECTORS_AT_ONCE = 512
 
 
 def refuse_strings() -> NoReturn:
@@ -50,8 +52,8 @@ def model_scores(model: Model, rows: Tensor) -> Tensor:
             scores = scores + _explicit(space, rows, weights, expansion.columns)
         if (rest := space.split.rest) is not None:
             scores = scores + _faults_in(rest, space, rows)
-        if rest is not None and beta.size:
-            scores = scores + _pairs(rest, space, rows).dot_rows(beta)
+        for span in spans(beta.shape[1], _VECTORS_AT_ONCE) if rest is not None else ():
+            scores = scores + _pairs(cast(Formula, rest), space, rows, span).dot_rows(beta[:, span])
         diagonal = ball and _own(space.split.formula, space, rows)
     else:
         scores = scores + linear(rows, beta, expansion.support)
@@ -62,7 +64,7 @@ def model_scores(model: Model, rows: Tensor) -> Tensor:
         )
     if np.ndim(model.quantiles):
         return _uncrossed(scores, model.quantiles)
-    return scores if ball is None else scores * (2 / beta.sum()) - diagonal
+    return scores if ball is None else scores * (2 / model.total) - diagonal
 
 
 def _uncrossed(scores: Tensor, quantiles: Floats) -> Tensor:
@@ -159,15 +161,15 @@ def _monomials(psi: Basis, rows: Tensor) -> Tensor:
     return values
 
 
-def _pairs(formula: Formula, space: Space, rows: Tensor) -> Tensor:
+def _pairs(formula: Formula, space: Space, rows: Tensor, span: slice = slice(None)) -> Tensor:
     """Return a formula for every pair of a row of the graph and one of the space's own."""
-    stored = space.frames.X
+    stored = space.frames.X[span]
 
     def leaf(node: Any) -> Any:
         if isinstance(node, Diagonal):
             return _diagonal(node, space, rows) if node.is_left else plain_diagonal(node, stored)
         if isinstance(node, Called):
-            return _pairs(_libsvm_formula(node), space, rows)
+            return _pairs(_libsvm_formula(node), space, rows, span)
         view, frame = node.view, space.frames[node.view]
         x, z = _coordinates(view, space, rows), frame.coordinates(view.numbers(stored))
         metric = view.metric(frame.n_columns)

@@ -137,7 +137,12 @@ class Tiling:
 
 
 def tile(formula: Formula, left: Points, right: Points) -> Floats:
-    """Return the formula for every pair of points. Each view's quantity is taken once."""
+    """Return the formula for every pair of points."""
+    return evaluate(formula, leaves_between(left, right))
+
+
+def leaves_between(left: Points, right: Points) -> Callable[[Any], Floats]:
+    """Return what gives a leaf for every pair of points. Each view's quantity is taken once."""
     quantities: dict[View, Floats] = {}
 
     def leaf(node: Any) -> Floats:
@@ -152,7 +157,7 @@ def tile(formula: Formula, left: Points, right: Points) -> Floats:
             return _distances(node, quantities[view], left, right)
         return quantities[view] if isinstance(node, Dot) else node.scale * quantities[view]
 
-    return evaluate(formula, leaf)
+    return leaf
 
 
 def _quantity(view: View, left: Features, right: Features) -> Floats:

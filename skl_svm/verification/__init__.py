@@ -67,6 +67,7 @@ def certify(
     model, given = found.model, found.rows(X)
     if isinstance(model, LinearMachine):
         return certify_linear(model, given, y, sample_weight)
+    model._model.report.check_proved()
     X = model._new_rows(given)
     if not model._model.expansion.finds_vectors_in(X):
         raise ValueError("certify needs the rows that the model was fitted on, in the same order.")

@@ -88,8 +88,8 @@ ESTIMATORS = [
 ]
 
 
-def run(graph, rows):
-    onnx.checker.check_model(graph, full_check=True)  # This compares the declared shapes, too.
+def run(graph, rows, checks_shapes=True):
+    onnx.checker.check_model(graph, full_check=checks_shapes)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph.SerializeToString(), options)

@@ -1,0 +1,141 @@
+"""What a graph gives for each kind of estimator, under skl2onnx's options."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from skl2onnx.common.data_types import (
+    DictionaryType,
+    FloatTensorType,
+    SequenceType,
+    guess_data_type,
+)
+from sklearn.base import is_classifier, is_outlier_detector
+from sklearn.utils.validation import check_is_fitted
+
+from skl_svm.model import Classes
+from skl_svm.onnx.classes import (
+    class_scores,
+    expit,
+    labelled,
+    positive,
+    probabilities,
+    winners,
+    with_no_class,
+)
+from skl_svm.onnx.graph import Tensor, side_by_side
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    read: Callable[[Tensor], Tensor] = lambda values: values
+    """Takes the machines' scores, or the features."""
+    n_columns: int = 1
+    labels: NDArray[Any] | None = None
+    """If there are any, `read` gives positions among them. The last is for NaN scores."""
+    dtype: type | None = None
+    """The type of the values, if it is not that of the input."""
+
+    def record(self, values: Tensor, precision: type) -> Tensor:
+        if self.labels is None:
+            return self.read(values).astype(self.dtype or precision)
+        return labelled(self.read(values), self.labels, values.sum())
+
+    def declared_type(self, precision: type) -> Any:
+        example: Any = np.empty(0, self.dtype or precision) if self.labels is None else self.labels
+        ((_, found),) = guess_data_type(example)
+        return type(found)([None, self.n_columns] if self.labels is None else [None])
+
+    def deliver(self, container: Any, name: str, full_name: str) -> None:
+        container.add_node("Identity", [name], [full_name], op_version=container.target_opset)
+
+
+class ClassLabels(Output):
+    """All the labels, whatever the rows."""
+
+    def record(self, values: Tensor, precision: type) -> Tensor:
+        return values.graph.constant(self.labels, cast(Any, self.labels).dtype)
+
+
+@dataclass(frozen=True)
+class ZipMap(Output):
+    """For each row, a dict from each of the keys to a float32."""
+
+    keys: Any = None
+    dtype: type | None = np.float32
+
+    def declared_type(self, precision: type) -> Any:
+        ((_, found),) = guess_data_type(self.keys)
+        return SequenceType(DictionaryType(type(found)([None]), FloatTensorType()))
+
+    def deliver(self, container: Any, name: str, full_name: str) -> None:
+        kind = "strings" if self.keys.dtype == object else "int64s"
+        keys = {f"classlabels_{kind}": self.keys.tolist()}
+        container.add_node(
+            "ZipMap", [name], [full_name], op_domain="ai.onnx.ml", op_version=1, **keys
+        )
+
+
+def _outputs_of(estimator: Any) -> list[Output]:
+    check_is_fitted(estimator)
+    if hasattr(estimator, "transform"):
+        return [Output("variable", n_columns=estimator.n_components_)]
+    if is_outlier_detector(estimator):
+        label = Output("label", lambda scores: positive(-scores), labels=np.array([1, -1, -1]))
+        return [label, Output("scores")]
+    if not is_classifier(estimator):
+        n_columns = len(
+            estimator.intercept_ if hasattr(estimator, "_model") else np.atleast_2d(estimator.coef_)
+        )
+        return [Output("variable", n_columns=n_columns)]
+    if hasattr(estimator, "_model"):
+        return _of_classifier(estimator, estimator._model.classes)
+    n_machines, labels = np.shape(estimator.coef_)[0], with_no_class(np.asarray(estimator.classes_))
+    if hasattr(estimator, "label_matrix_"):
+        label = Output("label", positive, n_machines, dtype=np.int64)
+        return [label, Output("scores", n_columns=n_machines)]
+    label = Output("label", positive if n_machines == 1 else Tensor.argmax, labels=labels)
+    return [label, Output("scores", n_columns=n_machines)]
+
+
+def _of_classifier(estimator: Any, classes: Classes) -> list[Output]:
+    k, by_votes_alone = len(classes.labels), False
+    scores = Output("scores", partial(class_scores, classes), 1 if k == 2 else k)
+    if estimator._is_libsvm and classes.is_pairwise:
+        by_votes_alone = not estimator.break_ties
+        if estimator.decision_function_shape == "ovo":
+            scores = Output("scores", lambda pairs: -pairs, len(estimator.intercept_))
+    winner = partial(winners, classes, by_votes_alone=by_votes_alone)
+    label = Output("label", winner, labels=with_no_class(classes.labels[classes.present]))
+    if classes.sigmoids is None or not hasattr(estimator, "predict_proba"):
+        return [label, scores]
+    return [label, Output("probabilities", partial(probabilities, classes), k), scores]
+
+
+def asked_outputs(estimator: Any, options: dict[str, Any], *, is_wrapped: bool) -> list[Output]:
+    """A wrapper's converter takes a label and one matrix, which has a column for each class."""
+    outputs = _outputs_of(estimator)
+    if not is_classifier(estimator) or outputs[0].labels is None:
+        return outputs
+    label, *shares, scores = outputs
+    classes, labels = with_no_class(np.asarray(estimator.classes_))[:-1], cast(Any, label.labels)
+    if options.get("nocl"):
+        label = replace(label, labels=np.append(np.flatnonzero(np.isin(classes, labels[:-1])), -1))
+    if options.get("raw_scores"):
+        shares = []
+    if is_wrapped and len(classes) == 2:
+        link = expit if not options.get("raw_scores") else lambda f: f  # Wrappers then cut at ½.
+        scores = Output("scores", lambda f: link(side_by_side([-f, f])), 2)
+    if is_wrapped:
+        return [label, [*shares, scores][0]]
+    if options.get("zipmap"):
+        keys = classes if classes.dtype == object else classes.astype(np.int64)
+        shares = [ZipMap(each.name, each.read, keys=keys) for each in shares]
+    listed = [ClassLabels("class_labels", labels=classes)] * bool(
+        options.get("output_class_labels")
+    )
+    return [label, *shares, scores, *listed]
