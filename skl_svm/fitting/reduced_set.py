@@ -12,14 +12,15 @@ from typing import Any, cast
 
 import numpy as np
 from scipy import linalg
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import minimize
 
-from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Rows, dense, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, CACHED_VALUES, Floats, Rows, dense, spans
 from skl_svm._runtime.threads import parallel_map
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.gradients import weighted_gradients
 from skl_svm.model import Expansion, Model, Report
 from skl_svm.model.gradients import has_gradient
+from skl_svm.model.schemes import Scheme
 from skl_svm.prepare import cells_read
 from skl_svm.prepare.frame import Frames
 from skl_svm.tiling.plain import leaves_between, tile
@@ -29,6 +30,8 @@ _MOST_STEPS = 40
 _MOST_MOVING_COLUMNS = 2048
 # As a share of the mean diagonal. It keeps vectors that meet from making the system singular.
 _RIDGE = 1e-9
+# The weight, in a machine, of the rows of classes that take no part in it.
+_BYSTANDERS = 0.01
 
 
 def reduced(model: Model, X: Rows, n_vectors: int, random: np.random.RandomState) -> Model:
@@ -45,9 +48,15 @@ def reduced(model: Model, X: Rows, n_vectors: int, random: np.random.RandomState
     has_b = model.classes is not None or model.epsilon is not None
     fit = _LeastSquares(scores - bare, _weights(model, scores), has_b)
     if is_matrix:
-        Z, (B, b) = held.vectors, fit.solved([dense(X[:, held.support[chosen]])])[:2]
+        Z, blocks = held.vectors, [dense(X[:, held.support[chosen]])]
     else:
-        Z, B, b = _fitted(held, X, held.vectors[chosen], fit)
+        Z, blocks = _moved(held, X, held.vectors[chosen], fit)
+    if model.classes is None or len(model.classes.present) * n_vectors**2 > 128 * BLOCK_VALUES:
+        B, b, _ = fit.solved(blocks)
+    else:
+        B, b = _by_machine(
+            np.vstack(blocks), scores - bare, fit.shares, model.classes.scheme, scores
+        )
     fewer = replace(
         held,
         vectors=Z,
@@ -68,6 +77,30 @@ def _weights(model: Model, scores: Floats) -> Floats:
     scheme = model.classes.scheme
     sides = scheme.by_class[scheme.class_scores(scores.T).argmax(axis=0)].toarray()
     return 1 / (1 + np.where(sides != 0, np.abs(scores), np.inf).min(axis=1) ** 2)
+
+
+def _by_machine(
+    K: Floats, targets: Floats, weights: Floats, scheme: Scheme, scores: Floats
+) -> tuple[Floats, Floats]:
+    """Return B and b, where each machine spends them on the rows of the classes that it parts."""
+    mean, codes = weights @ K, scheme.class_scores(scores.T).argmax(axis=0)
+    A, roots = np.c_[K - mean, np.ones(len(K))], np.sqrt(weights)[:, np.newaxis]
+    A, F = A * roots, targets * roots
+    parts = [(A[codes == c], F[codes == c]) for c in range(scheme.n_classes)]
+    grams, rights = [A.T @ A for A, _ in parts], [A.T @ F for A, F in parts]
+    shared, (starts, classes, _) = _BYSTANDERS * sum(grams), scheme.sides
+    shared[np.diag_indices(len(shared))] += (
+        _RIDGE * shared.diagonal()[:-1].mean() / _BYSTANDERS or 1.0
+    )
+    right = _BYSTANDERS * sum(rights)
+
+    def machine(m: int) -> Floats:
+        own = classes[starts[m] : starts[m + 1]]
+        factor = linalg.cho_factor(sum((grams[c] for c in own), shared), check_finite=False)
+        return linalg.cho_solve(factor, sum((rights[c][:, m] for c in own), right[:, m]))
+
+    B = np.column_stack(parallel_map(machine, range(targets.shape[1])))
+    return B[:-1], B[-1] - mean @ B[:-1]
 
 
 class _LeastSquares:
@@ -99,8 +132,8 @@ class _LeastSquares:
         return B, self._mean - mean @ B, residuals
 
 
-def _fitted(held: Expansion, X: Rows, Z: Rows, fit: _LeastSquares) -> tuple[Rows, Floats, Floats]:
-    """Return the vectors, moved if they can be, with their B and b."""
+def _moved(held: Expansion, X: Rows, Z: Rows, fit: _LeastSquares) -> tuple[Rows, list[Floats]]:
+    """Return the vectors, moved if they can be, and blocks of the rows' kernel values."""
     formula: Any = held.space.split.rest
     can_move = (
         has_gradient(held.kernel) and X.dtype != object and X.shape[1] <= _MOST_MOVING_COLUMNS
@@ -110,23 +143,24 @@ def _fitted(held: Expansion, X: Rows, Z: Rows, fit: _LeastSquares) -> tuple[Rows
     rows = spans(X.shape[0], max(4 * CACHED_VALUES // Z.shape[0], Z.shape[0]))
     blocks = [frames.place(formula, X[at]) for at in rows]
 
-    def solved(Z: Rows) -> tuple[Floats, Floats, Floats]:
+    def values(Z: Rows) -> list[Floats]:
         points = frames.place(formula, Z)
-        return fit.solved(parallel_map(lambda block: tile(formula, block, points), blocks))
+        return parallel_map(lambda block: tile(formula, block, points), blocks)
 
     if not can_move:
-        return Z, *solved(Z)[:2]
+        return Z, values(Z)
     start, unit = dense(Z), float(X.std(axis=0).max()) or 1.0
 
-    # No vector leaves the rows' box, so histograms stay positive.
-    box = np.minimum(X.min(axis=0), start), np.maximum(X.max(axis=0), start)
+    is_signed = all(leaf.view.term is None or leaf.view.term.is_signed for leaf in formula.leaves)
 
-    def moved(moves: Floats) -> Floats:
-        return (start + unit * moves.reshape(start.shape)).clip(*box)
+    def moved(moves: Floats) -> tuple[Floats, Any]:
+        """Return the vectors, and the sign of their slope. Histograms are reflected at 0."""
+        Z = start + unit * moves.reshape(start.shape)
+        return (Z, 1.0) if is_signed else (np.abs(Z), np.sign(Z))
 
     def loss(moves: Floats) -> tuple[float, Floats]:
-        Z = moved(moves)
-        (B, _, residuals), points = solved(Z), frames.place(formula, Z)
+        Z, signs = moved(moves)
+        (B, _, residuals), points = fit.solved(values(Z)), frames.place(formula, Z)
         pulls = fit.shares[:, np.newaxis] * residuals / fit.size
 
         def gradient(block: int) -> Floats:
@@ -134,11 +168,10 @@ def _fitted(held: Expansion, X: Rows, Z: Rows, fit: _LeastSquares) -> tuple[Rows
             return weighted_gradients(formula, leaf, Z, X[at], B @ pulls[at].T)
 
         slopes = np.sum(parallel_map(gradient, range(len(blocks))), axis=0)
-        return float(np.sum(pulls * residuals)) / 2, unit * slopes.ravel()
+        return float(np.sum(pulls * residuals)) / 2, unit * np.ravel(signs * slopes)
 
-    bounds = Bounds(*(((side - start) / unit).ravel() for side in box))
     options = {"maxiter": _MOST_STEPS, "ftol": 0, "gtol": 0}
-    moves = minimize(
-        loss, 0 * bounds.lb, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    ).x
-    return moved(moves), *solved(moved(moves))[:2]
+    Z = moved(minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x)[
+        0
+    ]
+    return Z, values(Z)

@@ -43,10 +43,15 @@ class Term(Enum):
             case Term.MINIMUM:
                 return (1 - np.sign(x - z)) / 2
 
+    @property
+    def is_signed(self) -> bool:
+        """Whether it is defined for negative numbers."""
+        return self not in (Term.CHI_SQUARED, Term.MINIMUM)
+
     def check(self, X: Rows) -> None:
         """Refuse rows, dense or sparse, on which the term is not defined."""
-        is_signed = self not in (Term.CHI_SQUARED, Term.MINIMUM)
-        if not is_signed and (least := (X.data if sparse.issparse(X) else X).min(initial=0)) < 0:
+        values = X.data if sparse.issparse(X) else X
+        if not self.is_signed and (least := values.min(initial=0)) < 0:
             name = "ChiSquared" if self is Term.CHI_SQUARED else "Intersection"
             raise ValueError(
                 f"Negative values in data passed to {name}, such as {least:g}. It compares "

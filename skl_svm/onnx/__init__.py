@@ -17,6 +17,7 @@ from skl_svm.onnx.graph import OLDEST_OPSET, Graph, Tensor, side_by_side
 from skl_svm.onnx.outputs import Output, asked_outputs
 from skl_svm.onnx.scores import features, linear, model_scores, refuse_strings
 
+# "zipmap" changes nothing. A pipeline turns it on unasked, which would hide the probabilities.
 _OPTIONS = ("nocl", "output_class_labels", "raw_scores", "zipmap")
 
 
@@ -47,12 +48,11 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         raise ValueError(f"skl-svm's graphs need a target_opset of {OLDEST_OPSET} or more.")
     graph = Graph(container.target_opset, scope.get_unique_variable_name)
     estimator, inputs = operator.raw_operator, operator.inputs
-    values, outputs = _values(estimator, _rows(graph, estimator, inputs)), []
+    values = _values(estimator, _rows(graph, estimator, inputs))
     for variable, output in _outputs_for(operator, container):
-        outputs.append((output.record(values, _precision(inputs)).name, variable.full_name, output))
+        result = output.record(values, _precision(inputs))
+        graph.nodes.append(helper.make_node("Identity", [result.name], [variable.full_name]))
     _add_to(container, graph)
-    for name, full_name, output in outputs:
-        output.deliver(container, name, full_name)
 
 
 def register(kinds: Iterable[type]) -> None:

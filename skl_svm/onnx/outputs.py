@@ -8,9 +8,6 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 from skl2onnx.common.data_types import (
-    DictionaryType,
-    FloatTensorType,
-    SequenceType,
     guess_data_type,
 )
 from sklearn.base import is_classifier, is_outlier_detector
@@ -50,34 +47,12 @@ class Output:
         ((_, found),) = guess_data_type(example)
         return type(found)([None, self.n_columns] if self.labels is None else [None])
 
-    def deliver(self, container: Any, name: str, full_name: str) -> None:
-        container.add_node("Identity", [name], [full_name], op_version=container.target_opset)
-
 
 class ClassLabels(Output):
     """All the labels, whatever the rows."""
 
     def record(self, values: Tensor, precision: type) -> Tensor:
         return values.graph.constant(self.labels, cast(Any, self.labels).dtype)
-
-
-@dataclass(frozen=True)
-class ZipMap(Output):
-    """For each row, a dict from each of the keys to a float32."""
-
-    keys: Any = None
-    dtype: type | None = np.float32
-
-    def declared_type(self, precision: type) -> Any:
-        ((_, found),) = guess_data_type(self.keys)
-        return SequenceType(DictionaryType(type(found)([None]), FloatTensorType()))
-
-    def deliver(self, container: Any, name: str, full_name: str) -> None:
-        kind = "strings" if self.keys.dtype == object else "int64s"
-        keys = {f"classlabels_{kind}": self.keys.tolist()}
-        container.add_node(
-            "ZipMap", [name], [full_name], op_domain="ai.onnx.ml", op_version=1, **keys
-        )
 
 
 def _outputs_of(estimator: Any) -> list[Output]:
@@ -132,9 +107,6 @@ def asked_outputs(estimator: Any, options: dict[str, Any], *, is_wrapped: bool) 
         scores = Output("scores", lambda f: link(side_by_side([-f, f])), 2)
     if is_wrapped:
         return [label, [*shares, scores][0]]
-    if options.get("zipmap"):
-        keys = classes if classes.dtype == object else classes.astype(np.int64)
-        shares = [ZipMap(each.name, each.read, keys=keys) for each in shares]
     listed = [ClassLabels("class_labels", labels=classes)] * bool(
         options.get("output_class_labels")
     )

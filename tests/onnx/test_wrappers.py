@@ -78,8 +78,6 @@ def test_the_options(names):
     assert_array_equal(model.classes_[outputs(nocl=True)[0]], model.predict(NEW))
     assert_allclose(outputs(raw_scores=True)[1], model.decision_function(NEW))
     assert_array_equal(outputs(output_class_labels=True)[-1], sorted(names))
-    expected = dict(zip(sorted(names), model.predict_proba(NEW)[0], strict=True))
-    assert outputs(zipmap=True)[1][0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
