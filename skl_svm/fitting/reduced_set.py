@@ -7,6 +7,7 @@ vectors, and stay as they are.
 """
 
 from dataclasses import replace
+from functools import reduce
 from itertools import pairwise
 from typing import Any, cast
 
@@ -88,11 +89,11 @@ def _by_machine(
     A, F = A * roots, targets * roots
     parts = [(A[codes == c], F[codes == c]) for c in range(scheme.n_classes)]
     grams, rights = [A.T @ A for A, _ in parts], [A.T @ F for A, F in parts]
-    shared, (starts, classes, _) = _BYSTANDERS * sum(grams), scheme.sides
+    shared, (starts, classes, _) = _BYSTANDERS * reduce(np.add, grams), scheme.sides
     shared[np.diag_indices(len(shared))] += (
         _RIDGE * shared.diagonal()[:-1].mean() / _BYSTANDERS or 1.0
     )
-    right = _BYSTANDERS * sum(rights)
+    right = _BYSTANDERS * reduce(np.add, rights)
 
     def machine(m: int) -> Floats:
         own = classes[starts[m] : starts[m + 1]]

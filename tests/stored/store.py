@@ -30,6 +30,7 @@ from skl_svm import (
     SGDHinge,
     SoftMarginSVC,
     SoftMarginSVCCV,
+    compress,
 )
 from skl_svm.estimators.base import FORMAT_VERSION
 from skl_svm.kernels import (
@@ -104,6 +105,8 @@ def fitted_models():
         ("tube search", SVRCV(Cs=[1, 10], sigmas=[1, 3], cv=2)),
     ]:
         yield name, model.fit(X, np.sin(X[:, 0]) + y), X[:4]
+    for name, model in ("few", SVC()), ("few in a ball", SVDD()):
+        yield name, compress(model.fit(X, labels), X, 5), X[:4]
 
 
 def outputs(model, rows):
