@@ -13,7 +13,7 @@ from skl_svm._runtime.memory import check_memory
 from skl_svm._runtime.threads import parallel_map, team_size
 from skl_svm.fitting.gathering import following, report_of
 from skl_svm.fitting.task import LabelMatrix, Labels, Observer, Settings, Targets, check_limits
-from skl_svm.gram import ComputedGram, Contrasts, Gram
+from skl_svm.gram import ComputedGram, Contrasts, Gram, shared
 from skl_svm.model import Hyperplanes
 from skl_svm.prepare import Prepared, Space
 from skl_svm.problems import Problem, builders
@@ -46,8 +46,10 @@ def fit_linear(
     if start is not None and (start.weights.shape, start.coefficients.shape) != (shape, sizes):
         start = None
 
-    solver, is_plain = "cd", not (settings.is_squared or settings.is_l1 or scaling is not None)
-    if is_plain and not is_joint:
+    solver = "cd"
+    is_plain = not (is_joint or settings.is_l1 or scaling is not None)
+    gram = shared(gram, 0, budget.cache_bytes)[0] if is_plain else gram
+    if is_plain and (gram.is_stored or not settings.is_squared):
         each = np.full(len(builds), len(rows))
         solver = policy.chosen_solver(settings.solver, gram, True, budget, each, len(rows))
     share = replace(budget, cache_bytes=budget.cache_bytes / min(team_size(), len(builds)))

@@ -39,8 +39,8 @@ NEW_VARIABLES = 512
 _LEAST_SOLVE = 8 * QP_CALL
 # The passes of a usual run of conjugate gradients.
 _CG_PASSES = 100
-# The Newton steps of a usual squared loss.
-_SQUARED_STEPS = 8
+# The Newton steps of a squared loss on which sweeps are slow.
+_SQUARED_STEPS = 24
 # The Gram, its centred copy, a factor, and two more while the finish inverts.
 _QP_MATRICES = 5
 # CVXOPT's vectors, and the d×d matrices of a low-rank factorisation.

@@ -38,7 +38,7 @@ _FIRST_SWEEPS = 2
 # solve, and more is wasted on the rest.
 _PATIENCE = 0.5
 # A turn has so many sweeps, and then so many steps of conjugate gradients.
-_TURN_SWEEPS, _TURN_STEPS = 20, 40
+_TURN_SWEEPS, _TURN_STEPS = 20, 120
 
 
 def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
