@@ -57,3 +57,11 @@ def spans(length: int, longest: int) -> list[slice]:
     unit = MOST_LANES if longest >= 128 else 1
     starts = [i * length // count // unit * unit for i in range(count)]
     return [slice(start, stop) for start, stop in pairwise([*starts, length])]
+
+
+def refined(groups: Indices, values: Floats, rounding: Floats) -> Indices:
+    """Cut groups where values differ by more than rounding, and number the parts in order."""
+    order, numbers = np.lexsort((values, groups)), np.empty(len(groups), np.intp)
+    is_apart = np.diff(values[order]) > 4 * (rounding[order[1:]] + rounding[order[:-1]])
+    numbers[order] = np.append(0, np.cumsum(is_apart | (np.diff(groups[order]) > 0)))
+    return numbers

@@ -15,6 +15,7 @@ from skl_svm.estimators.machine import LibsvmMachine
 from skl_svm.fitting import Responses, Targets
 from skl_svm.kernels import Kernel
 from skl_svm.model import Model
+from skl_svm.model.listing import Listing
 
 
 @declared
@@ -110,16 +111,10 @@ def _pair_scores(model: Model, X: Rows) -> Floats:
 
 
 def _interleaved(model: Model) -> tuple[Indices, Indices]:
-    """Return the machine and the support vector of each entry of LIBSVM's `dual_coef_`.
-
-    A vector's column lists its coefficients against each of the other classes in turn.
-    """
-    n_classes = len(model.classes.present)
-    own = np.repeat(np.arange(n_classes), model.expansion.counts[model.classes.present])
-    rows, columns = np.indices((n_classes - 1, len(own)))
-    other = rows + (rows >= own)
-    earlier, later = np.minimum(own, other), np.maximum(own, other)
-    return earlier * (2 * n_classes - earlier - 3) // 2 + later - 1, columns
+    """Return the machine and the support vector of each entry of LIBSVM's `dual_coef_`."""
+    order = np.arange(len(model.classes.present))
+    machines = Listing(order).rivals(order.repeat(model.expansion.counts[model.classes.present]))[0]
+    return machines.T, np.indices(machines.T.shape)[1]
 
 
 @declared

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, refined, spans
 from skl_svm.fitting.classification import Classification
 from skl_svm.fitting.gathering import MOST_DENSE_CLASSES
 from skl_svm.fitting.platt import HeldOut, fit_sigmoids
@@ -129,26 +129,18 @@ def dealt(gram: Gram, codes: Indices, weights: Floats) -> tuple[Indices, Indices
     sample, shares = gram.every(-(-len(gram) // _ROWS_IN_MEAN)), np.zeros(len(gram))
     shares[sample] = weights[sample] / weights[sample].sum()
     rounding = gram.scales.noise * gram.scales.sizes + 2 * gram.scales.product_error(shares)
-    groups = _refined(codes, gram.diagonal() - 2 * gram.times(shares), rounding)
+    groups = refined(codes, gram.diagonal() - 2 * gram.times(shares), rounding)
     # Rows at one distance need not be copies. Only those have the same product with any weights.
     if len(tied := np.flatnonzero(np.bincount(groups)[groups] > 1)):
         shares, products = np.zeros((2, len(gram)))
         shares[tied] = np.random.default_rng(0).random(len(tied))
         products[tied] = gram.times(shares, tied)
-        groups = _refined(groups, products, gram.scales.product_error(shares))
+        groups = refined(groups, products, gram.scales.product_error(shares))
     firsts = np.full(codes.max() + 1, len(groups))
     np.minimum.at(firsts, codes, groups)
     turns = groups - firsts[codes]
     folds = np.where(np.bincount(codes, turns)[codes] > 0, turns % N_FOLDS, NEVER)
     return folds, groups.argsort(kind="stable")
-
-
-def _refined(groups: Indices, values: Floats, rounding: Floats) -> Indices:
-    """Cut groups where values differ by more than rounding, and number the parts in order."""
-    order, refined = np.lexsort((values, groups)), np.empty(len(groups), np.intp)
-    is_apart = np.diff(values[order]) > 4 * (rounding[order[1:]] + rounding[order[:-1]])
-    refined[order] = np.append(0, np.cumsum(is_apart | (np.diff(groups[order]) > 0)))
-    return refined
 
 
 def _without(

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows
+from skl_svm._runtime.arrays import EPSILON, Indices, Rows, refined
 from skl_svm.fitting.task import Labels, Targets
 from skl_svm.kernels import Kernel
 from skl_svm.kernels.rows import RemoteRows
@@ -28,31 +28,23 @@ def relocated(earlier: Model, kernel: Kernel | str, X: Rows, targets: Targets) -
         return earlier if held.finds_vectors_in(X) else None
     if X.shape[1] != held.vectors.shape[1]:
         return None
-    ours, theirs = np.split(
-        _numbered(held.vectors, cells_read(held.kernel, X)), [len(held.support)]
-    )
+    runs, codes = np.arange(len(held.counts)).repeat(held.counts), np.zeros(X.shape[0], np.intp)
     if isinstance(targets, Labels):  # A row that has changed its class is a new one.
-        n_classes = max(len(held.counts), len(targets.classes))
-        ours = n_classes * ours + np.arange(len(held.counts)).repeat(held.counts)
-        theirs = n_classes * theirs + targets.codes
+        codes = targets.codes
+    numbers = _numbered(np.append(runs, codes), held.vectors, cells_read(held.kernel, X))
+    ours, theirs = np.split(numbers, [len(runs)])
     places = _matched(ours, theirs, held.support)
     kept = np.flatnonzero(places >= 0)
     found = replace(held, support=places[kept], coefficients=held.coefficients[:, kept])
     return replace(earlier, expansion=found) if len(kept) else None
 
 
-def _numbered(*tables: Rows) -> Indices:
-    """Give equal rows equal numbers, by their product with a random vector."""
-    probe, products, sizes = np.random.default_rng(0).uniform(1, 2, tables[0].shape[1]), [], []
-    for X in tables:
-        with np.errstate(all="ignore"):
-            products.append(np.nan_to_num(X @ probe))
-            sizes.append(np.nan_to_num(abs(X) @ probe))
-    values: Floats = np.concatenate(products)
-    order, numbers = values.argsort(), np.empty(len(values), np.intp)
-    is_apart = np.diff(values[order]) > 8 * EPSILON * np.concatenate(sizes)[order[1:]]
-    numbers[order] = np.append(0, is_apart.cumsum())
-    return numbers
+@np.errstate(all="ignore")
+def _numbered(classes: Indices, *tables: Rows) -> Indices:
+    """Give equal rows of a class equal numbers, by their product with a random vector."""
+    probe = np.random.default_rng(0).uniform(1, 2, tables[0].shape[1])
+    products, sizes = np.nan_to_num(np.hstack([[X @ probe, abs(X) @ probe] for X in tables]))
+    return refined(classes, products, EPSILON * sizes)
 
 
 def _matched(ours: Indices, theirs: Indices, support: Indices) -> Indices:

@@ -1,9 +1,6 @@
-"""LIBSVM's file lists its classes in any order, and its vectors class by class.
+"""LIBSVM's file lists its classes in any order, and its vectors class by class."""
 
-A pair's score is positive for the class that is listed first. A vector has a coefficient against
-each of the other classes, in that order.
-"""
-
+import math
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -19,6 +16,7 @@ from skl_svm.estimators.svc import SVC, NuSVC
 from skl_svm.io.text import ModelFile, checked_width, line, whole_labels
 from skl_svm.kernels import Gaussian, Linear, Polynomial
 from skl_svm.model import Classes, Model, Report
+from skl_svm.model.listing import Listing
 from skl_svm.model.schemes import one_vs_one
 from skl_svm.model.storage import from_plain
 
@@ -41,67 +39,55 @@ _NAMES = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label pr
 _AGREEMENT, _ROWS_CHECKED = 1e-6, 64
 
 
-def _pairs(order: Indices) -> tuple[Indices, Floats]:
-    """For classes listed in this order, return each two's machine, and the sign of its score."""
-    earlier, later = np.minimum.outer(order, order), np.maximum.outer(order, order)
-    machines = earlier * (2 * len(order) - earlier - 3) // 2 + later - 1
-    signs = np.triu(np.sign(np.subtract.outer(order, order))).astype(np.float64)
-    return machines, signs + signs.T
-
-
-def _rivals(own: Indices, n_classes: int) -> tuple[Indices, Indices]:
-    """Return the two listed classes of each coefficient, for vectors of these."""
-    places = np.arange(n_classes - 1)
-    return own[:, np.newaxis], places + (places >= own[:, np.newaxis])
-
-
 def read(text: ModelFile, n_features: int | None) -> Any:
     text.allow_only(f"{_NAMES} prob_density_marks")
     kind, name = _MACHINES[text.choice("svm_type", _MACHINES)], text.choice("kernel_type", _KERNELS)
-    numbers = {
-        key: text.values(key, int if key == "degree" else float, 1).item() for key in _KERNELS[name]
-    }
-    model = kind(kernel=name.replace("polynomial", "poly"), **numbers)
-    labels = text.labels() if kind in (SVC, NuSVC) else np.arange(2)
-    k, n_pairs = len(labels), len(labels) * (len(labels) - 1) // 2
-    rho, n_vectors = text.values("rho", float, n_pairs), text.count("total_sv")
-    beta, values, indices, starts = text.rows(n_vectors, k - 1, has_pairs=True)
-    if name == "precomputed":
+    model = kind(kernel=name.replace("polynomial", "poly"))
+    for key in _KERNELS[name]:
+        setattr(model, key, text.values(key, int if key == "degree" else float, 1).item())
+    if kind in (SVC, NuSVC):
+        return _classifier(model, text, n_features)
+    beta, Z = _vectors(text, 1, n_features)
+    return holding(model, Z, beta.T, -text.values("rho", float, 1))
+
+
+def _vectors(text: ModelFile, n_coefficients: int, n_features: int | None) -> tuple[Floats, Rows]:
+    """A precomputed kernel's vector has one entry, in the column of its training row."""
+    beta, values, indices, starts = text.rows(
+        text.count("total_sv"), n_coefficients, has_pairs=True
+    )
+    if text.choice("kernel_type", _KERNELS) == "precomputed":
         is_valid = np.all(np.diff(starts) == 1) and np.all((values % 1 == 0) & (values < 2**31))
         indices = values if is_valid else 0 * values
     if np.any(indices < 1):
         text.refuse("kernel_type", "needs columns from 1, or if precomputed 0:row for each vector")
-    shape = n_vectors, checked_width(n_features, int(indices.max(initial=0)))
-    Z = sparse.csr_array((values, indices.astype(np.int32) - 1, starts.astype(np.int32)), shape)
-    if kind not in (SVC, NuSVC):
-        return holding(model, Z, beta.reshape(1, -1), -rho)
+    shape = len(beta), checked_width(n_features, int(indices.max(initial=0)))
+    entries = values, indices.astype(np.int32) - 1, starts.astype(np.int32)
+    return beta, sparse.csr_array(entries, shape)
 
-    order, counts = labels.argsort().argsort(), text.values("nr_sv", int, k)
-    if counts.min() < 0 or counts.max() > n_vectors or counts.sum() != n_vectors:
+
+def _classifier(model: Any, text: ModelFile, n_features: int | None) -> Any:
+    labels = text.labels()
+    order, k, n_pairs = labels.argsort().argsort(), len(labels), math.comb(len(labels), 2)
+    rho, counts = text.values("rho", float, n_pairs), text.values("nr_sv", int, k)
+    beta, Z = _vectors(text, k - 1, n_features)
+    if counts.min() < 0 or sum(counts.tolist()) != len(beta):
         text.refuse("nr_sv", "must add up to total_sv")
-    (machines, signs), own, listed = (
-        _pairs(order),
-        np.arange(k).repeat(counts),
-        np.triu_indices(k, 1),
-    )
-    at, by_class, ours = (
-        _rivals(own, k),
-        order[own].argsort(kind="stable"),
-        machines[listed].argsort(),
-    )
-    places = machines[at].ravel(), by_class.argsort().repeat(k - 1)
-    B = sparse.csr_array(((signs[at] * beta).ravel(), places), (n_pairs, n_vectors))
-    classes = Classes(
-        np.sort(labels), np.ones(k), np.arange(k), "ovo", one_vs_one(k), precedence=order
-    )
+
+    own = np.arange(k).repeat(counts)
+    (machines, signs), by_class = Listing(order).rivals(own), order[own].argsort(kind="stable")
+    places = machines.ravel(), by_class.argsort().repeat(k - 1)
+    B = sparse.csr_array(((signs * beta).ravel(), places), (n_pairs, len(own)))
+
+    machines, signs = Listing(order).pairs()
+    b, sigmoids = -(signs * rho)[machines.argsort()], None
     if "probA" in text.header:
-        A, shifts = (text.values(key, float, n_pairs) for key in ("probA", "probB"))
-        classes = replace(classes, sigmoids=-np.c_[A, signs[listed] * shifts][ours])
-        model.probability = True
-    b = -(signs[listed] * rho)[ours]
-    return holding(
-        model, Z[by_class], B if k > 2 else dense(B), b, classes, counts[order.argsort()]
-    )
+        slopes, shifts = (text.values(key, float, n_pairs) for key in ("probA", "probB"))
+        model.probability, sigmoids = True, -np.c_[slopes, signs * shifts][machines.argsort()]
+    classes = Classes(np.sort(labels), np.ones(k), np.arange(k), "ovo", one_vs_one(k))
+    classes = replace(classes, sigmoids=sigmoids, precedence=order)
+    B = B if k > 2 else dense(B)
+    return holding(model, Z[by_class], B, b, classes, counts[order.argsort()])
 
 
 def holding(
@@ -125,43 +111,39 @@ def holding(
 
 def written(estimator: Any) -> list[str]:
     model: Model = estimator._model
-    held, classes, is_nu = model.expansion, model.classes, hasattr(estimator, "nu")
-    header = _kernel_lines(held.kernel)
+    held, is_nu = model.expansion, hasattr(estimator, "nu")
+    kernel = _kernel_lines(held.kernel)
     _refuse_what_it_cannot_hold(estimator, model)
-    if classes is None:
+    if model.classes is None:
         kind = "one_class" if model.epsilon is None else "nu_svr" if is_nu else "epsilon_svr"
-        header += [
-            "nr_class 2",
-            f"total_sv {len(held.support)}",
-            line("rho", -held.plain_intercepts),
-        ]
-        beta, rows = dense(held.coefficients).T, np.arange(len(held.support))
+        header = ["nr_class 2", line("rho", -held.plain_intercepts)]
+        rows, beta = np.arange(len(held.support)), dense(held.coefficients).T
     else:
-        k, kind = len(classes.present), "nu_svc" if is_nu else "c_svc"
-        order = np.arange(k) if classes.precedence is None else classes.precedence
-        counts = held.counts[classes.present] if len(held.counts) > 1 else np.append(held.counts, 0)
-        own = order.argsort().repeat(counts)
-        (machines, signs), rows, listed = (
-            _pairs(order),
-            own.argsort(kind="stable"),
-            np.triu_indices(k, 1),
-        )
-        at = _rivals(own[rows], k)
-        beta = signs[at] * dense(held.coefficients[machines[at], rows[:, np.newaxis] + 0 * at[1]])
-        rho = -signs[listed] * held.plain_intercepts[machines[listed]]
-        header += [f"nr_class {k}", f"total_sv {len(rows)}", line("rho", rho)]
-        header += [line("label", whole_labels(classes.labels[classes.present[order]]))]
-        if classes.sigmoids is not None and hasattr(estimator, "predict_proba"):
-            slopes, shifts = classes.sigmoids[machines[listed]].T
-            header += [line("probA", -slopes), line("probB", -signs[listed] * shifts)]
-        header += [line("nr_sv", counts[order])]
+        kind = "nu_svc" if is_nu else "c_svc"
+        header, rows, beta = _by_class(model, hasattr(estimator, "predict_proba"))
+    header.insert(1, f"total_sv {len(rows)}")
     cells = _cells(held)
-    return [
-        f"svm_type {kind}",
-        *header,
-        "SV",
-        *(f"{line('', b)} {cells[row]}" for b, row in zip(beta, rows, strict=True)),
-    ]
+    body = [f"{line('', own)} {cells[row]}" for row, own in zip(rows, beta, strict=True)]
+    return [f"svm_type {kind}", *kernel, *header, "SV", *body]
+
+
+def _by_class(model: Model, has_probabilities: bool) -> tuple[list[str], Indices, Floats]:
+    """Return a classifier's header, the order of its vectors, and their coefficients."""
+    held, classes, k = model.expansion, model.classes, len(model.classes.present)
+    order = np.arange(k) if classes.precedence is None else classes.precedence
+    counts = held.counts[classes.present] if len(held.counts) > 1 else np.append(held.counts, 0)
+    machines, signs = Listing(order).pairs()
+    header = [f"nr_class {k}", line("rho", -signs * held.plain_intercepts[machines])]
+    header += [line("label", whole_labels(classes.labels[classes.present[order]]))]
+    if has_probabilities and classes.sigmoids is not None:
+        slopes, shifts = classes.sigmoids[machines].T
+        header += [line("probA", -slopes), line("probB", -signs * shifts)]
+
+    own = order.argsort().repeat(counts)
+    rows = own.argsort(kind="stable")
+    machines, signs = Listing(order).rivals(own[rows])
+    beta = signs * dense(held.coefficients[machines, np.tile(rows, (k - 1, 1)).T])
+    return [*header, line("nr_sv", counts[order])], rows, beta
 
 
 def _cells(held: Any) -> list[str]:

@@ -110,13 +110,15 @@ class BaseAuto(Observable, Estimator):
             task = draft._task(y, X.shape[0])
             check_consistent_length(X, groups)
             order = checked_random_state(self.random_state).permutation(X.shape[0])
-            folds = folds_of(self, X, task, groups, order)
+            folds, sample = (
+                folds_of(self, X, task, groups, order),
+                task.sample(order, self.max_rows),
+            )
             judge = Judge(draft, task, Scorer(scoring, task.y, {}), X, folds)
-            sample = task.split(order[: self.max_rows], order[:0])[0]
+
+            # Only the rows that are used get encoded, and from here on they go by their places.
             rows = np.unique(np.concatenate([sample, *(side for fold in folds for side in fold)]))
-            draft.encoder_, table = TableEncoder(), take(X, rows)
-            if not (Z := np.asarray(draft.encoder_.fit_transform(table))).size:
-                raise ValueError("No column of X can be used: each is a constant or an id.")
+            Z = draft._encoded(take(X, rows))
             own = [(rows.searchsorted(train), rows.searchsorted(test)) for train, test in folds]
             hear = _hearing(Steps(stage.begin(None), "trial"), printer)
             trials = Trials(task.on(rows), Z, own, judge, began + _TRIALS_END * seconds, hear)
@@ -130,13 +132,19 @@ class BaseAuto(Observable, Estimator):
         stage.end(dict)
         return self
 
+    def _encoded(self, X: Any) -> Floats:
+        self.encoder_ = TableEncoder()
+        if not (Z := self.encoder_.fit_transform(X)).size:
+            raise ValueError("No column of X can be used: each is a constant or an id.")
+        return Z
+
     def _refit(self, trials: Trials, judge: Judge, sample: Indices, deadline: float) -> None:
         """Fit the chosen recipes on as much of the sample as the time allows."""
         shares, (train, _) = strategy.averaged(trials), trials.folds[0]
         seconds = _REFIT_FACTOR * sum(trials.done[each].seconds for each in shares)
         n_fits = max(deadline - time.monotonic(), 0) * len(trials.folds) / seconds
         n_rows = int(min(len(train) * max(n_fits**0.5, 1), len(sample)))
-        rows, machines = np.sort(trials.task.split(sample[:n_rows], sample[:0])[0]), {}
+        rows, machines = np.sort(trials.task.sample(sample, n_rows)), {}
         with suppress(OutOfTime):
             for recipe in shares:
                 machines[recipe] = trials.refitted(recipe, rows, deadline)
@@ -169,10 +177,7 @@ class BaseAuto(Observable, Estimator):
 
     def _answers(self, X: Any, answer: Callable[[Any, Floats, Any], Floats]) -> Floats:
         check_is_fitted(self)
-        Z, parts = (
-            np.asarray(self.encoder_.transform(X)),
-            zip(self.estimators_, self._links, strict=True),
-        )
+        Z, parts = self.encoder_.transform(X), zip(self.estimators_, self._links, strict=True)
         return np.tensordot(self.weights_, [answer(each, Z, link) for each, link in parts], 1)
 
     def _task(self, y: Any, n_rows: int) -> Task:

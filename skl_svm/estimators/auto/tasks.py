@@ -60,6 +60,9 @@ class Classification:
         firsts = np.unique(codes, return_index=True)[1]
         return np.append(train, firsts[is_lacking]), test[~is_lacking[codes[test]]]
 
+    def sample(self, order: Indices, n_rows: int) -> Indices:
+        return self.split(order[:n_rows], order[:0])[0]
+
     def machine(self, recipe: Recipe, rows: Indices) -> tuple[KernelMachine, Any]:
         loss = "squared_hinge" if recipe.is_squared else "hinge"
         weights = "balanced" if recipe.is_balanced else None
@@ -108,6 +111,9 @@ class Regression:
 
     def split(self, train: Indices, test: Indices) -> tuple[Indices, Indices]:
         return train, test
+
+    def sample(self, order: Indices, n_rows: int) -> Indices:
+        return order[:n_rows]
 
     def machine(self, recipe: Recipe, rows: Indices) -> tuple[KernelMachine, Any]:
         y = np.log(self.y[rows]) if recipe.is_log else self.y[rows]
