@@ -19,6 +19,7 @@ from skl_svm.estimators.declarations import declared
 from skl_svm.estimators.detectors import OneClassSVM
 from skl_svm.estimators.inputs import checked_numbers, numeric_rows
 from skl_svm.kernels import Laplacian
+from skl_svm.kernels.rows import numbered
 from skl_svm.kernels.terms import Term, summed
 from skl_svm.prepare import prepare
 
@@ -91,12 +92,12 @@ class OneClassSVMCV(OutlierMixin, Estimator):
             )
         with self._blank_draft() as draft:
             X, anomalies = _parted(numeric_rows(draft, X, reset=True), is_anomaly)
-            if rate * ((n_rows := X.shape[0]) + 1) < 0.5 or n_rows < 3:
+            if rate * ((n_rows := len(np.unique(_distinct(X)))) + 1) < 0.5 or n_rows < 3:
                 raise ValueError(
-                    f"With n_samples={n_rows} normal rows, false_alarm={rate:g} cannot be kept. "
-                    f"That needs about {max(1 / rate, 3):,.0f}."
+                    f"With n_samples={n_rows} distinct normal rows, false_alarm={rate:g} cannot "
+                    f"be kept. That needs about {max(1 / rate, 3):,.0f}."
                 )
-            folds = _folds(n_rows)
+            folds = _folds(X)
             third = np.concatenate(folds[: len(folds) // 3])
             sigma = draft.sigma_ = float(_best(_widths(X), X, third, anomalies, rate))
             folds = folds[: math.ceil(_ENOUGH_ALARMS / rate / len(folds[0]))]
@@ -161,7 +162,7 @@ def _machine(X: Rows, held_out: Indices, sigma: float, rate: float) -> OneClassS
     kernel, rows, densities = Laplacian(sigma), np.arange(X.shape[0]), np.empty(X.shape[0])
     with team(parallel=True):
         gram = prepare(kernel, X).gram
-        for fold in _folds(len(rows)):
+        for fold in _folds(X):
             others = np.setdiff1d(rows, fold)
             densities[fold] = gram.product(others, np.ones(len(others)), fold)
     weights = np.maximum(densities, _LEAST_SUM**0.5) ** -_EVENNESS
@@ -169,8 +170,17 @@ def _machine(X: Rows, held_out: Indices, sigma: float, rate: float) -> OneClassS
     return OneClassSVM(kernel=kernel, nu=1.0).fit(X, sample_weight=weights / weights.max())
 
 
-def _folds(n_rows: int) -> list[Indices]:
-    return np.array_split(np.random.default_rng(0).permutation(n_rows), min(_N_FOLDS, n_rows))
+def _distinct(X: Rows) -> Indices:
+    """Number the distinct rows, in the order in which they first come."""
+    numbers = numbered(np.zeros(X.shape[0], np.intp), X)
+    return np.unique(numbers, return_index=True)[1].argsort().argsort()[numbers]
+
+
+def _folds(X: Rows) -> list[Indices]:
+    """Copies of a row stay together, or it would be judged by a model that has seen it."""
+    numbers = _distinct(X)
+    dealt = np.random.default_rng(0).permutation(numbers.max() + 1)[numbers] % _N_FOLDS
+    return [np.flatnonzero(dealt == fold) for fold in np.unique(dealt)]
 
 
 def _log_scores(machine: OneClassSVM, X: Rows) -> Floats:

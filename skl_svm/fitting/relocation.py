@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from skl_svm._runtime.arrays import EPSILON, Indices, Rows, refined
+from skl_svm._runtime.arrays import Indices, Rows
 from skl_svm.fitting.task import Labels, Targets
 from skl_svm.kernels import Kernel
-from skl_svm.kernels.rows import RemoteRows
+from skl_svm.kernels.rows import RemoteRows, numbered
 from skl_svm.model import Model
 from skl_svm.prepare import cells_read
 
@@ -31,20 +31,12 @@ def relocated(earlier: Model, kernel: Kernel | str, X: Rows, targets: Targets) -
     runs, codes = np.arange(len(held.counts)).repeat(held.counts), np.zeros(X.shape[0], np.intp)
     if isinstance(targets, Labels):  # A row that has changed its class is a new one.
         codes = targets.codes
-    numbers = _numbered(np.append(runs, codes), held.vectors, cells_read(held.kernel, X))
+    numbers = numbered(np.append(runs, codes), held.vectors, cells_read(held.kernel, X))
     ours, theirs = np.split(numbers, [len(runs)])
     places = _matched(ours, theirs, held.support)
     kept = np.flatnonzero(places >= 0)
     found = replace(held, support=places[kept], coefficients=held.coefficients[:, kept])
     return replace(earlier, expansion=found) if len(kept) else None
-
-
-@np.errstate(all="ignore")
-def _numbered(classes: Indices, *tables: Rows) -> Indices:
-    """Give equal rows of a class equal numbers, by their product with a random vector."""
-    probe = np.random.default_rng(0).uniform(1, 2, tables[0].shape[1])
-    products, sizes = np.nan_to_num(np.hstack([[X @ probe, abs(X) @ probe] for X in tables]))
-    return refined(classes, products, EPSILON * sizes)
 
 
 def _matched(ours: Indices, theirs: Indices, support: Indices) -> Indices:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows
+from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows, refined
 
 OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
 UNDERFLOW = "The differences between rows are too small for float64 to square. Scale the features."
@@ -63,6 +63,14 @@ def same_entries(X: Rows, Z: Rows) -> bool:
     X, Z = (canonical(sparse.csr_array(matrix)) for matrix in (X, Z))
     arrays = (X.indptr, Z.indptr), (X.indices, Z.indices), (X.data, Z.data)
     return all(np.array_equal(*pair, equal_nan=True) for pair in arrays)
+
+
+@np.errstate(all="ignore")
+def numbered(classes: Indices, *tables: Rows) -> Indices:
+    """Give equal rows of a class equal numbers, by their product with a random vector."""
+    probe = np.random.default_rng(0).uniform(1, 2, tables[0].shape[1])
+    products, sizes = np.nan_to_num(np.hstack([[X @ probe, abs(X) @ probe] for X in tables]))
+    return refined(classes, products, EPSILON * sizes)
 
 
 def as_objects(X: Any) -> Rows:

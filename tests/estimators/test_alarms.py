@@ -50,13 +50,13 @@ def test_stray_anomalies_in_the_training_rows_are_still_flagged():
 
 
 def test_known_anomalies_choose_the_width():
-    """In many columns of noise, a shift shows against the whole cloud and not a neighbour."""
-    X, normal, novel = np.random.default_rng(0).normal(size=(3, 600, 30))
-    novel = 1.25 * novel
+    """A narrow kernel takes the fringe of a cloud for normal, and here it is not."""
+    X, normal, novel = np.random.default_rng(0).normal(size=(3, 600, 2))
+    novel *= 2.2 / np.linalg.norm(novel, axis=1, keepdims=True)
     flags = np.arange(640) >= 600
     plain, guided = OneClassSVMCV().fit(X), OneClassSVMCV().fit(np.r_[X, novel[:40]], None, flags)
     assert guided.sigma_ > plain.sigma_
-    assert area(guided, normal, novel[40:]) > area(plain, normal, novel[40:])
+    assert area(guided, normal, novel[40:]) > area(plain, normal, novel[40:]) + 0.05
 
 
 def test_units_sparse_rows_and_copies():
@@ -64,7 +64,13 @@ def test_units_sparse_rows_and_copies():
     expected = OneClassSVMCV().fit(X).decision_function(new)
     found = OneClassSVMCV().fit(sparse.csc_array(X * 1e-6)).decision_function(new * 1e-6)
     assert_allclose(found, expected, atol=0.01)
-    assert OneClassSVMCV().fit(np.ones((30, 2))).predict([[1, 1], [1, 2]]).tolist() == [1, -1]
+    with pytest.raises(ValueError, match="distinct"):
+        OneClassSVMCV().fit(np.ones((30, 2)))
+
+
+def test_repeated_rows_raise_no_more_alarms():
+    model = OneClassSVMCV().fit(np.tile(clusters(400), (5, 1)))
+    assert np.mean(model.predict(clusters(5000, 1)) < 0) == pytest.approx(0.05, abs=0.025)
 
 
 @pytest.mark.parametrize("rate", [0, -0.1, 0.5, 5, "low", np.nan, 0.001])

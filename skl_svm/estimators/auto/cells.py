@@ -3,8 +3,10 @@
 No column is given a type, so one that mixes them, such as ages with ">90", loses nothing.
 """
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 from numbers import Complex, Real
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skl_svm._runtime.arrays import Floats
+from skl_svm._runtime.arrays import Floats, Mask
 from skl_svm._runtime.memory import check_memory
 from skl_svm.estimators.search.validation import is_frame
 
@@ -21,6 +23,8 @@ _GAPS = frozenset({"", "?", "na", "n/a", "<na>", "nan", "nat", "none", "null"})
 _TRUTHS = {"true": "1", "false": "0"}
 _DAY = 86400.0
 _PERIODS = {"year": 365.2425 * _DAY, "day": _DAY}
+_DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(?:(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?)?")
+_MONTH = re.compile(r"^\d{4}-\d\d$")
 # A label that begins with a space cannot be a user's, since those are stripped.
 _GAP, _NUMBER = " gap", " "
 
@@ -33,9 +37,12 @@ class Cells(NamedTuple):
     labels: NDArray[Any]
     """The text, the day of the week, or what kind of number it is."""
 
-    @property
-    def texts(self) -> NDArray[Any]:
-        return self.labels[np.isnan(self.numbers) & np.isnan(self.seconds) & (self.labels != _GAP)]
+    def kinds(self) -> dict[str, Mask]:
+        """Mark the cells of each kind that it has."""
+        is_number, is_date = ~np.isnan(self.numbers), ~np.isnan(self.seconds)
+        is_text = ~(is_number | is_date | (self.labels == _GAP))
+        marks = {"numbers": is_number, "dates": is_date, "text": is_text}
+        return {kind: cells for kind, cells in marks.items() if cells.any()}
 
     def measures(self) -> dict[str, Floats]:
         """Return the quantities that it has. A moment also lies on a circle for each period."""
@@ -88,25 +95,34 @@ def cells_of(column: Any, name: Any, *, is_category: bool) -> Cells:
                 "argument must be a string, a real number or a date. Drop or unpack it."
             )
     codes: dict[str, int] = {}
-    places = [codes.setdefault(text, len(codes)) for text in map(str, values)]
-    numbers, seconds, texts = zip(
-        *(_read(text.strip(), is_category) for text in codes), strict=True
-    )
+    places = [codes.setdefault(text, len(codes)) for text in map(_text, values)]
+    numbers, seconds, texts = zip(*(_read(text, is_category) for text in codes), strict=True)
     return Cells(
         np.take(numbers, places), np.take(seconds, places), np.array(texts, object)[places]
     )
+
+
+def _text(cell: Any) -> str:
+    return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip()
 
 
 def _read(text: str, is_category: bool) -> tuple[float, float, str]:
     if text.lower() in _GAPS:
         return np.nan, np.nan, _GAP
     with suppress(ValueError):
-        number = float(_TRUTHS.get(text.lower(), text))
-        if is_category:  # A gap turns a column of whole codes into floats.
-            return np.nan, np.nan, text.removesuffix(".0")
+        number = float(digits := _TRUTHS.get(text.lower(), text))
+        if is_category:  # The same code may come as "01", 1 or 1.0.
+            return (
+                np.nan,
+                np.nan,
+                f"{Decimal(digits).normalize():f}" if abs(number) < 1e28 else text,
+            )
         return number, np.nan, _NUMBER if np.isfinite(number) else f" {number}"
+    if not is_category and (duration := _DURATION.fullmatch(text)):
+        parts = [float(part or 0) for part in duration.groups()]
+        return float(np.dot(parts, [_DAY, 3600, 60, 1])), np.nan, _NUMBER
     with suppress(ValueError):
-        moment = datetime.fromisoformat(text.replace("/", "-"))
+        moment = datetime.fromisoformat(_MONTH.sub(r"\g<0>-01", text.replace("/", "-")))
         seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        return np.nan, seconds, f" weekday {seconds // _DAY % 7}"
+        return np.nan, seconds, f" weekday {seconds // _DAY % 7:.0f}"
     return np.nan, np.nan, text

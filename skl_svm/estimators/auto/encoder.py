@@ -1,10 +1,12 @@
 """From a raw table to columns on which a distance makes sense."""
 
+from collections import Counter
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -19,7 +21,7 @@ from skl_svm.estimators.auto.cells import (
 )
 from skl_svm.estimators.base import Estimator
 
-# Rarer labels, and those past so many, share one column. So ids get none of their own.
+# Rarer labels, and those past so many, get no column. So the model holds no id.
 _FEWEST_ROWS, _MOST_LABELS = 5, 64
 # Numbers keep their spacing up to about so many typical deviations from their median.
 _LINEAR_RANGE = 4.0
@@ -33,7 +35,7 @@ class TableEncoder(TransformerMixin, Estimator):
     Numbers are centred on their median, squashed by asinh and standardised, so their unit does not
     matter. A gap becomes the median and a flag. Text, and a column of a categorical type, is
     one-hot. A date in ISO order gives its time, its day of the week, and its place in the year and
-    in the day. Ids and constants give nothing.
+    in the day. Ids as text, and constants, give nothing.
 
     Attributes
     ----------
@@ -60,11 +62,22 @@ class TableEncoder(TransformerMixin, Estimator):
         """Return the encoded rows. New labels and new gaps are welcome."""
         check_is_fitted(self)
         columns = self._cells(X, reset=False)
-        for position in np.flatnonzero(self._is_numeric).tolist():
-            if len(texts := columns[position].texts):
-                name = self._name(position)
-                raise ValueError(f"The column {name!r} held numbers or dates, not {texts[0]!r}.")
+        for position in dict.fromkeys(position for position, _ in self._measures):
+            known, found = self._kinds[position], columns[position].kinds()
+            for kind in () if "text" in known else found.keys() - known:
+                row = found[kind].argmax()
+                raise ValueError(
+                    f"The column {self._name(position)!r} held {' and '.join(known)}, but row "
+                    f"{row} has {kind}: {np.asarray(columns_of(as_table(X))[position])[row]!r}."
+                )
         return self._encoded(columns)[:, self._is_kept]
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """Return names such as "income", "opened: cos year" and "purpose: car"."""
+        check_is_fitted(self)
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)[self.sources_]
+        pairs = zip(names, self._meanings, strict=True)
+        return np.array([f"{name}: {own}".removesuffix(": number") for name, own in pairs], object)
 
     def _cells(self, X: Any, *, reset: bool) -> list[Cells]:
         columns = columns_of(table := as_table(X))
@@ -80,7 +93,15 @@ class TableEncoder(TransformerMixin, Estimator):
         return getattr(self, "feature_names_in_", range(self.n_features_in_))[position]
 
     def _learn(self, columns: list[Cells]) -> None:
-        self._measures, scales, steps = [], [], []
+        self._kinds = [list(column.kinds()) for column in columns]
+        made = self._learn_measures(columns) + self._learn_labels(columns)
+        self._is_kept = np.ptp(self._encoded(columns), axis=0) > 0
+        kept = list(compress(made, self._is_kept))
+        self.sources_ = np.array([position for position, _ in kept], np.intp)
+        self._meanings = [meaning.strip() or "has a number" for _, meaning in kept]
+
+    def _learn_measures(self, columns: list[Cells]) -> list[tuple[int, str]]:
+        self._measures, scales, is_flag = [], [], []
         for position, column in enumerate(columns):
             for name, values in column.measures().items():
                 values = values[np.isfinite(values)]
@@ -89,34 +110,27 @@ class TableEncoder(TransformerMixin, Estimator):
                     unit = _LINEAR_RANGE * np.median(np.abs(values[values != median] - median))
                     self._measures.append((position, name))
                     scales.append((levels[0], levels[-1], median, unit))
-                    steps.append(len(levels) == 2)
-        self._scales = np.reshape(scales, (-1, 4)).T
-        self._labelled = [
-            j for j, each in enumerate(columns) if np.any(each.labels != each.labels[0])
-        ]
-        measured = [position for position, _ in self._measures]
-        self._is_numeric = [j in {*measured} and not len(c.texts) for j, c in enumerate(columns)]
-
-        sources = measured.copy()
-        if measured:
+                    is_flag.append(len(levels) == 2)
+        if self._measures:
+            self._scales = np.transpose(scales)
             self._scaler = StandardScaler().fit(squashed := self._squashed(columns))
             # Two values lie as far apart as two labels, however rare one of them is.
-            self._scaler.scale_[steps] = np.ptp(squashed[:, steps], axis=0) / np.sqrt(2)
-        if self._labelled:
-            self._one_hot = (
-                OneHotEncoder(
-                    handle_unknown="infrequent_if_exist",
-                    min_frequency=min(_FEWEST_ROWS, 2 + len(columns[0].labels) // 50),
-                    max_categories=_MOST_LABELS,
-                    sparse_output=False,
-                )
-                .set_output(transform="default")
-                .fit(self._labels(columns))
-            )
-            names = self._one_hot.get_feature_names_out([*map(str, self._labelled)])
-            sources += [int(name.partition("_")[0]) for name in names]
-        self._is_kept = np.ptp(self._encoded(columns), axis=0) > 0
-        self.sources_ = np.array(sources, np.intp)[self._is_kept]
+            self._scaler.scale_[is_flag] = np.ptp(squashed[:, is_flag], axis=0) / np.sqrt(2)
+        return self._measures
+
+    def _learn_labels(self, columns: list[Cells]) -> list[tuple[int, str]]:
+        """The encoder is told its labels, or it would keep every id."""
+        fewest, labels = min(_FEWEST_ROWS, 2 + len(columns[0].labels) // 50), {}
+        for position, column in enumerate(columns):
+            counts = Counter(column.labels).most_common(_MOST_LABELS)
+            if len(counts) > 1 and counts[0][1] >= fewest:
+                labels[position] = sorted(label for label, count in counts if count >= fewest)
+        self._labelled = list(labels)
+        if labels:
+            rules = {"handle_unknown": "ignore", "sparse_output": False}
+            self._one_hot = OneHotEncoder(categories=[*labels.values()], **rules)
+            self._one_hot.set_output(transform="default").fit(self._labels(columns))
+        return [(position, label) for position, own in labels.items() for label in own]
 
     def _squashed(self, columns: list[Cells]) -> Floats:
         (least, most, median, unit), gaps = self._scales, np.full(len(columns[0].labels), np.nan)

@@ -43,6 +43,7 @@ from skl_svm.model.gradients import mean_outer_product
 _TRIALS_END, _REFITS_END = 0.6, 0.9
 # A refit starts cold and goes to a finer tol, so it takes about so many times a trial's fit.
 _REFIT_FACTOR = 3.0
+_FLOOR = 1e-3
 
 _PARAMETERS = """
     cv : int, splitter or iterable of splits, default=None
@@ -133,7 +134,7 @@ class BaseAuto(Observable, Estimator):
         return self
 
     def _encoded(self, X: Any) -> Floats:
-        self.encoder_ = TableEncoder()
+        self.encoder_ = TableEncoder().set_output(transform="default")
         if not (Z := self.encoder_.fit_transform(X)).size:
             raise ValueError("No column of X can be used: each is a constant or an id.")
         return Z
@@ -288,11 +289,14 @@ class AutoSVR(RegressorMixin, BaseAuto):
         return pinball_score(y, found, self._quantiles, sample_weight)
 
     def _decided(self, answers: Floats) -> Floats:
+        answers = np.maximum(answers, self._floor)
         return uncrossed(answers, self._quantiles) if np.ndim(self._quantiles) else answers[:, 0]
 
     def _task(self, y: Any, n_rows: int) -> Task:
         y, given = inputs.checked_responses(y, None, n_rows).y, self.quantiles
         self._quantiles: Any = None
+        # A y that is never negative stays positive, as scores such as the Poisson deviance need.
+        self._floor = -np.inf if y.min() < 0 else _FLOOR * y.min(where=y > 0, initial=y.max())
         if given is None:
             return Regression(y)
         self._quantiles = inputs.checked_quantiles(given)

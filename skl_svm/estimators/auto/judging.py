@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils.metaestimators import available_if
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.estimators.auto.tasks import Task
@@ -25,15 +26,20 @@ def folds_of(model: Any, X: Any, task: Task, groups: Any, order: Indices) -> Fol
     """Return training rows and held-out rows. Both are those that come first in `order`."""
     y, cv, ranks = task.y, model.cv, order.argsort()
     if cv is None and groups is None:
-        dealt = np.lexsort((ranks, task.strata)).argsort() % _N_FOLDS
-        splits: Any = [(dealt != fold, dealt == fold) for fold in range(_N_FOLDS)]
+        # A user's score goes fold by fold, and may need every class in each.
+        rarest = _N_FOLDS if model.scoring is None else np.bincount(task.strata).min()
+        n_folds = int(np.clip(rarest, _FEWEST_FOLDS, _N_FOLDS))
+        dealt = np.lexsort((ranks, task.strata)).argsort() % n_folds
+        splits: Any = [(dealt != fold, dealt == fold) for fold in range(n_folds)]
     else:
-        cv = GroupKFold(min(len(np.unique(groups)), _N_FOLDS)) if cv is None else cv
+        if cv is None:
+            groups = np.asarray(groups).astype(str)  # The rows without one make a group too.
+            cv = GroupKFold(min(len(np.unique(groups)), _N_FOLDS))
         splits = check_cv(cv, y, classifier=is_classifier(model)).split(X, y, groups)
     folds = []
     for split in splits:
-        firsts = (np.sort(ranks[np.asarray(rows)]) for rows in split)
-        train, test = task.split(*(order[each[:_TRIAL_ROWS]] for each in firsts))
+        train, test = (order[np.sort(ranks[np.asarray(rows)])[:_TRIAL_ROWS]] for rows in split)
+        train, test = task.split(train[: model.max_rows], test)
         folds += [(train, test)] if len(train) and len(test) else []
     if not folds:
         raise ValueError(f"With n_samples={len(y)}, no row can be held out to choose a model by.")
@@ -87,7 +93,11 @@ class _Replay:
         self.X, self.has_predicted, self.__sklearn_tags__ = X, False, model.__sklearn_tags__
         self._model, self._answers, self._tilt = model, answers, tilt
         if is_classifier(model):
-            self.classes_, self.predict_proba = model.classes_, self._answers_for
+            self.classes_ = model.classes_
+
+    @available_if(lambda self: is_classifier(self._model))
+    def predict_proba(self, X: Any) -> Floats:
+        return self._answers_for(X)
 
     def predict(self, X: Any) -> Any:
         self.has_predicted = True

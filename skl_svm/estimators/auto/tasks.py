@@ -1,4 +1,7 @@
-"""What differs between classes and numbers: a recipe's machine, and how its scores are read."""
+"""What differs between classes and numbers: a recipe's machine, and how its scores are read.
+
+`calibrated` gives the ways to read them that held-out rows suggest, each with its answers there.
+"""
 
 import copy
 from dataclasses import dataclass, replace
@@ -70,14 +73,14 @@ class Classification:
 
     def calibrated(
         self, recipe: Recipe, model: Model, scores: Floats, rows: Indices
-    ) -> tuple[Any, Floats]:
+    ) -> list[tuple[Any, Floats]]:
         """Each class gets one more row, on its margins, so that no sigmoid lacks a side."""
         coding = model.classes.scheme.by_class.toarray()
         codes = np.append(self.labels.codes[rows], np.arange(len(coding)))
         everyone, counts = np.arange(len(codes)), np.ones(len(codes))
         held_out = [(everyone[: len(rows)], scores), (everyone[len(rows) :], coding)]
         classes = with_probabilities(model.classes, held_out, codes, counts, everyone)
-        return classes, np.exp(classes.log_probabilities(scores.T))
+        return [(classes, np.exp(classes.log_probabilities(scores.T)))]
 
     def losses(self, answers: Floats, rows: Indices) -> Floats:
         own = answers[np.arange(len(rows)), self.labels.codes[rows]]
@@ -124,10 +127,12 @@ class Regression:
 
     def calibrated(
         self, recipe: Recipe, model: Model, scores: Floats, rows: Indices
-    ) -> tuple[Any, Floats]:
-        """exp(mean of log y) is less than the mean of y, so a shift makes up for it."""
-        shift = np.log(self.y[rows].mean() / np.exp(scores).mean()) if recipe.is_log else 0.0
-        return (recipe.is_log, shift), linked(scores, recipe.is_log, shift)
+    ) -> list[tuple[Any, Floats]]:
+        """exp(mean of log y) is less than the mean of y, so the score may want a shift."""
+        shifts = [np.log(self.y[rows].mean() / np.exp(scores).mean())] if recipe.is_log else []
+        return [
+            ((recipe.is_log, each), linked(scores, recipe.is_log, each)) for each in [0.0, *shifts]
+        ]
 
     def losses(self, answers: Floats, rows: Indices) -> Floats:
         return np.square(answers[:, 0] - self.y[rows])
@@ -154,9 +159,9 @@ class Quantiles(Regression):
 
     def calibrated(
         self, recipe: Recipe, model: Model, scores: Floats, rows: Indices
-    ) -> tuple[Any, Floats]:
+    ) -> list[tuple[Any, Floats]]:
         shifts = self.shifts(scores, np.log(self.y[rows]) if recipe.is_log else self.y[rows])
-        return (recipe.is_log, shifts), linked(scores, recipe.is_log, shifts)
+        return [((recipe.is_log, shifts), linked(scores, recipe.is_log, shifts))]
 
     def shifts(self, found: Floats, y: Floats) -> Floats:
         """Return what leaves each quantile's share of new rows below it.

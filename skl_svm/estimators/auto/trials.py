@@ -85,11 +85,12 @@ class Trials:
 
         machines, scores = zip(*parallel_map(on_fold, range(len(self.folds))), strict=True)
         _check(budget.deadline)
-        calibration, answers = self.task.calibrated(
-            recipe, machines[0]._model, np.vstack(scores), self.held_out
-        )
-        is_solved = all(each._model.report.n_iter.max() < budget.max_iter for each in machines)
-        score, seconds = self.judge(answers) if is_solved else -np.inf, time.monotonic() - began
+        ways = self.task.calibrated(recipe, machines[0]._model, np.vstack(scores), self.held_out)
+        judged = [(self.judge(answers), calibration, answers) for calibration, answers in ways]
+        score, calibration, answers = max(judged, key=lambda way: way[0])
+        if any(each._model.report.n_iter.max() >= budget.max_iter for each in machines):
+            score = -np.inf
+        seconds = time.monotonic() - began
         self.done[recipe] = Trial(recipe, answers, calibration, score, seconds)
         trial = replace(self.done[recipe], machines=list(machines))
         if self.best is None or score > self.best.score:

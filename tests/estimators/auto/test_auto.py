@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.datasets import load_iris
-from sklearn.metrics import balanced_accuracy_score, log_loss, r2_score
+from sklearn.metrics import balanced_accuracy_score, get_scorer, log_loss, r2_score
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -146,3 +146,32 @@ def test_progress_is_printed_and_a_callback_can_stop(capsys):
 def test_bad_parameters_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         AutoSVC(**bad).fit(*load_iris(return_X_y=True))
+
+
+def test_the_absolute_error_of_a_long_tail_wants_its_median():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 3))
+    y = np.exp(X[:, 0] + 1.5 * rng.normal(size=1000))
+    found = AutoSVR(scoring="neg_mean_absolute_error").fit(X[:200], y[:200]).predict(X[200:])
+    assert np.abs(found - y[200:]).mean() < np.abs(np.median(y) - y[200:]).mean()
+
+
+def test_counts_are_never_predicted_below_zero():
+    X, f = noisy_columns(150)
+    counts = np.random.default_rng(0).poisson(np.exp(f))
+    assert AutoSVR(scoring="neg_mean_poisson_deviance", cv=2).fit(X, counts).predict(-X).min() > 0
+
+
+def test_a_class_of_three_rows_is_in_each_fold_of_a_score():
+    X, _ = noisy_columns(100)
+    assert AutoSVC(scoring="roc_auc").fit(X, X[:, 0] >= np.sort(X[:, 0])[-3]).best_score_ > 0.8
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "neg_log_loss", "f1"])
+def test_the_held_out_score_is_near_that_of_new_rows(name):
+    (X, _), (X_new, _) = noisy_columns(400), noisy_columns(2000, 1)
+    y, y_new = drawn_labels(3 * X[:, 0], 2), drawn_labels(3 * X_new[:, 0], 3)
+    model = AutoSVC(scoring=name, cv=2).fit(X[:, :2], y)
+    assert model.best_score_ == pytest.approx(
+        get_scorer(name)(model, X_new[:, :2], y_new), abs=0.06
+    )

@@ -1,6 +1,7 @@
 """Any table is encoded, and the way in which it is held does not matter."""
 
 import datetime as dt
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -124,3 +125,48 @@ def test_text_where_numbers_were_is_named():
 def test_ids_and_constants_alone_are_refused():
     with pytest.raises(ValueError, match="constant or an id"):
         AutoSVC().fit(FRAME[["id", "version"]], Y)
+
+
+def test_a_model_holds_no_id():
+    content = pickle.dumps(AutoSVC(cv=2).fit(FRAME.assign(id=FRAME.id + "@example.org"), Y))
+    assert b"Oslo" in content
+    assert b"@example.org" not in content
+
+
+@pytest.mark.parametrize(
+    "change", [{"since": 1.7e9}, {"children": FRAME.since}], ids=["date", "count"]
+)
+def test_dates_and_numbers_cannot_stand_for_each_other(change):
+    with pytest.raises(ValueError, match=f"'{next(iter(change))}' held"):
+        TableEncoder().fit(FRAME).transform(FRAME.assign(**change))
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [(["01234", "100"], [1234, 100.0]), ([False, True], [0, 1]), ([b"a", b"b"], ["a", "b"])],
+)
+def test_a_code_is_the_same_in_any_type(fitted, given):
+    encoder = TableEncoder().fit(codes := pd.DataFrame({"code": pd.Categorical(fitted * 9)}))
+    assert_array_equal(
+        encoder.transform(pd.DataFrame({"code": given})), encoder.transform(codes[:2])
+    )
+
+
+def test_durations_times_and_months():
+    def encoded(cells):
+        return TableEncoder().fit_transform([[cell] for cell in cells])
+
+    spans = pd.to_timedelta(hours := np.arange(-30, 90, 7), "h")
+    for form in spans, spans.astype(str), spans.to_pytimedelta():
+        assert_array_equal(encoded(form), encoded(hours))
+    assert_array_equal(encoded(dt.time(hour, 30) for hour in range(24)), encoded(range(24)))
+    months = pd.period_range("2020-01", periods=30, freq="M")
+    assert_array_equal(encoded(months), encoded(months.to_timestamp()))
+
+
+def test_the_encoded_columns_have_names():
+    found = TableEncoder().set_output(transform="pandas").fit_transform(FRAME)
+    assert found.columns.is_unique
+    assert_array_equal(found["city: Oslo"], FRAME.city == "Oslo")
+    assert_array_equal(found["income: gap"], FRAME.income.isna())
+    assert np.corrcoef(found["children"], FRAME.children)[0, 1] > 0.99
