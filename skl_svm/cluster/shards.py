@@ -5,6 +5,7 @@ takes several times as long. Dask cannot rebuild an actor, but it can compute th
 """
 
 import threading
+import time
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
@@ -22,7 +23,7 @@ from skl_svm.prepare import Space
 # scheduler hears that the cluster is in use.
 _POLL_SECONDS = 0.5
 # A call that loses a worker so many times is probably what kills them.
-_MOST_LOSSES = 5
+_MOST_LOSSES, _DEPARTURE_POLLS = 5, 20
 
 Piece = tuple[int, slice]
 """A block, and a run of its rows."""
@@ -144,10 +145,19 @@ class Shards:
                 with self._lock:
                     if self._placement is placement:  # Or another thread has seen to it.
                         self._placement = None
+                self._await_departure(worker)
         raise RuntimeError(
             f"One step of the fit lost a worker {_MOST_LOSSES} times, the last at {worker}. "
             "Each needs memory for about four float64 copies of its share of X."
         )
+
+    def _await_departure(self, worker: str) -> None:
+        """A closing worker stays listed for a moment, and would be given rows again."""
+        for _ in range(_DEPARTURE_POLLS):
+            check_cancelled()
+            if worker not in self._client.nthreads():
+                return
+            time.sleep(_POLL_SECONDS / 5)
 
     def _call(
         self,

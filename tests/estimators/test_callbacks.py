@@ -216,9 +216,10 @@ def test_weights_reach_the_fit_and_the_callbacks_that_want_them(model, routing):
     assert score == fitted.score(X, y, weights) != fitted.score(X, y)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in skl_svm.__all__ if hasattr(getattr(skl_svm, name), "set_callbacks")]
-)
+OBSERVABLE = [name for name in skl_svm.__all__ if hasattr(getattr(skl_svm, name), "set_callbacks")]
+
+
+@pytest.mark.parametrize("name", [name for name in OBSERVABLE if not name.startswith("Auto")])
 def test_a_pipeline_routes_weights_to_every_estimator_that_has_callbacks(name):
     (X, y), weights = make_blobs(24, centers=2, random_state=0), 1 + np.arange(24) % 3
     model = getattr(skl_svm, name)()

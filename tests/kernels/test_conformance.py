@@ -31,6 +31,7 @@ from skl_svm.kernels import (
     Intersection,
     Laplacian,
     Linear,
+    Mapped,
     Matern,
     Normalized,
     Polynomial,
@@ -139,6 +140,10 @@ CASES = {
     "linear terms": (
         Laplacian(3) + Linear() + Bilinear([[2, 1], [1, 2]]).on([0, 1]),
         lambda x, z: laplacian(x, z) + x @ z + x[:2] @ z[:2] + x[:2].sum() * z[:2].sum(),
+    ),
+    "mapped": (
+        Mapped(Laplacian(3), 1 / WIDTHS) + Mapped(Linear(), [[1], [2]]).on([0, 1]),
+        lambda x, z: laplacian(x / WIDTHS, z / WIDTHS) + (x[0] + 2 * x[1]) * (z[0] + 2 * z[1]),
     ),
     "spectrum": (Spectrum(2), spectrum(2)),
     "long spectrum": (1 + Spectrum(25), lambda x, z: 1 + spectrum(25)(x, z)),
