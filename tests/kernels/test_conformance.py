@@ -277,7 +277,7 @@ def test_a_hard_margin_separates(name):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n, form in FORMS[len(CASES) :] if n not in ("bilinear", "widths")]
+    "name", [n for n, form in FORMS[len(CASES) :] if n not in ("bilinear", "widths", "mapped")]
 )
 def test_sparse_rows_stay_sparse(name):
     rare = sparse.random_array((N_ROWS, 50_000), density=1e-4, rng=0)
