@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import matplotlib
+import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -19,6 +20,7 @@ NOT_WITH_EVERY_SCIKIT_LEARN = "skl2onnx", "sklearn.callback"
 )
 def test_snippets_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
+    plt.close("all")  # Those of docstrings and other pages would add up to a warning.
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     with patch.dict(os.environ):  # Dask writes thread limits there.
