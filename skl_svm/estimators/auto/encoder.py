@@ -113,23 +113,19 @@ class TableEncoder(TransformerMixin, Estimator):
                     is_flag.append(len(levels) == 2)
         if self._measures:
             self._scales = np.transpose(scales)
-            self._scaler = StandardScaler().fit(squashed := self._squashed(columns))
+            scaler = StandardScaler().fit(squashed := self._squashed(columns))
+            self._means, self._units = scaler.mean_, scaler.scale_
             # Two values lie as far apart as two labels, however rare one of them is.
-            self._scaler.scale_[is_flag] = np.ptp(squashed[:, is_flag], axis=0) / np.sqrt(2)
+            self._units[is_flag] = np.ptp(squashed[:, is_flag], axis=0) / np.sqrt(2)
         return self._measures
 
     def _learn_labels(self, columns: list[Cells]) -> list[tuple[int, str]]:
-        """The encoder is told its labels, or it would keep every id."""
         fewest, labels = min(_FEWEST_ROWS, 2 + len(columns[0].labels) // 50), {}
         for position, column in enumerate(columns):
             counts = Counter(column.labels).most_common(_MOST_LABELS)
             if len(counts) > 1 and counts[0][1] >= fewest:
                 labels[position] = sorted(label for label, count in counts if count >= fewest)
-        self._labelled = list(labels)
-        if labels:
-            rules = {"handle_unknown": "ignore", "sparse_output": False}
-            self._one_hot = OneHotEncoder(categories=[*labels.values()], **rules)
-            self._one_hot.set_output(transform="default").fit(self._labels(columns))
+        self._labelled, self._categories = list(labels), list(labels.values())
         return [(position, label) for position, own in labels.items() for label in own]
 
     def _squashed(self, columns: list[Cells]) -> Floats:
@@ -140,15 +136,15 @@ class TableEncoder(TransformerMixin, Estimator):
         with np.errstate(over="ignore"):
             return np.arcsinh(np.nan_to_num((x - median) / unit))
 
-    def _labels(self, columns: list[Cells]) -> NDArray[Any]:
-        return np.column_stack([columns[position].labels for position in self._labelled])
-
     def _encoded(self, columns: list[Cells]) -> Floats:
         parts = [np.empty((len(columns[0].labels), 0))]
         if self._measures:
-            parts.append(np.asarray(self._scaler.transform(self._squashed(columns))))
+            parts.append((self._squashed(columns) - self._means) / self._units)
         if self._labelled:
-            parts.append(self._one_hot.transform(self._labels(columns)))
+            labels = np.column_stack([columns[position].labels for position in self._labelled])
+            # It is made anew, so that a pickle holds nothing that scikit-learn may change.
+            rules = {"handle_unknown": "ignore", "sparse_output": False}
+            parts.append(OneHotEncoder(categories=self._categories, **rules).fit_transform(labels))
         return np.round(np.hstack(parts) / _GRID) * _GRID
 
     def __sklearn_tags__(self) -> Tags:
