@@ -142,7 +142,7 @@ def _widths(X: Rows) -> Floats:
     """Copies of a row do not count as its neighbours."""
     distances = summed(Term.ABSOLUTE_DIFFERENCE, X[:: -(-X.shape[0] // _ROWS_ASKED)], X)
     nearest = np.sort(np.where(distances > 0, distances, np.inf), axis=1)[:, :_NEIGHBOUR]
-    return _SHARES * (np.median(np.where(nearest < np.inf, nearest, 0).max(axis=1)) or 1.0)
+    return _SHARES * np.median(np.where(nearest < np.inf, nearest, 0).max(axis=1))
 
 
 def _best(sigmas: Floats, X: Rows, held_out: Indices, anomalies: Rows, rate: float) -> float:

@@ -115,7 +115,7 @@ def _faults_in(formula: Formula, space: Space, rows: Tensor) -> Tensor:
     faults = []
     for view in dict.fromkeys(node.view for node in nodes(formula) if isinstance(node, Leaf)):
         x: Any = _read(view, space, rows)
-        faults.append(_faults(np.sqrt(x) if view.term in (Term.CHI_SQUARED, Term.MINIMUM) else x))
+        faults.append(_faults(x if view.term is None or view.term.is_signed else np.sqrt(x)))
     return reduce(operator.add, faults)
 
 

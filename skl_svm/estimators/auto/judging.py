@@ -67,9 +67,8 @@ class Judge:
             return -float(self.task.losses(answers, np.concatenate(tests)).mean()), 1.0
         parts, found = np.split(answers, np.cumsum([*map(len, tests)])[:-1]), []
         counts = np.bincount(self.task.strata)
-        for tilt in (counts.max() / counts) ** _TILTS[
-            : 1 if len(counts) == 1 else None, np.newaxis
-        ]:
+        powers = _TILTS if len(counts) > 1 else _TILTS[:1]
+        for tilt in (counts.max() / counts) ** powers[:, np.newaxis]:
             replays = [
                 _Replay(self.model, take(self.X, test), part, tilt)
                 for test, part in zip(tests, parts, strict=True)

@@ -118,8 +118,11 @@ class Regression:
     def sample(self, order: Indices, n_rows: int) -> Indices:
         return order[:n_rows]
 
+    def _as_fitted(self, recipe: Recipe, rows: Indices) -> Floats:
+        return np.log(self.y[rows]) if recipe.is_log else self.y[rows]
+
     def machine(self, recipe: Recipe, rows: Indices) -> tuple[KernelMachine, Any]:
-        y = np.log(self.y[rows]) if recipe.is_log else self.y[rows]
+        y = self._as_fitted(recipe, rows)
         spread, squared = spread_of(y, np.ones(len(y))), "squared_" if recipe.is_squared else ""
         C = STEP**recipe.C * (1.0 if squared else spread)
         epsilon = spread * STEP ** (recipe.epsilon - 2)
@@ -153,14 +156,14 @@ class Quantiles(Regression):
         return ("is_log",) if self.y.min() > 0 else ()
 
     def machine(self, recipe: Recipe, rows: Indices) -> tuple[KernelMachine, Any]:
-        y = np.log(self.y[rows]) if recipe.is_log else self.y[rows]
+        y = self._as_fitted(recipe, rows)
         C = STEP**recipe.C * spread_of(y, np.ones(len(y)))
         return QuantileSVR(self.quantiles.tolist(), C=C), y
 
     def calibrated(
         self, recipe: Recipe, model: Model, scores: Floats, rows: Indices
     ) -> list[tuple[Any, Floats]]:
-        shifts = self.shifts(scores, np.log(self.y[rows]) if recipe.is_log else self.y[rows])
+        shifts = self.shifts(scores, self._as_fitted(recipe, rows))
         return [((recipe.is_log, shifts), linked(scores, recipe.is_log, shifts))]
 
     def shifts(self, found: Floats, y: Floats) -> Floats:
