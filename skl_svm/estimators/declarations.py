@@ -123,7 +123,8 @@ best_score_ : float
 best_index_ : int
     Its position in `cv_results_`.
 cv_results_ : dict of arrays
-    A row for each candidate, with the columns of GridSearchCV's.
+    A row for each candidate that was tried, with the columns of GridSearchCV's. Where the whole
+    grid is the default one, `is_dropped` marks those that fell behind and lack some splits.
 n_splits_ : int
 classes_ : ndarray of shape (n_classes,)
 class_weight_ : ndarray of shape (n_classes,)

@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Indices, Rows
+from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Indices, Rows, spans
 from skl_svm.fitting import LabelMatrix, Labels, Responses
 from skl_svm.kernels.rows import RemoteRows, as_objects, as_rows, canonical
 
@@ -62,21 +62,21 @@ def object_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
 
 def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Rows:
     """Return `X` as a C-ordered float64 array or a canonical CSR array. It may share memory."""
-    # For a few rows, scikit-learn's checks cost more than the prediction or the fit.
+    # scikit-learn's checks cost more than a small fit, or than a linear model's prediction.
     if _is_clean(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return X
+            return np.ascontiguousarray(X, np.float64)
     rules = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": finite}
     return canonical(validate_data(estimator, X, reset=reset, **rules))
 
 
 def _is_clean(X: Any) -> bool:
-    is_table = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
-    # Past this size scikit-learn's check costs no more than ours, and makes no mask.
-    is_small = is_table and 0 < X.size <= 2 * CACHED_VALUES and X.flags.c_contiguous
-    return is_small and bool(np.isfinite(X).all())
+    is_table = type(X) is np.ndarray and X.ndim == 2 and np.can_cast(X.dtype, np.float64)
+    if not (is_table and X.size):
+        return False
+    return all(np.isfinite(X[part]).all() for part in spans(len(X), CACHED_VALUES // X.shape[1]))
 
 
 def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
@@ -88,7 +88,7 @@ def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
     if not sparse.issparse(y) and labels.dtype.kind in "biuf" and labels.shape == (n_rows,):
         classes = np.unique(labels).astype(np.float64)
         is_whole = (np.abs(classes) < 2**53) & (classes == classes.round())
-        if 2 * len(classes) <= n_rows and is_whole.all():
+        if 2 * len(classes) <= max(n_rows, 4) and is_whole.all():
             return labels
     try:
         labels = check_array(labels, ensure_2d=False, dtype=None, input_name="y")

@@ -45,6 +45,7 @@ class SearchDisplay(style.Display):
     """The mean test score over two parameters of a search, with the best cells framed.
 
     A cell shows the best score over any other parameters. It is grey where there is no score.
+    A candidate that a race dropped has the estimate that `cv_results_` gives.
     Widths that rose together share an axis, which has the values of the first.
 
     Parameters

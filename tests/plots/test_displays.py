@@ -232,7 +232,8 @@ def test_the_heat_map_of_a_regression_is_the_best_over_epsilon():
     display = SearchDisplay.from_estimator(search)
     assert_allclose(display.scores_, best_over_the_rest(search, "C", "sigma"))
     assert display.ax_.get_title() == "Best over epsilon"
-    assert SearchDisplay.from_estimator(search, x="epsilon").scores_.shape == (6, 3)
+    across = SearchDisplay.from_estimator(search, x="epsilon")
+    assert_allclose(across.scores_, best_over_the_rest(search, "C", "epsilon"))
 
 
 def test_no_two_of_a_hundred_classes_look_alike():

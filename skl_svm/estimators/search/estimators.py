@@ -109,14 +109,14 @@ class BaseSearch(Machine):
         )
         stage.begin(None if grid.is_open_in_C or grid.widths or self.metric else 2)
         with nullcontext() if printer is None else on_compiling(printer.compiling):
-            for paths in results.rounds(stage):
-                runner.run(jobs_of(paths, results.grid, validation, n_workers))
+            for fits in results.rounds(stage):
+                runner.run(jobs_of(fits, results.grid, validation, n_workers))
         return results
 
     def _refit(self, results: Results, validation: Validation, stage: Stage) -> str:
         """Record the search, fit its best candidate, and return that fit's warning."""
+        self.best_index_ = results.listed.index(results.best())
         self.cv_results_, self.n_splits_ = results.table(), results.n_folds
-        self.best_index_ = results.scored.index(results.best())
         self.best_params_ = self.cv_results_["params"][self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self.C_: float = self.best_params_["C"]
@@ -157,7 +157,8 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
     """`SoftMarginSVC` with C and the kernel's parameters chosen by cross-validation.
 
     It finds what GridSearchCV finds, and sooner: all folds and values of C share one Gram matrix
-    for each kernel, and each fit starts from that of the C below. Then it refits on all rows.
+    for each kernel, and each fit starts from that of the C below. Given no grid, it also skips the
+    candidates that fall behind. Then it refits on all rows.
 
     Parameters
     ----------
@@ -203,7 +204,8 @@ class SVRCV(BaseSearch, BaseSVR):
     """`SVR` with C, ε and the kernel's parameters chosen by cross-validation.
 
     It finds what GridSearchCV finds, and sooner: all folds and values of C and ε share one Gram
-    matrix for each kernel, and each fit starts from a neighbour's. Then it refits on all rows.
+    matrix for each kernel, and each fit starts from a neighbour's. Given no grid, it also skips
+    the candidates that fall behind. Then it refits on all rows.
 
     Parameters
     ----------

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby, product
 from typing import Any, NamedTuple
 
@@ -54,6 +55,8 @@ class Grid:
     widths: dict[str, float]
     """If they are, those that the rows give, by their parameters' names."""
     is_open_in_C: bool
+    is_raced: bool
+    """Whether every axis is ours, so that no user waits for any one candidate's score."""
 
     def kernel_parameters(self, candidate: Candidate) -> Parameters:
         if not self.widths:
@@ -80,16 +83,32 @@ class Grid:
     def around(self, winners: list[Candidate]) -> "Grid":
         """Add the neighbours of the simplest winner, unless some winner has all of its own."""
         known = set(self.candidates)
-        if any(self._neighbours(each) <= known for each in winners):
+        if any(self._steps_from(each) <= known for each in winners):
             return self
-        return replace(self, candidates=sorted(known | self._neighbours(self.simplest(winners))))
+        return replace(self, candidates=sorted(known | self._steps_from(self.simplest(winners))))
 
-    def _neighbours(self, centre: Candidate) -> set[Candidate]:
-        """A diagonal step keeps C/σ², which is the ridge that a wide kernel's scores follow."""
+    @property
+    def middle(self) -> Candidate:
+        return Candidate(*(axis[(len(axis) - 1) // 2] for axis in self._axes))
+
+    def neighbours(self, centre: Candidate) -> set[Candidate]:
+        """Return the candidates that are at most a step from this one."""
+        epsilons = self._axes[1]
+        place = epsilons.index(centre.epsilon)
+        tubes = (centre._replace(epsilon=each) for each in epsilons[max(place - 1, 0) : place + 2])
+        return self._steps_from(centre).union(tubes).intersection(self.candidates)
+
+    @cached_property
+    def _axes(self) -> list[list[Any]]:
+        return [sorted(set(axis)) for axis in zip(*self.candidates, strict=True)]
+
+    def _steps_from(self, centre: Candidate) -> set[Candidate]:
+        """The diagonal step keeps C/σ², which is the ridge that a wide kernel's scores follow."""
         steps = ((-1, 0, 1) if is_open else (0,) for is_open in (self.is_open_in_C, self.widths))
         return {
             Candidate(centre.C * _C_STEP**in_C, centre.epsilon, centre.kernel + in_sigma)
             for in_C, in_sigma in product(*steps)
+            if in_C * in_sigma >= 0
         }
 
     def _width(self, candidate: Candidate) -> float:
@@ -132,7 +151,9 @@ def first_grid(search: Any, model: Machine, X: Rows, targets: Targets) -> Grid:
         unit *= 1.0 if settings.is_squared else spread
         Cs = [unit * _C_STEP**step for step in _C_STEPS]
     axes = _positive_numbers("Cs", Cs), epsilons, _SIGMA_STEPS if widths else range(len(kernels))
-    return Grid([Candidate(*each) for each in product(*axes)], kernels, widths, is_open_in_C)
+    is_raced = is_open_in_C and bool(widths) and getattr(search, "epsilons", None) is None
+    candidates = [Candidate(*each) for each in product(*axes)]
+    return Grid(candidates, kernels, widths, is_open_in_C, is_raced)
 
 
 def _positive_numbers(name: str, values: Any, *, or_zero: bool = False) -> tuple[float, ...]:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
 from typing import Any, cast
 
 import numpy as np
@@ -19,7 +18,7 @@ from skl_svm.estimators.callbacks import CallingThread
 from skl_svm.estimators.fit import Machine
 from skl_svm.estimators.inputs import feature_names
 from skl_svm.estimators.search.grid import Candidate, Grid, with_parameters
-from skl_svm.estimators.search.results import Outcome, Results
+from skl_svm.estimators.search.results import Fits, Outcome, Results
 from skl_svm.estimators.search.validation import Fold, Scorer, Validation, is_frame, take
 from skl_svm.fitting import fit, fit_prepared
 from skl_svm.fitting.gathering import MOST_DENSE_CLASSES
@@ -40,38 +39,44 @@ _MOST_LOSSES = 2
 
 @dataclass(frozen=True)
 class Job:
-    """Fits that share a Gram: one kernel's path of candidates, on some folds."""
+    """Fits that share a Gram: some folds, each with its path of one kernel's candidates."""
 
     estimator: Machine
     kernel: Kernel | str
-    path: list[Candidate]
-    folds: list[Fold]
+    paths: list[tuple[Fold, list[Candidate]]]
     scorer: Scorer
     n_fits: int
     """Those of all the jobs with this Gram, so that workers store it where one process would."""
     layout: Indices
     """The fold that holds out each row. A stored Gram lays those rows side by side."""
 
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [each for _, path in self.paths for each in path]
 
-def jobs_of(
-    paths: list[list[Candidate]], grid: Grid, validation: Validation, n_workers: int
-) -> list[Job]:
-    """Make a job of each path, and cut those up by folds if the workers would have too few."""
+
+def jobs_of(fits: Fits, grid: Grid, validation: Validation, n_workers: int) -> list[Job]:
+    """Make a job for each kernel, and cut those up by folds if the workers would have too few."""
     X, weights, folds = validation.rows, validation.targets.sample_weight, validation.folds
-    n_pieces = 1 if n_workers == 1 else -(-_JOBS_PER_WORKER * n_workers // len(paths))
+    by_kernel = grid.paths({*fits})
+    n_pieces = 1 if n_workers == 1 else -(-_JOBS_PER_WORKER * n_workers // len(by_kernel))
     jobs, layout = [], np.zeros(len(weights), np.int32)
     for fold in folds:
         layout[fold.test] = fold.number
-    for path in paths:
+    for path in by_kernel:
+        paths = [
+            (fold, own) for fold in folds if (own := [c for c in path if fold.number in fits[c]])
+        ]
         estimator = with_parameters(validation.template, grid.kernel_parameters(path[0]))
         choice = estimator._kernel_choice
         is_per_fold = choice.scales_with_rows or folds[0].root is not None
-        n_fits = len(path) * (1 if is_per_fold else len(folds))
-        for piece in spans(len(folds), 1 if is_per_fold else -(-len(folds) // n_pieces)):
-            train = folds[piece.start].train if is_per_fold else slice(None)
+        for piece in spans(len(paths), 1 if is_per_fold else -(-len(paths) // n_pieces)):
+            fold, own = paths[piece.start]
+            train = fold.train if is_per_fold else slice(None)
             kernel = choice.resolve(X[train], weights[train], feature_names(estimator))
-            kernel = under(folds[piece.start].root, kernel)
-            jobs += [Job(estimator, kernel, path, folds[piece], validation.scorer, n_fits, layout)]
+            kernel = under(fold.root, kernel)
+            n_fits = len(own) if is_per_fold else sum(len(fits[each]) for each in path)
+            jobs += [Job(estimator, kernel, paths[piece], validation.scorer, n_fits, layout)]
     return jobs
 
 
@@ -110,7 +115,7 @@ class Threads:
 
         def run_batches() -> None:
             n_fitting = int(cache_bytes / 2 / (4 * self._rows.shape[0] ** 2))
-            n_wanted = -(-_PATHS_PER_THREAD * (team_size() - 1) // len(jobs[0].folds))
+            n_wanted = -(-_PATHS_PER_THREAD * (team_size() - 1) // len(jobs[0].paths))
             for batch in spans(len(jobs), min(n_fitting, n_wanted)):
                 self._run_batch(jobs[batch], cache_bytes)
 
@@ -120,20 +125,22 @@ class Threads:
     def _run_batch(self, jobs: list[Job], cache_bytes: float) -> None:
         """Build some kernels' Grams, and follow all their paths in parallel."""
         paths = []
-        for job in filter(lambda job: self._wants(job.path[0]), jobs):
+        for job in filter(lambda job: any(map(self._wants, job.candidates)), jobs):
             settings, uses = job.estimator._settings(), USES_OF_A_FIT * job.n_fits
             is_centred = settings.intercept_scaling is None
             prepared = prepare(job.kernel, self._rows, is_centred=is_centred)
             prepared, cache_bytes = prepared.shared(uses, cache_bytes, job.layout)
-            n_classes = max(len(getattr(fold.targets, "classes", ())) for fold in job.folds)
+            n_classes = max(len(getattr(fold.targets, "classes", ())) for fold, _ in job.paths)
             has_vectors = not settings.is_linear_model
             if job.scorer.only_predicts and has_vectors and n_classes <= MOST_DENSE_CLASSES:
                 prepared = prepared.by_position()
-            paths += [partial(self._follow, job, fold, prepared) for fold in job.folds]
+            paths += [partial(self._follow, job, *each, prepared) for each in job.paths]
         share = cache_bytes / max(min(team_size(), len(paths)), 1)
         parallel_map(lambda follow: follow(share), paths, in_turns=True)
 
-    def _follow(self, job: Job, fold: Fold, whole: Prepared, cache_bytes: float) -> None:
+    def _follow(
+        self, job: Job, fold: Fold, path: list[Candidate], whole: Prepared, cache_bytes: float
+    ) -> None:
         """Fit a fold's candidates, each from the last. A user's scorer runs beside the next fit."""
         settings = job.estimator._settings()
         if settings.solver == "auto":  # So many fits repay loading Numba, and CVXOPT starts cold.
@@ -141,15 +148,13 @@ class Threads:
         if not job.scorer.may_ask_probabilities:
             settings = replace(settings, probability=False)
         prepared = whole.subset(fold.train[fold.targets.weights > 0])
-        prepared, cache_bytes = prepared.shared(USES_OF_A_FIT * len(job.path), cache_bytes)
+        prepared, cache_bytes = prepared.shared(USES_OF_A_FIT * len(path), cache_bytes)
         model, wait_for_last = cast(Any, None), lambda: None
-        for candidate in takewhile(self._wants, job.path):
+        for candidate in filter(self._wants, path):
             began, settings = time.perf_counter(), replace(settings, **candidate.numbers)
             budget = replace(job.estimator._budget(), cache_bytes=cache_bytes)
             model = fit_prepared(prepared, fold.targets, settings, budget, model)
-            if (
-                settings.multiclass == "hierarchical"
-            ):  # A tree that is learned does not depend on C.
+            if settings.multiclass == "hierarchical":  # A learned tree does not depend on C.
                 settings = replace(settings, hierarchy=model.classes.hierarchy)
             is_by_position, seconds = whole.scoring_gram is not None, time.perf_counter() - began
             score = partial(self._scored, job, fold, candidate, model, seconds, is_by_position)
@@ -215,8 +220,8 @@ class Workers:
         calls = (
             delayed(partial(_outcomes_of, job))(self._sent)
             for job in jobs
-            if results.wants(job.path[0])
-            and job.folds[0].number not in results.outcomes.get(job.path[0], ())
+            if any(map(results.wants, job.candidates))
+            and job.paths[0][0].number not in results.outcomes.get(job.candidates[0], ())
         )
         for outcomes in Parallel(self._n_jobs, return_as=self._return_as, batch_size=1)(calls):
             for outcome in outcomes:

@@ -1,16 +1,21 @@
-"""The scores of a search as they arrive, the candidates that they call for, and their table."""
+"""The scores of a search as they arrive, the fits that they call for, and their table.
+
+A grid of our own is raced, from its middle outward. A candidate is first tried on every second
+fold. Only a contender, which is hardly behind the best on those, gets the other folds, and then has
+its neighbours tried. So a plateau is searched whole, and the dear fits past a fall are not made.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
-from skl_svm._runtime.arrays import Floats
 from skl_svm.estimators.callbacks import Printer, Stage, Steps
 from skl_svm.estimators.search.grid import Candidate, Grid, Parameters
 
@@ -19,6 +24,11 @@ from skl_svm.estimators.search.grid import Candidate, Grid, Parameters
 _LEAST_GAIN = 1e-3
 # Mean scores this close differ only by the order of their sums.
 _TIE = 1e-12
+# A contender is at most this many of the best's standard errors behind it.
+_CLOSE = 0.5
+
+Fits = dict[Candidate, list[int]]
+"""The folds on which each candidate is to be fitted."""
 
 
 def gains(score: float, last: float) -> bool:
@@ -47,19 +57,55 @@ class Results:
         self._means: dict[Candidate, float] = {}
         self._printer, self._n_done, self._n_planned = printer, 0, 0
 
-    def rounds(self, stage: Stage) -> Iterator[list[list[Candidate]]]:
-        """Yield the paths to be fitted. The grid then grows around the best, while that gains."""
+    def rounds(self, stage: Stage) -> Iterator[Fits]:
+        """Yield the fits of each round. The grid grows around the best, while that gains."""
         name, last_best = "search", -math.inf
-        while new := set(self.grid.candidates) - self._means.keys():
-            paths, part = self.grid.paths(new), stage.part(name).begin(len(new) * self.n_folds)
-            self._first, self._steps = paths[0][0], Steps(part, "fold")
-            self._n_planned += len(new) * self.n_folds
-            yield paths
+        while fits := self._next_fits():
+            n_fits = sum(map(len, fits.values()))
+            part, self._n_planned = stage.part(name).begin(n_fits), self._n_planned + n_fits
+            self._steps, name = Steps(part, "fold"), "extension"
+            self._first = self.grid.middle if self.grid.is_raced else self.grid.paths({*fits})[0][0]
+            yield fits
             self.is_stopped |= part.end()
-            winners, best = self.winners(), self.best_score()
-            if self.is_stopped or not gains(best, last_best):
+            if self.is_stopped:
                 break
-            self.grid, name, last_best = self.grid.around(winners), "extension", best
+            if not self._next_fits() and gains(best := self.best_score(), last_best):
+                self.grid, last_best = self.grid.around(self.winners()), best
+
+    def _next_fits(self) -> Fits:
+        grid, folds = self.grid, range(self.n_folds)
+        whole, tried = set(grid.candidates), set[Candidate]()
+        if grid.is_raced and not self._means:
+            whole, tried = {grid.middle}, grid.neighbours(grid.middle)
+        elif grid.is_raced:
+            lags = self._lags()
+            tried = grid.neighbours(min(lags, key=lags.__getitem__)) - lags.keys()
+            whole = set() if tried else lags.keys() - self._behind()
+            tried = tried.union(*map(grid.neighbours, whole & self._means.keys()))
+        wanted = dict.fromkeys(tried, folds[1::2] or folds) | dict.fromkeys(whole, folds)
+        return {
+            each: missing
+            for each in sorted(wanted)
+            if (missing := [f for f in wanted[each] if f not in self.outcomes.get(each, ())])
+        }
+
+    def _lags(self) -> dict[Candidate, float]:
+        """Return how far each candidate is behind the best, on the folds that it has had."""
+        scores = self._by_fold(tried := sorted(self.outcomes))
+        with np.errstate(invalid="ignore"):  # A scorer may return an infinity.
+            gaps = self._by_fold([self._leader()]).data - scores.data
+            return dict(zip(tried, gaps.mean(axis=1, where=~scores.mask), strict=True))
+
+    def _behind(self) -> set[Candidate]:
+        """Return those that are no contenders. A NaN proves nothing."""
+        with np.errstate(invalid="ignore"):
+            error = self._by_fold([self._leader()]).data.std() / max(self.n_folds - 1, 1) ** 0.5
+        return {each for each, lag in self._lags().items() if lag > _CLOSE * error + _TIE}
+
+    def _leader(self) -> Candidate:
+        return self.scored[
+            np.nan_to_num([*map(self._means.get, self.scored)], nan=-np.inf).argmax()
+        ]
 
     def wants(self, candidate: Candidate) -> bool:
         """After a stop, only as much is fitted as gives one candidate all its scores."""
@@ -70,7 +116,7 @@ class Results:
         candidate = outcome.candidate
         self.outcomes[candidate][outcome.fold] = outcome
         if len(self.outcomes[candidate]) == self.n_folds:
-            self._means[candidate] = float(np.mean(self._by_fold(candidate, "test_score")))
+            self._means[candidate] = float(self._by_fold([candidate]).data.mean())
         self._n_done += 1
         is_last = self._n_done == self._n_planned
         if self._printer is not None and (is_last or self._printer.is_due()):
@@ -82,6 +128,12 @@ class Results:
     def scored(self) -> list[Candidate]:
         """The candidates that have all their scores, in the grid's order."""
         return [each for each in self.grid.candidates if each in self._means]
+
+    @property
+    def listed(self) -> list[Candidate]:
+        """Those, and the ones that a race has dropped."""
+        listed = self._means.keys() | (self._behind() if self.grid.is_raced else ())
+        return [each for each in self.grid.candidates if each in listed]
 
     def winners(self) -> list[Candidate]:
         """Return the candidates with the best mean score."""
@@ -98,49 +150,55 @@ class Results:
     def warning(self) -> str:
         """Say which fits are not proved optima, and whether the search was cut short."""
         n_scored, n_planned, sentences = len(self._means), len(set(self.grid.candidates)), []
-        if n_scored < n_planned:
+        if self._next_fits():
             sentences.append(
                 f"A callback stopped the search after {n_scored} of {n_planned} candidates."
             )
-        short = [
-            (each, warning)
-            for each in dict.fromkeys(self.scored)
-            for warning in filter(None, self._by_fold(each, "warning"))
-        ]
-        if short:
+        listed = dict.fromkeys(self.listed)
+        fits = [fit for each in listed for _, fit in sorted(self.outcomes[each].items())]
+        if short := [fit for fit in fits if fit.warning]:
             sentences.append(
-                f"{len(short)} of the search's {n_scored * self.n_folds} fits fell short, such as "
-                f"that of {self.grid.parameters(short[-1][0])}. {short[-1][1]}"
+                f"{len(short)} of the search's {len(fits)} fits fell short, such as "
+                f"that of {self.grid.parameters(short[-1].candidate)}. {short[-1].warning}"
             )
         return " ".join(sentences)
 
     def table(self) -> dict[str, Any]:
-        """Return the scored candidates as GridSearchCV's `cv_results_`."""
-        parameters = [self.grid.parameters(each) for each in self.scored]
+        """Return the listed candidates as GridSearchCV's `cv_results_`."""
+        listed, lags = self.listed, self._lags()
+        parameters = [self.grid.parameters(each) for each in listed]
         fit_times, score_times, scores = (
-            np.array([self._by_fold(each, name) for each in self.scored])
-            for name in ("fit_time", "score_time", "test_score")
+            self._by_fold(listed, name) for name in ("fit_time", "score_time", "test_score")
         )
         table = _summary("fit_time", fit_times) | _summary("score_time", score_times)
         for name in dict.fromkeys(name for each in parameters for name in each):
             table[f"param_{name}"] = _masked_column(parameters, name)
         table["params"] = parameters
-        table |= {f"split{fold}_test_score": each for fold, each in enumerate(scores.T)}
+        table |= {f"split{fold}_test_score": each for fold, each in enumerate(scores.data.T)}
         table |= _summary("test_score", scores)
-        means = table["mean_test_score"]
+        # Its own mean would flatter a candidate that has had only easy folds.
+        means, is_dropped = table["mean_test_score"], scores.mask.any(axis=1)
+        means[is_dropped] = [
+            self.best_score() - lags[each] for each in compress(listed, is_dropped)
+        ]
         ranks = rankdata(np.where(np.isnan(means), np.inf, -means), method="min")
-        return table | {"rank_test_score": ranks.astype(np.int32)}
+        table["rank_test_score"] = ranks.astype(np.int32)
+        return table | {"is_dropped": is_dropped} if self.grid.is_raced else table
 
     def best_score(self) -> float:
         return float(np.fmax.reduce([*self._means.values()]))
 
-    def _by_fold(self, candidate: Candidate, name: str) -> list[Any]:
-        return [getattr(self.outcomes[candidate][fold], name) for fold in range(self.n_folds)]
+    def _by_fold(self, candidates: list[Candidate], name: str = "test_score") -> Any:
+        """Return a row for each candidate, in which the folds that it lacks are masked NaNs."""
+        found = [[*map(self.outcomes[each].get, range(self.n_folds))] for each in candidates]
+        values = [[getattr(outcome, name, np.nan) for outcome in row] for row in found]
+        return np.ma.array(values, mask=[[outcome is None for outcome in row] for row in found])
 
 
-def _summary(name: str, values: Floats) -> dict[str, Any]:
-    with np.errstate(invalid="ignore"):  # A scorer may return an infinity.
-        return {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
+def _summary(name: str, values: Any) -> dict[str, Any]:
+    with np.errstate(invalid="ignore"):
+        mean, std = (each(values.data, axis=1, where=~values.mask) for each in (np.mean, np.std))
+    return {f"mean_{name}": mean, f"std_{name}": std}
 
 
 def _masked_column(parameters: list[Parameters], name: str) -> Any:

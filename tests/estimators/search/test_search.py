@@ -191,38 +191,81 @@ def searched_toward(steps_in_C, steps_in_sigma):
     return set(steps), steps[search.best_index_]
 
 
-def around(*centres):
-    return {(C + i, sigma + j) for C, sigma in centres for i in (-1, 0, 1) for j in (-1, 0, 1)}
-
-
 @pytest.mark.parametrize(
-    ("peak", "path", "best"),
+    ("peak", "best"),
     [
-        ((1, 0), [], (1, 0)),
-        ((4, -9), [(4, step) for step in range(-9, -1)], (4, -9)),
-        ((-9, 2), [(step, 2) for step in range(-9, 0)], (-9, 2)),
-        ((7, 5), [(4, 2), (5, 3), (6, 4), (7, 5)], (7, 5)),  # Along the ridge.
-        ((3.5, 1.5), [], (3, 2)),  # Ties: the smaller C, the wider σ, and no growth.
+        ((1, 0), (1, 0)),
+        ((4, -9), (4, -9)),
+        ((-9, 2), (-9, 2)),
+        ((7, 5), (7, 5)),  # Along the ridge.
+        ((3.5, 1.5), (3, 2)),  # Ties: the smaller C, and the wider σ.
     ],
 )
-def test_default_grids_follow_a_strictly_best_edge_while_the_score_rises(peak, path, best):
-    first = {(C, sigma) for C in range(-1, 5) for sigma in range(-2, 3)}
-    assert searched_toward(*peak) == (first | around(*path), best)
+def test_default_grids_follow_the_score_for_as_long_as_it_rises(peak, best):
+    tried, found = searched_toward(*peak)
+    assert found == best
+    assert {(best[0] - 1, best[1]), (best[0], best[1] - 1)} <= tried
+    distances = np.abs(np.subtract([*tried], (1, 0))).max(axis=1)
+    assert distances.max() <= np.abs(np.subtract(peak, (1, 0))).max() + 1
 
 
-def test_a_table_with_holes_is_that_of_a_grid_search_on_the_same_candidates():
+def test_a_plateau_is_searched_whole():
+    search = SoftMarginSVCCV(scoring=lambda *_: 0.5).fit(X[:40], Y[:40] % 2)
+    assert len(search.cv_results_["params"]) == 30
+    assert not search.cv_results_["is_dropped"].any()
+
+
+def test_a_race_scores_as_a_grid_search_does_and_marks_what_it_drops():
     rows, y = make_blobs(90, 2, centers=30, cluster_std=0.05, random_state=0)
-    options = {"cv": ShuffleSplit(3, test_size=0.3, random_state=0), "scoring": mean_margin}
+    options = {"cv": ShuffleSplit(4, test_size=0.3, random_state=0), "scoring": mean_margin}
     ours = SoftMarginSVCCV(tol=1e-7, **options).fit(rows, y % 2)
-    table = ours.cv_results_
-    assert len(table["params"]) < len(set(table["param_C"])) * len(set(table["param_sigma"]))
+    table, scores = ours.cv_results_, fold_scores(ours)
     grid = [{name: [value] for name, value in each.items()} for each in table["params"]]
     peer = GridSearchCV(SoftMarginSVC(tol=1e-7), grid, **options).fit(rows, y % 2)
-    assert list(table) == list(peer.cv_results_)
-    assert_allclose(fold_scores(ours), fold_scores(peer), atol=1e-4)
+    assert list(table) == [*peer.cv_results_, "is_dropped"]
+    is_missing, is_dropped = np.isnan(scores), table["is_dropped"]
+    assert is_dropped.any()
+    assert_array_equal(is_missing.any(axis=0), is_dropped)
+    assert_allclose(scores[~is_missing], fold_scores(peer)[~is_missing], atol=1e-4)
     assert_array_equal(table["param_sigma"], peer.cv_results_["param_sigma"])
     assert table["params"][ours.best_index_] == ours.best_params_
     assert table["rank_test_score"][ours.best_index_] == 1
+    assert not is_dropped[ours.best_index_]
+    lags = np.nanmean(scores[:, [ours.best_index_]] - scores, axis=0)
+    assert_allclose(table["mean_test_score"], ours.best_score_ - lags, atol=1e-12)
+    assert (lags[is_dropped] > 0).all()
+
+
+def checkerboard(random):
+    rows = random.uniform(0, 6, (600, 2))
+    return rows, rows.astype(int).sum(axis=1) % 2
+
+
+def rare_island(random):
+    rows = random.normal(size=(600, 2))
+    return rows, np.hypot(*(rows - 0.5).T) < 0.25
+
+
+def noisy_plane(random):
+    rows = random.normal(size=(600, 10))
+    return rows, rows[:, 0] + rows[:, 1] + random.normal(size=600) / 2 > 0
+
+
+@pytest.mark.parametrize("make", [checkerboard, rare_island, noisy_plane])
+def test_a_race_ends_within_three_rows_of_the_best_of_its_whole_grid(make):
+    rows, y = make(np.random.default_rng(0))
+    sigmas = rows.var(axis=0).sum() ** 0.5 * 2.0 ** np.arange(-2, 3)
+    whole = SoftMarginSVCCV(4.0 ** np.arange(-1, 5), sigmas=sigmas).fit(rows, y)
+    assert SoftMarginSVCCV().fit(rows, y).best_score_ >= whole.best_score_ - 3 / len(y)
+
+
+def test_a_race_is_the_same_on_any_threads_or_workers():
+    expected = SoftMarginSVCCV().fit(X, Y % 2)
+    with threadpool_limits(1):
+        assert_array_equal(fold_scores(SoftMarginSVCCV().fit(X, Y % 2)), fold_scores(expected))
+    with joblib.parallel_config(backend="threading"):
+        found = SoftMarginSVCCV(n_jobs=2).fit(X, Y % 2)
+    assert_array_equal(fold_scores(found), fold_scores(expected))
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
