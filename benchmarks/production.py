@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from scipy.stats import gmean
-from sklearn import svm
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest
 from sklearn.linear_model import QuantileRegressor
@@ -18,6 +17,7 @@ from benchmarks.auto import split
 from benchmarks.datasets import fashion_mnist, libsvm
 from benchmarks.measuring import command_line, print_header, print_row, timed
 from benchmarks.regression import REGRESSION
+from benchmarks.speed import contestants
 from skl_svm import (
     SVC,
     SVR,
@@ -113,8 +113,9 @@ def updates(folder: Path) -> None:
 
 def compression(folder: Path) -> None:
     """The speed suite, with a thirtieth of the vectors for two classes and else a tenth."""
+    peers = [*contestants(["SVC", "intelex"]).values()][1:]
     print_header(
-        "Set", "Vectors", "Accuracy", "Fits' time", "Predicts faster than whole", "than SVC"
+        "Set", "Vectors", "Accuracy", "Fits' time", "Predicts faster than whole", "than the peers"
     )
     for name, C, gamma in [
         ("a9a", 32, 2**-7),
@@ -128,14 +129,15 @@ def compression(folder: Path) -> None:
         seconds, model = timed(SVC(C=C, gamma=gamma).fit, data.X, data.y)
         n_vectors = len(model.support_) // (30 if len(model.classes_) == 2 else 10)
         spent, smaller = timed(compress, model, data.X, n_vectors)
-        # scikit-learn's time goes by the vectors, so it is fitted on those alone.
-        peer = svm.SVC(C=C, gamma=gamma).fit(data.X[model.support_], data.y[model.support_])
-        times = [timed(each.predict, data.X_test[:10_000])[0] for each in (model, peer, smaller)]
+        # A peer's time goes by the vectors, so it is fitted on those alone.
+        vectors = data.X[model.support_], data.y[model.support_]
+        models = model, smaller, *(peer(C=C, gamma=gamma).fit(*vectors) for peer in peers)
+        whole, ours, *theirs = (timed(each.predict, data.X_test)[0] for each in models)
         scores = " → ".join(
             f"{each.score(data.X_test, data.y_test):.4f}" for each in (model, smaller)
         )
         counts = f"{len(model.support_):,} → {n_vectors}"
-        print_row(name, counts, scores, spent / seconds, times[0] / times[2], times[1] / times[2])
+        print_row(name, counts, scores, spent / seconds, whole / ours, min(theirs) / ours)
 
 
 def files(folder: Path) -> None:

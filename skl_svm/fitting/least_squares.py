@@ -5,13 +5,15 @@
 where kᵢ is a row's kernel values, and fᵢ the part of its scores that the model's vectors give.
 """
 
+import copy
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
+from sklearn.utils.extmath import randomized_svd
 
 from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Rows
 from skl_svm._runtime.threads import parallel_map
@@ -42,6 +44,15 @@ class LeastSquares:
         self.size = float(np.sum(self.shares @ self._targets**2)) or 1.0
         """Twice the loss at B = 0."""
 
+    def summarised(self) -> Self:
+        """Return the fit to two principal components of the scores for each class."""
+        if not self._scheme or len(self._mean) <= 2 * self._scheme.n_classes:
+            return self
+        twin, F = copy.copy(self), self._targets * np.sqrt(self.shares[:, np.newaxis])
+        axes = randomized_svd(F, 2 * self._scheme.n_classes, random_state=0)[2].T
+        twin._mean, twin._targets = self._mean @ axes, self._targets @ axes
+        return twin
+
     def shared(self, blocks: list[Floats]) -> tuple[Floats, Floats, Floats]:
         """Return B, b and the residuals, where all machines weigh a row alike."""
         rows = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, blocks)]))]
@@ -62,9 +73,8 @@ class LeastSquares:
             return self.shared(blocks)[:2]
         mean = self.shares @ (K := np.vstack(blocks))
         A = np.c_[K - mean, np.full(len(K), K.std())]  # b's column is as large as the others.
-        systems = [
-            self._normal(self._codes == c, A[self._codes == c]) for c in range(scheme.n_classes)
-        ]
+        by_class = [self._codes == c for c in range(scheme.n_classes)]
+        systems = parallel_map(lambda rows: self._normal(rows, A[rows]), by_class)
         of_all, (starts, classes, _) = _BYSTANDERS * reduce(np.add, systems), scheme.sides
 
         def machine(m: int) -> Floats:
@@ -75,12 +85,12 @@ class LeastSquares:
         return B[:-1], self._mean + A[0, -1] * B[-1] - mean @ B[:-1]
 
     def _normal(self, rows: Any, A: Floats) -> Floats:
-        """Return [AᵀWA  AᵀWF] for these rows."""
-        roots = np.sqrt(self.shares[rows, np.newaxis])
-        A = A * roots
+        """Return [AᵀWA  AᵀWF] for these rows. A is overwritten."""
+        A *= (roots := np.sqrt(self.shares[rows, np.newaxis]))
         return np.hstack([A.T @ A, A.T @ (self._targets[rows] * roots)])
 
 
 def _solved(G: Floats, right: Floats) -> Floats:
     ridge = _RIDGE * G.diagonal().mean() or 1.0
-    return linalg.cho_solve(linalg.cho_factor(G + ridge * np.eye(len(G))), right)
+    lower = np.linalg.cholesky(G + ridge * np.eye(len(G)))  # SciPy's would hold the GIL.
+    return linalg.cho_solve((lower.T, False), right, check_finite=False)

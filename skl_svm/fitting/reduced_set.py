@@ -16,12 +16,13 @@ from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Rows, dense, spans
 from skl_svm._runtime.threads import parallel_map
 from skl_svm.fitting.least_squares import LeastSquares
 from skl_svm.kernels import Kernel
+from skl_svm.kernels.formula import evaluate
 from skl_svm.kernels.gradients import weighted_gradients
 from skl_svm.model import Expansion, Model, Report
 from skl_svm.model.gradients import has_gradient
 from skl_svm.prepare import cells_read
 from skl_svm.prepare.frame import Frames
-from skl_svm.tiling.plain import leaves_between, tile
+from skl_svm.tiling.plain import leaves_between
 
 _MOST_STEPS = 40
 # A vector that moves is dense, so on more columns the vectors stay rows.
@@ -38,7 +39,7 @@ def reduced(model: Model, X: Rows, n_vectors: int, random: np.random.RandomState
     if is_matrix:
         Z, blocks = held.vectors, [dense(X[:, held.support[chosen]])]
     else:
-        Z, blocks = _moved(held, X, held.vectors[chosen], fit)
+        Z, blocks = _moved(held, X, held.vectors[chosen], fit.summarised())
     B, b = fit.by_machine(blocks)
     fewer = replace(
         held,
@@ -64,12 +65,15 @@ def _moved(held: Expansion, X: Rows, Z: Rows, fit: LeastSquares) -> tuple[Rows, 
     rows = spans(X.shape[0], max(4 * CACHED_VALUES // Z.shape[0], Z.shape[0]))
     blocks = [frames.place(formula, X[at]) for at in rows]
 
-    def values(Z: Rows) -> list[Floats]:
+    def leaves_at(Z: Rows) -> list[Any]:
         points = frames.place(formula, Z)
-        return parallel_map(lambda block: tile(formula, block, points), blocks)
+        return [leaves_between(points, block) for block in blocks]
+
+    def values(leaves: list[Any]) -> list[Floats]:
+        return parallel_map(lambda leaf: evaluate(formula, leaf).T, leaves)
 
     if not can_move:
-        return Z, values(Z)
+        return Z, values(leaves_at(Z))
     start, unit = dense(Z), float(X.std(axis=0).max()) or 1.0
 
     is_signed = all(leaf.view.term is None or leaf.view.term.is_signed for leaf in formula.leaves)
@@ -81,18 +85,16 @@ def _moved(held: Expansion, X: Rows, Z: Rows, fit: LeastSquares) -> tuple[Rows, 
 
     def loss(moves: Floats) -> tuple[float, Floats]:
         Z, signs = moved(moves)
-        (B, _, residuals), points = fit.shared(values(Z)), frames.place(formula, Z)
+        B, _, residuals = fit.shared(values(leaves := leaves_at(Z)))
         pulls = fit.shares[:, np.newaxis] * residuals / fit.size
 
         def gradient(block: int) -> Floats:
-            leaf, at = leaves_between(points, blocks[block]), rows[block]
-            return weighted_gradients(formula, leaf, Z, X[at], B @ pulls[at].T)
+            at = rows[block]
+            return weighted_gradients(formula, leaves[block], Z, X[at], B @ pulls[at].T)
 
         slopes = np.sum(parallel_map(gradient, range(len(blocks))), axis=0)
         return float(np.sum(pulls * residuals)) / 2, unit * np.ravel(signs * slopes)
 
     options = {"maxiter": _MOST_STEPS, "ftol": 0, "gtol": 0}
-    Z = moved(minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x)[
-        0
-    ]
-    return Z, values(Z)
+    found = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
+    return (Z := moved(found.x)[0]), values(leaves_at(Z))

@@ -88,18 +88,20 @@ class ModelFile:
 def _parsed(lines: list[bytes], n_plain: int) -> tuple[Floats, Floats, Floats, Indices] | None:
     """Read all lines in one call, with a NaN after each that shows where it ends."""
     n_pairs = np.array([line.count(b":") for line in lines], np.intp)
+    text = b" nan ".join([b"", *lines, b""]).translate(bytes.maketrans(b":\r", b"  "))
     try:
-        numbers = np.fromstring(b" nan ".join([*lines, b""]).replace(b":", b" "), sep=" ")
-    except (ValueError, DeprecationWarning):
+        numbers = np.loadtxt([text], comments=None, ndmin=1, encoding="ascii")[1:]
+    except ValueError:
         return None
-    ends = np.cumsum(n_plain + 2 * n_pairs + 1) - 1
-    if not np.array_equal(np.flatnonzero(~np.isfinite(numbers)), ends):
+    ends, is_paired = np.cumsum(n_plain + 2 * n_pairs + 1) - 1, np.isfinite(numbers)
+    if not np.array_equal(np.flatnonzero(~is_paired), ends):
         return None
     plain = (ends - 2 * n_pairs - n_plain)[:, np.newaxis] + np.arange(n_plain if lines else 0)
-    indices, values = np.delete(numbers, np.append(plain, ends)).reshape(-1, 2).T
+    is_paired[plain] = False
+    indices, values = numbers[is_paired].reshape(-1, 2).T.copy()
     starts, is_rising = np.append(0, n_pairs.cumsum()), np.diff(indices, prepend=-1) > 0
     is_rising[starts[:-1][n_pairs > 0]] = True
-    is_valid = is_rising & (indices >= 0) & (indices < 2**31) & (indices == indices.round())
+    is_valid = is_rising & (indices == indices.round().clip(0, 2**31 - 1))
     return (numbers[plain], values, indices, starts) if is_valid.all() else None
 
 

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 from skl2onnx import update_registered_converter
-from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+from skl2onnx.common.data_types import FloatTensorType, SequenceType, StringTensorType
 
 from skl_svm._runtime.arrays import dense
 from skl_svm.onnx.graph import OLDEST_OPSET, Graph, Tensor, side_by_side
 from skl_svm.onnx.outputs import Output, asked_outputs
 from skl_svm.onnx.scores import features, linear, model_scores, refuse_strings
 
-# "zipmap" changes nothing. A pipeline turns it on unasked, which would hide the probabilities.
 _OPTIONS = ("nocl", "output_class_labels", "raw_scores", "zipmap")
 
 
@@ -25,12 +24,17 @@ def _outputs_for(operator: Any, options: Any) -> Iterator[tuple[Any, Output]]:
     """Only its own parser names an output "scores"."""
     is_wrapped = not any(each.raw_name.startswith("scores") for each in operator.outputs)
     asked = options.get_options(operator.raw_operator, fail=False) or {}
+    asked = asked | {
+        "zipmap": any(isinstance(each.type, SequenceType) for each in operator.outputs)
+    }
     outputs = asked_outputs(operator.raw_operator, asked, is_wrapped=is_wrapped)
     return zip(operator.outputs, outputs, strict=True)
 
 
 def declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
-    options = scope.get_options(estimator, fail=False) or {}
+    # A pipeline turns "zipmap" on for its last step, unasked. So only the whole model's counts.
+    zipmap = (scope.options or {}).get("zipmap")
+    options = (scope.get_options(estimator, fail=False) or {}) | {"zipmap": zipmap}
     return [
         scope.declare_local_variable(output.name, output.declared_type(_precision(inputs)))
         for output in asked_outputs(estimator, options, is_wrapped=False)
@@ -51,7 +55,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     values = _values(estimator, _rows(graph, estimator, inputs))
     for variable, output in _outputs_for(operator, container):
         result = output.record(values, _precision(inputs))
-        graph.nodes.append(helper.make_node("Identity", [result.name], [variable.full_name]))
+        graph.nodes.append(output.last_node(result.name, variable.full_name))
     _add_to(container, graph)
 
 
@@ -107,4 +111,5 @@ def _add_to(container: Any, graph: Graph) -> None:
     for node in graph.nodes:
         attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         ends = list(node.input), list(node.output)
-        container.add_node(node.op_type, *ends, op_version=graph.opset, **attributes)
+        version = 1 if node.domain else graph.least_opset
+        container.add_node(node.op_type, *ends, node.domain, version, **attributes)

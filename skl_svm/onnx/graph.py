@@ -14,8 +14,7 @@ from scipy import sparse
 from skl_svm._runtime.arrays import dense
 
 OLDEST_OPSET = 12
-# The opsets from which a reduction takes its axes as an input, and a scatter can add.
-_AXES_AS_INPUT = {"ReduceSum": 13, "ReduceMin": 18}
+"""Other steps of a pipeline may raise the file's, so we use no operator that has changed since."""
 _SCATTER_ADDS = 16
 # A product goes by the non-zeros of a matrix that is emptier than this. That is much slower for
 # each of them, so it must also spare the file this many entries.
@@ -53,6 +52,7 @@ class Graph:
         self.constants: list[TensorProto] = []
         self._sizes: list[int] = []
         """Of the constants in the whole file, in bytes."""
+        self.least_opset = OLDEST_OPSET
         self._known: dict[bytes, Tensor] = {}
 
     def constant(self, value: Any, dtype: DTypeLike = np.float64) -> "Tensor":
@@ -90,6 +90,7 @@ class Graph:
         body._sizes = self._sizes
         row = Tensor(body, self._unique_name("row"))
         result = function(row.reshape(1, -1)).reshape(-1)
+        self.least_opset = max(self.least_opset, body.least_opset)
         given, made = (
             [helper.make_tensor_value_info(x.name, TensorProto.DOUBLE, [None])]
             for x in (row, result)
@@ -136,10 +137,14 @@ class Tensor(NDArrayOperatorsMixin):
 
     def sum(self) -> "Tensor":
         """Add up the last axis, and leave it with one entry."""
-        return self._reduced("ReduceSum")
+        graph = self.graph
+        width = graph.node("Shape", self).columns([-1], axis=0)
+        shape = graph.node("Concat", width, graph.constant([1], np.int64), axis=0)
+        return self @ graph.node("Expand", 1.0, shape)
 
     def min(self) -> "Tensor":
-        return self._reduced("ReduceMin")
+        least = self.graph.node("ArgMin", self, axis=-1)
+        return self.graph.node("GatherElements", self, least, axis=-1)
 
     def argmax(self) -> "Tensor":
         """Return the first column in which each row is highest."""
@@ -149,7 +154,7 @@ class Tensor(NDArrayOperatorsMixin):
         """Return ``self @ matrix.T``, for a dense or sparse matrix."""
         if not self.graph.keeps_sparse(matrix):
             return self.graph.node("MatMul", self, matrix.T)
-        entries = sparse.coo_array(matrix)
+        entries, self.graph.least_opset = sparse.coo_array(matrix), _SCATTER_ADDS
 
         def products(row: Tensor) -> Tensor:
             terms = row.columns(entries.col) * entries.data
@@ -158,11 +163,6 @@ class Tensor(NDArrayOperatorsMixin):
             return row.graph.node("ScatterElements", sums, owners, terms, axis=1, reduction="add")
 
         return self.graph.by_row(products, self)
-
-    def _reduced(self, operator: str) -> "Tensor":
-        if self.graph.opset < _AXES_AS_INPUT[operator]:
-            return self.graph.node(operator, self, axes=[-1])
-        return self.graph.node(operator, self, self.graph.constant([-1], np.int64))
 
 
 def side_by_side(parts: Sequence[Tensor]) -> Tensor:

@@ -7,7 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import NodeProto, helper
 from skl2onnx.common.data_types import (
+    DictionaryType,
+    FloatTensorType,
+    SequenceType,
     guess_data_type,
 )
 from sklearn.base import is_classifier, is_outlier_detector
@@ -42,6 +46,9 @@ class Output:
             return self.read(values).astype(self.dtype or precision)
         return labelled(self.read(values), self.labels, values.sum())
 
+    def last_node(self, given: str, name: str) -> NodeProto:
+        return helper.make_node("Identity", [given], [name])
+
     def declared_type(self, precision: type) -> Any:
         example: Any = np.empty(0, self.dtype or precision) if self.labels is None else self.labels
         ((_, found),) = guess_data_type(example)
@@ -53,6 +60,21 @@ class ClassLabels(Output):
 
     def record(self, values: Tensor, precision: type) -> Tensor:
         return values.graph.constant(self.labels, cast(Any, self.labels).dtype)
+
+
+class ZipMap(Output):
+    """A map from each label to its value, for each row. ONNX has one for float32 alone."""
+
+    def record(self, values: Tensor, precision: type) -> Tensor:
+        return self.read(values).astype(np.float32)
+
+    def last_node(self, given: str, name: str) -> NodeProto:
+        labels: Any = self.labels
+        keys = {f"classlabels_{'strings' if labels.dtype == object else 'int64s'}": labels.tolist()}
+        return helper.make_node("ZipMap", [given], [name], domain="ai.onnx.ml", **keys)
+
+    def declared_type(self, precision: type) -> Any:
+        return SequenceType(DictionaryType(super().declared_type(precision), FloatTensorType([])))
 
 
 def _outputs_of(estimator: Any) -> list[Output]:
@@ -107,6 +129,10 @@ def asked_outputs(estimator: Any, options: dict[str, Any], *, is_wrapped: bool) 
         scores = Output("scores", lambda f: link(side_by_side([-f, f])), 2)
     if is_wrapped:
         return [label, [*shares, scores][0]]
+    if options.get("zipmap") and shares:
+        keys = np.arange(len(classes)) if options.get("nocl") else classes
+        keys = keys if keys.dtype in (np.int64, object) else keys.astype(str).astype(object)
+        shares = [ZipMap("probabilities", shares[0].read, labels=keys)]
     listed = [ClassLabels("class_labels", labels=classes)] * bool(
         options.get("output_class_labels")
     )

@@ -329,6 +329,18 @@ def test_older_opsets(opset):
     assert {each.domain: each.version for each in graph.opset_import}[""] == opset
 
 
+@pytest.mark.parametrize("opset", [13, 18, 21])
+@pytest.mark.parametrize("multiclass", ["ovo", "hierarchical"])
+def test_the_graph_holds_where_another_step_raises_the_opset(opset, multiclass):
+    model = SoftMarginSVC(kernel="laplacian", multiclass=multiclass, probability=True).fit(X, CODES)
+    graph = to_onnx(model, NEW[:1])
+    expected, (standard,) = run(graph, NEW), (x for x in graph.opset_import if not x.domain)
+    assert standard.version == 12
+    standard.version = opset
+    for found, before in zip(run(graph, NEW), expected, strict=True):
+        np.testing.assert_array_equal(found, before)
+
+
 def test_integer_input():
     assert_same(SVC().fit(X, CODES), (3 * NEW).astype(np.int64))
 

@@ -9,6 +9,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skl_svm import SVC, SVDD, SVR, AutoSVR, LinearSVC, LinearSVR, compress, register_onnx
 from tests.onnx.test_export import CODES, ESTIMATORS, NEW, X, assert_same, run, to_onnx
@@ -78,6 +80,16 @@ def test_the_options(names):
     assert_array_equal(model.classes_[outputs(nocl=True)[0]], model.predict(NEW))
     assert_allclose(outputs(raw_scores=True)[1], model.decision_function(NEW))
     assert_array_equal(outputs(output_class_labels=True)[-1], sorted(names))
+
+
+@pytest.mark.parametrize("names", [[*"dcba"], [9, 7, 5, 3]], ids=["text", "whole"])
+@pytest.mark.parametrize("steps", [None, [], [StandardScaler()]], ids=["bare", "alone", "scaled"])
+def test_a_zipmap_is_made_only_when_it_is_asked_for(names, steps):
+    model = clone(SURE if steps is None else make_pipeline(*steps, SURE))
+    expected = model.fit(X, np.array(names)[CODES]).predict_proba(NEW)
+    assert_allclose(run(to_onnx(model, NEW[:1]), NEW)[1], expected, atol=1e-9)
+    maps = run(to_onnx(model, NEW[:1], options={"zipmap": True}), NEW)[1]
+    assert_allclose([[row[name] for name in sorted(names)] for row in maps], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
