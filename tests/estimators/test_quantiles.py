@@ -80,6 +80,25 @@ def test_an_interval_covers_new_rows_and_follows_the_noise():
         assert is_covered[X_new[:, 0] // 1 == third].mean() == pytest.approx(0.9, abs=0.05)
 
 
+def test_a_refit_on_more_rows_than_its_trials_keeps_its_share(monkeypatch):
+    monkeypatch.setattr("skl_svm.estimators.auto.judging._TRIAL_ROWS", 250)
+    X = np.random.default_rng(0).uniform(0, 4, (9000, 3))
+    y = np.sin(X.prod(axis=1) / 4)  # Without noise, more rows always narrow the errors.
+    model = AutoSVR(quantiles=[0.25, 0.75]).fit(X[:1500], y[:1500])
+    low, high = model.predict(X[1500:]).T
+    assert model.n_samples_fit_ == 1250
+    assert np.mean((low <= y[1500:]) & (y[1500:] <= high)) == pytest.approx(0.5, abs=0.08)
+
+
+def test_an_interval_covers_the_zeros_of_a_count():
+    random = np.random.default_rng(0)
+    X = random.uniform(-3, 1.5, (3600, 1))
+    y = random.poisson(np.exp(X[:, 0]))
+    low, high = AutoSVR(quantiles=[0.05, 0.95]).fit(X[:600], y[:600]).predict(X[600:]).T
+    assert low.min() == 0
+    assert np.mean((low <= y[600:]) & (y[600:] <= high)) > 0.87
+
+
 @pytest.mark.parametrize("kind", [QuantileSVR, AutoSVR])
 @pytest.mark.parametrize("bad", [0, 1, 95, [], [0.5, 0.5], [[0.5]], "median", np.nan], ids=repr)
 def test_a_bad_quantile_is_named(kind, bad):

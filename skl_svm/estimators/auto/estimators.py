@@ -28,6 +28,7 @@ from skl_svm.estimators.auto.tasks import (
     Regression,
     Task,
     linked,
+    shifted,
 )
 from skl_svm.estimators.auto.trials import OutOfTime, Trials
 from skl_svm.estimators.base import Estimator, check_positive, checked_random_state, warn
@@ -44,6 +45,8 @@ _TRIALS_END, _REFITS_END = 0.6, 0.9
 # A refit starts cold and goes to a finer tol, so it takes about so many times a trial's fit.
 _REFIT_FACTOR = 3.0
 _FLOOR = 1e-3
+# A fold that has the rows for so many parts can correct quantiles alone.
+_FEWEST_PARTS = 5
 
 _PARAMETERS = """
     cv : int, splitter or iterable of splits, default=None
@@ -139,8 +142,11 @@ class BaseAuto(Observable, Estimator):
             raise ValueError("No column of X can be used: each is a constant or an id.")
         return Z
 
-    def _refit(self, trials: Trials, judge: Judge, sample: Indices, deadline: float) -> None:
-        """Fit the chosen recipes on as much of the sample as the time allows."""
+    def _refit(self, trials: Trials, judge: Judge, sample: Indices, deadline: float) -> Floats:
+        """Fit the chosen recipes on as much of the sample as time allows.
+
+        Return the answers that they gave on the folds.
+        """
         shares, (train, _) = strategy.averaged(trials), trials.folds[0]
         seconds = _REFIT_FACTOR * sum(trials.done[each].seconds for each in shares)
         n_fits = max(deadline - time.monotonic(), 0) * len(trials.folds) / seconds
@@ -152,22 +158,20 @@ class BaseAuto(Observable, Estimator):
         if not machines:
             shares, rows = {trials.best.recipe: 1.0}, train
             machines = {trials.best.recipe: trials.best.machines[0]}
-        self._hold(trials, judge, machines, np.array([shares[each] for each in machines]))
+        answers = self._hold(trials, judge, machines, np.array([shares[each] for each in machines]))
         self.n_trials_, self.n_samples_fit_ = len(trials.done), len(rows)
         self.feature_importances_ = self._importances(trials.Z[rows])
+        return answers
 
     def _hold(
         self, trials: Trials, judge: Judge, machines: dict[Recipe, Any], shares: Floats
-    ) -> None:
+    ) -> Floats:
         tried, self.weights_ = [trials.done[each] for each in machines], shares / shares.sum()
         parts = [trials.task.part(machines[each.recipe], each.calibration) for each in tried]
         self.estimators_, self._links = map(list, zip(*parts, strict=True))
         answers = np.tensordot(self.weights_, [each.answers for each in tried], 1)
         self.best_score_, self._tilt = judge.best_tilt(answers)
-        self._correct(trials.task, answers, trials.held_out)
-
-    def _correct(self, task: Any, answers: Floats, rows: Indices) -> None:
-        """Learn any last correction from the model's held-out answers."""
+        return answers
 
     def _importances(self, Z: Floats) -> Floats:
         found = np.zeros(Z.shape[1])
@@ -176,10 +180,9 @@ class BaseAuto(Observable, Estimator):
             found += weight * own / (own.sum() or 1)
         return np.bincount(self.encoder_.sources_, found / (found.sum() or 1), self.n_features_in_)
 
-    def _answers(self, X: Any, answer: Callable[[Any, Floats, Any], Floats]) -> Floats:
+    def _encoded_again(self, X: Any) -> Floats:
         check_is_fitted(self)
-        Z, parts = self.encoder_.transform(X), zip(self.estimators_, self._links, strict=True)
-        return np.tensordot(self.weights_, [answer(each, Z, link) for each, link in parts], 1)
+        return self.encoder_.transform(X)
 
     def _task(self, y: Any, n_rows: int) -> Task:
         raise NotImplementedError
@@ -239,7 +242,8 @@ class AutoSVC(ClassifierMixin, BaseAuto):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a column of probabilities for each of `classes_`."""
-        return self._answers(X, lambda machine, Z, _: machine.predict_proba(Z))
+        Z = self._encoded_again(X)
+        return np.tensordot(self.weights_, [each.predict_proba(Z) for each in self.estimators_], 1)
 
     def _decided(self, answers: Floats) -> NDArray[Any]:
         return self.classes_[answers.argmax(axis=1)]
@@ -278,8 +282,8 @@ class AutoSVR(RegressorMixin, BaseAuto):
 
     def predict(self, X: Any) -> Floats:
         """Return each row's y, or a column for each of a list of `quantiles`."""
-        found = self._answers(X, lambda each, Z, link: linked(each._model.machine_scores(Z), *link))
-        return self._decided(found + self._shifts)
+        found = self._answers(self._encoded_again(X))
+        return self._decided(found if self._shifts is None else shifted(found, *self._shifts))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R², or with `quantiles` the share of a constant's pinball loss that it saves."""
@@ -287,6 +291,11 @@ class AutoSVR(RegressorMixin, BaseAuto):
         if self._quantiles is None:
             return float(r2_score(y, found, sample_weight=sample_weight))
         return pinball_score(y, found, self._quantiles, sample_weight)
+
+    def _answers(self, Z: Floats) -> Floats:
+        parts = zip(self.estimators_, self._links, strict=True)
+        found = [linked(each._model.machine_scores(Z), *link) for each, link in parts]
+        return np.tensordot(self.weights_, found, 1)
 
     def _decided(self, answers: Floats) -> Floats:
         answers = np.maximum(answers, self._floor)
@@ -300,6 +309,7 @@ class AutoSVR(RegressorMixin, BaseAuto):
         if given is None:
             return Regression(y)
         self._quantiles = inputs.checked_quantiles(given)
+        self._floor = min(self._floor, 0.0)  # An interval must be able to hold y = 0.
         quantiles = np.ravel(self._quantiles)
         if (tail := min(quantiles.min(), 1 - quantiles.max())) * (n_rows + 1) < 0.5:
             raise ValueError(
@@ -308,6 +318,18 @@ class AutoSVR(RegressorMixin, BaseAuto):
             )
         return Quantiles(y, quantiles)
 
-    def _correct(self, task: Any, answers: Floats, rows: Indices) -> None:
-        """A mean of machines errs less than each does, so its quantiles are corrected again."""
-        self._shifts = 0.0 if self._quantiles is None else task.shifts(answers, task.y[rows])
+    def _refit(self, trials: Trials, judge: Judge, sample: Indices, deadline: float) -> Floats:
+        """A mean of machines errs less than each does, so its quantiles are corrected again.
+
+        So does a refit on more rows. It is corrected on a fold of its own, if one can be spared.
+        """
+        task, rows, (_, spare) = trials.task, trials.held_out, trials.folds[0]
+        is_spared = (
+            isinstance(task, Quantiles) and self.cv is None and task.n_parts(spare) >= _FEWEST_PARTS
+        )
+        sample = sample[~np.isin(sample, spare)] if is_spared else sample
+        found = answers = super()._refit(trials, judge, sample, deadline)
+        if is_spared:
+            found, rows = self._answers(trials.Z[spare]), spare
+        self._shifts = task.shifts_by_level(found, rows) if isinstance(task, Quantiles) else None
+        return answers

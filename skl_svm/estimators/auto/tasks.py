@@ -21,6 +21,9 @@ from skl_svm.problems.builders import spread_of
 STEP = 4.0
 """In C and in ε. A step in σ is its root."""
 
+# Quantiles are corrected in so many parts at most, each with so many rows beyond the outermost.
+_MOST_PARTS, _ROWS_IN_A_TAIL = 10, 10
+
 
 class Recipe(NamedTuple):
     """A candidate. Whole numbers are steps from the data's own scale."""
@@ -174,6 +177,17 @@ class Quantiles(Regression):
         residuals = y - found.T
         return np.quantile(residuals, self.quantiles, axis=1, method="weibull").diagonal().copy()
 
+    def n_parts(self, rows: Indices) -> int:
+        tail = min(self.quantiles.min(), 1 - self.quantiles.max())
+        return int(np.clip(round(len(rows) * tail / _ROWS_IN_A_TAIL), 1, _MOST_PARTS))
+
+    def shifts_by_level(self, found: Floats, rows: Indices) -> tuple[Floats, Floats]:
+        """Return the `shifts` of rows with like predictions, and the level of each such part."""
+        levels = found.mean(axis=1)
+        parts = np.array_split(levels.argsort(kind="stable"), self.n_parts(rows))
+        shifts = [self.shifts(found[part], self.y[rows[part]]) for part in parts]
+        return np.array([np.median(levels[part]) for part in parts]), np.array(shifts)
+
     def losses(self, answers: Floats, rows: Indices) -> Floats:
         residuals = self.y[rows, np.newaxis] - uncrossed(answers, self.quantiles)
         return np.maximum(self.quantiles * residuals, (self.quantiles - 1) * residuals)
@@ -182,6 +196,11 @@ class Quantiles(Regression):
 def linked(scores: Floats, is_log: bool, shift: Any) -> Floats:
     """Return y for the scores of a regressor."""
     return np.exp(scores + shift) if is_log else scores + shift
+
+
+def shifted(found: Floats, levels: Floats, shifts: Floats) -> Floats:
+    """Move each row's answers by the shifts of the levels that it lies between."""
+    return found + np.transpose([np.interp(found.mean(axis=1), levels, each) for each in shifts.T])
 
 
 Task = Classification | Regression
