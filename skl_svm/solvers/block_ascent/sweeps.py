@@ -21,6 +21,8 @@ _INNER_SHARE, _MOST_SWEEPS = 0.2, 16
 _USES = 1.0
 # A class's part of a visit to a row, as a share of a visit with one score.
 _CLASS_VISIT = costs.VISIT / 4
+# On columns, one row in so many is revisited so often. A violation counts this much a round later.
+_ONE_IN, _REVISITS, _MEMORY = 16, 8, 0.7
 
 
 @dataclass(frozen=True)
@@ -134,14 +136,15 @@ class OnColumns(Sweeps):
         super().__init__(gram, state, multipliers, room)
         self._Z = Z = gram.features
         self._W = np.zeros((Z.width, len(multipliers.b)))
+        self._urgency = np.zeros(len(gram))
+        """Each row's worst violation of late."""
 
     def round(self, violation: float, goal: float) -> float:
         from skl_svm.solvers.block_ascent import loops
 
         multipliers = self._multipliers
-        order = self._random.permutation(
-            np.flatnonzero(self._violations > -4 * SHRINKING * violation)
-        )
+        self._urgency = np.maximum(_MEMORY * self._urgency, self._violations)
+        order = self._order(np.flatnonzero(self._violations > -4 * SHRINKING * violation))
         row_work = len(multipliers.b) * (_CLASS_VISIT + costs.SPARSE_ENTRY * self._Z.row_entries)
         for span in spans(len(order), int(costs.LONGEST_CALL / row_work)):
             check_cancelled()
@@ -157,6 +160,17 @@ class OnColumns(Sweeps):
         multipliers.advance()
         self.work += len(order) * row_work
         return multipliers.violation(self._violations)
+
+    def _order(self, rows: Indices) -> Indices:
+        """Visit the most urgent rows several times, each in this same way, and then all.
+
+        Long rows that are alike but differ in class need as many visits as their ‖x‖².
+        """
+        n_urgent, visits = len(rows) // _ONE_IN, []
+        if n_urgent >= _ONE_IN:
+            urgent = rows[np.argpartition(-self._urgency[rows], n_urgent)[:n_urgent]]
+            visits = [self._order(urgent) for _ in range(_REVISITS)]
+        return np.concatenate([*visits, self._random.permutation(rows)])
 
     def scores(self) -> Floats:
         return self._state.scores + self._Z.times(self._W)
