@@ -6,19 +6,16 @@
 """
 
 from skl_svm.kernels.algebra import (
-    AsGiven,
-    Exp,
     Function,
     Kernel,
-    Normalized,
     On,
     Power,
     Product,
     Scaled,
     Shifted,
     Sum,
-    exp,
 )
+from skl_svm.kernels.derived import AsGiven, Exp, Normalized, exp
 from skl_svm.kernels.distances import ChiSquared, Gaussian, Laplacian, Matern
 from skl_svm.kernels.mapped import Mapped
 from skl_svm.kernels.mercer import MercerReport, check_mercer

@@ -1,4 +1,4 @@
-"""Kernels, and the constructions that give a valid kernel from valid kernels."""
+"""The `Kernel`, and the composites that its operators make."""
 
 import copy
 import operator
@@ -13,9 +13,10 @@ from sklearn.base import BaseEstimator, clone
 
 from skl_svm._runtime.arrays import Floats, Rows
 from skl_svm._runtime.caller import default_errstate
-from skl_svm.kernels.formula import BlockFunction, Called, Diagonal, Formula, ratio
+from skl_svm.kernels.formula import BlockFunction, Called, Formula
+from skl_svm.kernels.parameters import check_number, literal, same
 from skl_svm.kernels.plain import checked_block, plain_values
-from skl_svm.kernels.rows import OVERFLOW, checked_rows, column_names, in_container
+from skl_svm.kernels.rows import OVERFLOW, checked_rows, column_names
 from skl_svm.kernels.views import WHOLE_ROWS, Columns, View
 
 _SUM, _PRODUCT, _POWER, _CALL = range(4)
@@ -152,7 +153,7 @@ class Kernel(BaseEstimator):
         if not isinstance(other, Kernel) or type(other) is not type(self):
             return False
         ours, theirs = self.get_params(deep=False), other.get_params(deep=False)
-        return all(_same(ours[name], theirs[name]) for name in ours)
+        return all(same(ours[name], theirs[name]) for name in ours)
 
     def __hash__(self) -> int:
         return hash(type(self))  # Parameters can change, and a hash must not.
@@ -185,33 +186,6 @@ class Function(Kernel):
 
     def block(self, X: Rows, Z: Rows) -> Any:
         return self.function(X, Z)
-
-
-class AsGiven(Function):
-    """A callable on blocks of the kind of `like`. `SVC` and its kin wrap one for you.
-
-    Parameters
-    ----------
-    function : callable
-        ``function(X, Z)`` returns the matrix of k(x, z).
-    like : ndarray, sparse matrix, or pandas frame or series
-        It gives the container, the types and the column names, and needs no rows.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from skl_svm.kernels import AsGiven
-    >>> table = np.array([[2.0, 1.0], [1.0, 3.0]])
-    >>> AsGiven(lambda i, j: table[np.ix_(i, j)], like=np.empty(0, int))([1], [0, 1])
-    array([[1., 3.]])
-    """
-
-    def __init__(self, function: BlockFunction, like: Any) -> None:
-        self.function = function
-        self.like = like
-
-    def block(self, X: Rows, Z: Rows) -> Any:
-        return self.function(in_container(X, self.like), in_container(Z, self.like))
 
 
 class BuiltInKernel(Kernel):
@@ -473,78 +447,6 @@ class Power(Composite):
         return self._written("**", self.operand, self.exponent)
 
 
-class Exp(Composite):
-    """exp(k), as `exp` makes it.
-
-    Parameters
-    ----------
-    operand : Kernel
-
-    Examples
-    --------
-    >>> from skl_svm.kernels import Exp, Linear
-    >>> Exp(Linear())
-    exp(Linear())
-    """
-
-    def __init__(self, operand: Kernel) -> None:
-        self.operand = operand
-
-    def _formula(self, view: View) -> Formula:
-        return self.operand._recorded(view).map(np.exp)
-
-    def __repr__(self) -> str:
-        return f"exp({self.operand!r})"
-
-
-def exp(kernel: Kernel) -> Kernel:
-    """Return the kernel exp(k(x, z)).
-
-    Parameters
-    ----------
-    kernel : Kernel
-
-    Returns
-    -------
-    Kernel
-
-    Examples
-    --------
-    >>> from skl_svm.kernels import Linear, exp
-    >>> exp(Linear())([[1]], [[0], [1]]).round(3)
-    array([[1.   , 2.718]])
-    """
-    return Exp(as_kernel(kernel))
-
-
-class Normalized(Composite):
-    """k(x, z) / √(k(x, x) k(z, z)), and 0 where either is 0
-
-    This is the cosine between two rows' features, so the size of a row no longer counts.
-
-    Parameters
-    ----------
-    operand : Kernel
-
-    Examples
-    --------
-    >>> from skl_svm.kernels import Linear, Normalized
-    >>> Normalized(Linear())([[3, 4]], [[6, 8], [1, 0], [0, 0]])
-    array([[1. , 0.6, 0. ]])
-    """
-
-    def __init__(self, operand: Kernel) -> None:
-        self.operand = operand
-
-    def _formula(self, view: View) -> Formula:
-        k = self.operand._recorded(view)
-        lengths = Diagonal(k, is_left=True, is_root=True) * Diagonal(k, is_left=False, is_root=True)
-        return k.map(ratio, lengths, 0.0)
-
-    def __repr__(self) -> str:
-        return f"Normalized({self.operand!r})"
-
-
 class On(Composite):
     """A kernel on some columns alone, as ``k.on(columns)`` makes it.
 
@@ -630,30 +532,3 @@ def _multiply(first: Any, second: Any) -> Kernel:
 def _flattened(operand: Any, kind: type[Composite]) -> Sequence[Kernel]:
     kernel = as_kernel(operand)
     return kernel._operands if type(kernel) is kind else (kernel,)
-
-
-def check_number(name: str, value: Any, *, or_zero: bool = False, whole: bool = False) -> None:
-    """Refuse a number that would make a kernel invalid."""
-    if not isinstance(value, Real) or isinstance(value, bool) or not np.isfinite(float(value)):
-        raise ValueError(f"{name} must be a finite number, not {value!r}.")
-    if whole and not (isinstance(value, Integral) or float(value).is_integer()):
-        rule = "a whole number"
-    elif value < 0 or (value == 0 and not or_zero):
-        rule = "at least 0" if or_zero else "positive"
-    else:
-        return
-    raise ValueError(
-        f"{name} must be {rule} for a valid (positive semidefinite) kernel, not {literal(value)}."
-    )
-
-
-def literal(value: Any) -> str:
-    """Return a parameter as one would type it."""
-    is_small_array = isinstance(value, np.generic | np.ndarray) and value.size <= 100
-    return repr(value.tolist() if is_small_array else value)
-
-
-def _same(first: Any, second: Any) -> bool:
-    if hasattr(first, "__array__") or hasattr(second, "__array__"):
-        return np.array_equal(first, second)
-    return bool(first == second)

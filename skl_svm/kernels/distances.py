@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Rows, spans
-from skl_svm.kernels.algebra import BuiltInKernel, Composite, Kernel, check_number, literal
+from skl_svm.kernels.algebra import BuiltInKernel, Composite, Kernel
 from skl_svm.kernels.formula import Distance, Formula, Summed
+from skl_svm.kernels.parameters import check_number, literal
 from skl_svm.kernels.rows import OVERFLOW, RemoteRows, on_columns, used_columns
 from skl_svm.kernels.terms import Term
 from skl_svm.kernels.views import View

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from skl_svm.kernels.algebra import Composite, Kernel, literal
+from skl_svm.kernels.algebra import Composite, Kernel
 from skl_svm.kernels.formula import Formula
+from skl_svm.kernels.parameters import literal
 from skl_svm.kernels.views import WHOLE_ROWS, LinearMap, View
 
 

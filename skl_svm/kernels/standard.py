@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from skl_svm._runtime.arrays import EPSILON32
-from skl_svm.kernels.algebra import BuiltInKernel, check_number
+from skl_svm.kernels.algebra import BuiltInKernel
 from skl_svm.kernels.formula import Diagonal, Dot, Formula, Summed, ratio
+from skl_svm.kernels.parameters import check_number
 from skl_svm.kernels.terms import Term
 from skl_svm.kernels.views import View
 
