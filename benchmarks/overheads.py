@@ -59,6 +59,19 @@ def composite(folder: Path) -> None:
         compare("Entries on letter: Gaussian + Linear * Polynomial, Gaussian", *products, 10)
 
 
+def tiles(folder: Path) -> None:
+    """A float32 product's time for as many multiply-adds as the Gaussian's tiles have."""
+    random, side = np.random.default_rng(0), 2000
+    A, beta = random.random((side, side), np.float32), np.arange(20_000) % 10 == 0
+    with team(parallel=False):
+        rate = side**3 / min(timeit.repeat(lambda: A @ A, number=1))
+        for width in 8, 32, 128, 512:
+            gram = prepare(Gaussian(width**0.5), random.normal(size=(len(beta), width))).gram
+            seconds = min(timeit.repeat(partial(gram.in_float32().times, beta * 1.0), number=1))
+            least = beta.sum() * len(beta) * width / rate
+            print_row(f"{width} columns: a matrix product, tiles", least, seconds, least / seconds)
+
+
 def imports(folder: Path) -> None:
     compileall.compile_dir(Path(skl_svm.__file__).parent, quiet=1)  # As pip does on install.
     commands = ([sys.executable, "-c", f"import {name}"] for name in ("skl_svm", "sklearn.svm"))
@@ -66,7 +79,7 @@ def imports(folder: Path) -> None:
     compare("Import: skl_svm, sklearn.svm", *runs, 5)
 
 
-PARTS = {part.__name__: part for part in (small, containers, composite, imports)}
+PARTS = {part.__name__: part for part in (small, containers, composite, tiles, imports)}
 
 if __name__ == "__main__":
     options = command_line(__doc__, PARTS).parse_args()

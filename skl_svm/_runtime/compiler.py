@@ -26,11 +26,7 @@ from numba.core import event
 
 config: Any = numba.config
 # These flags let sums vectorise. The other fast-math flags assume that nothing is infinite.
-_OPTIONS: Any = {
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "fastmath": {"contract", "reassoc", "nsz"},
-}
+_OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 # After a second, whoever took the lock has long saved its code, or is gone.
 _LOOKS_AT_A_LOCK = 100
 loops: dict[Any, "Loop"] = {}
@@ -38,8 +34,8 @@ loops: dict[Any, "Loop"] = {}
 
 
 def register_inlined(function: Callable[..., Any]) -> Any:
-    """Let compiled code call a function, in which no references are counted."""
-    return extending.register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+    """Let compiled code call a function."""
+    return extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 class Loop:

@@ -13,9 +13,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from skl_svm._runtime.arrays import CACHED_VALUES, Floats, Indices, Rows, spans
+from skl_svm._runtime.arrays import Floats, Indices, Rows
 from skl_svm.fitting import LabelMatrix, Labels, Responses
-from skl_svm.kernels.rows import RemoteRows, as_objects, as_rows, canonical
+from skl_svm.kernels.rows import RemoteRows, as_objects, as_rows, canonical, in_float64, is_clean
 
 
 def training_rows(estimator: BaseEstimator, X: Any, *, needs_vectors: bool) -> Rows:
@@ -63,20 +63,13 @@ def object_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
 def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Rows:
     """Return `X` as a C-ordered float64 array or a canonical CSR array. It may share memory."""
     # scikit-learn's checks cost more than a small fit, or than a linear model's prediction.
-    if _is_clean(X) and not hasattr(estimator, "feature_names_in_"):
+    if is_clean(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return np.ascontiguousarray(X, np.float64)
+            return in_float64(X)
     rules = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": finite}
     return canonical(validate_data(estimator, X, reset=reset, **rules))
-
-
-def _is_clean(X: Any) -> bool:
-    is_table = type(X) is np.ndarray and X.ndim == 2 and np.can_cast(X.dtype, np.float64)
-    if not (is_table and X.size):
-        return False
-    return all(np.isfinite(X[part]).all() for part in spans(len(X), CACHED_VALUES // X.shape[1]))
 
 
 def checked_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
@@ -139,7 +132,7 @@ def checked_numbers(name: str, values: Any, n_rows: int) -> Floats:
     """Return a finite float64 for each row."""
     if type(values) is np.ndarray and values.dtype.kind in "biuf":
         values = values.astype(np.float64, copy=False)
-    if not (type(values) is np.ndarray and values.ndim == 1 and _is_clean(values[np.newaxis])):
+    if not (type(values) is np.ndarray and values.ndim == 1 and is_clean(values[np.newaxis])):
         values = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
         values = column_or_1d(values, warn=True)
     if len(values) != n_rows:

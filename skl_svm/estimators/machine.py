@@ -137,8 +137,8 @@ class KernelMachine(Machine):
         return state
 
     def _migrate(self, version: int) -> None:
-        for name in self.get_params(deep=False).keys() & {"loss", "metric", "probability"}:
-            setattr(self, name, getattr(self, name))  # They are newer than some formats.
+        for name in self.get_params(deep=False) if version < 3 else ():
+            setattr(self, name, getattr(self, name))  # Some are newer, and take their defaults.
         if version == 1 and "kernel_" in vars(self):
             self._hold(storage.from_format_1(self.__dict__))
         elif self.__sklearn_is_fitted__():

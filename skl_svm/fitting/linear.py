@@ -18,10 +18,13 @@ from skl_svm.model import Hyperplanes
 from skl_svm.prepare import Prepared, Space
 from skl_svm.problems import Problem, builders
 from skl_svm.problems.certificate import proofs_of
-from skl_svm.solvers import policy
+from skl_svm.solvers import costs, policy
 from skl_svm.solvers.budget import Budget, Watch
 from skl_svm.solvers.machines import Machines, fit_machines, solved
 from skl_svm.tiling import Features
+
+# Where a pass over the rows costs less than so many rounds of Python, threads wait for the GIL.
+_CALLS_OF_A_PASS = 4
 
 
 def fit_linear(
@@ -54,7 +57,9 @@ def fit_linear(
         solver = policy.chosen_solver(settings.solver, gram, True, budget, each, len(rows))
     share = replace(budget, cache_bytes=budget.cache_bytes / min(team_size(), len(builds)))
     fit = _Fit(gram, rows, settings, solver, share, layout, start, observer(len(builds)))
-    parts = parallel_map(lambda m: fit.machine(m, builds[m]()), range(len(builds)))
+    is_brief = costs.sweep(len(rows), len(rows) * gram.row_entries) < _CALLS_OF_A_PASS * costs.CALL
+    spread: Any = map if is_brief and not gram.is_stored else parallel_map
+    parts = [*spread(lambda m: fit.machine(m, builds[m]()), range(len(builds)))]
     machines = Machines.joined(parts, np.arange(len(builds))[:, np.newaxis])  # type: ignore[arg-type]
 
     weights, intercepts = layout.plain(cast(Floats, machines.weights), machines.intercepts, shape)

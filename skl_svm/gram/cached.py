@@ -44,13 +44,20 @@ class RowCache:
         return int(np.count_nonzero(self._last_retained)) * self.row_bytes
 
     def admit(self, rows: Indices) -> tuple[Indices, Indices]:
-        """Make room for rows. Return where the new ones are in `rows`, and their empty slots."""
-        self._clock += 1
-        held = self.slot_of[rows[: len(self.slots)]]
+        """Make room for rows. Return where the new ones are in `rows`, and their empty slots.
+
+        A row keeps its slot until all could have had a turn. Rows that take turns would else push
+        each other out before any is read.
+        """
+        self._clock += len(rows)
+        held = self.slot_of[rows]
         self._last_retained[held[held >= 0]] = self._clock
         new = np.flatnonzero(held < 0)
         # Slots that were never used come first, and then those that were retained longest ago.
         slots = np.argsort(self._last_retained, kind="stable")[: len(new)] if len(new) else new
+        last = self._last_retained[slots]
+        slots = slots[(last == 0) | (self._clock - last > len(self.slot_of))]
+        new = new[: len(slots)]
         evicted = self._row_in[slots]
         self.slot_of[evicted[evicted >= 0]] = -1
         self.slot_of[rows[new]], self._row_in[slots] = slots, rows[new]

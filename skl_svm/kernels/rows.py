@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Rows, refined
+from skl_svm._runtime.arrays import CACHED_VALUES, EPSILON, Floats, Indices, Rows, refined, spans
 
 OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
 UNDERFLOW = "The differences between rows are too small for float64 to square. Scale the features."
@@ -54,6 +54,24 @@ def canonical(X: Rows) -> Rows:
     X.sum_duplicates()
     X.eliminate_zeros()
     return X
+
+
+def is_clean(X: Any) -> bool:
+    """Tell whether `X` is an array or a CSR matrix of finite numbers, and needs no more checks."""
+    is_csr = sparse.issparse(X) and X.format == "csr"
+    is_table = (is_csr or type(X) is np.ndarray) and X.ndim == 2 and 0 not in X.shape
+    if not (is_table and np.can_cast(X.dtype, np.float64)):
+        return False
+    values = X.data[:, np.newaxis] if is_csr else X
+    parts = spans(len(values), CACHED_VALUES // values.shape[1])
+    return all(np.isfinite(values[part]).all() for part in parts)
+
+
+def in_float64(X: Rows) -> Rows:
+    """Return clean rows in the form that fits and kernels take. They may share memory."""
+    if sparse.issparse(X):
+        return canonical(X.astype(np.float64, copy=False))
+    return np.ascontiguousarray(X, np.float64)
 
 
 def same_entries(X: Rows, Z: Rows) -> bool:
@@ -101,6 +119,8 @@ def checked_rows(X: Any, needs_vectors: bool) -> Rows:
     """Return `X` as a float64 matrix or, unless every cell must be a finite number, as objects."""
     if not needs_vectors and (X := as_rows(X)).dtype == object:
         return X
+    if is_clean(X):
+        return in_float64(X)
     rules = {"ensure_all_finite": needs_vectors, "ensure_min_samples": 0}
     return canonical(check_array(X, "csr", dtype=np.float64, **rules))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, padded
+from skl_svm._runtime.arrays import BLOCK_VALUES, MOST_LANE_BYTES, Floats, Indices, padded
 from skl_svm._runtime.lanes import LANE_BYTES
 from skl_svm._runtime.threads import Job, run, start
 from skl_svm.kernels.formula import Distance, Formula
@@ -26,7 +26,8 @@ from skl_svm.tiling.sparse_loops import Table
 
 # The loop takes a dense part if a pair of rows fills at most this share of it, plus a few columns.
 # With `lanes` as wide as the processor needs, it comes this near BLAS's rate, and makes no copies.
-_NONZERO_SHARE, _FEW_COLUMNS = 0.8, 32
+# With AVX-512 it keeps up for longer, and BLAS does not always know that the processor has it.
+_NONZERO_SHARE, _FEW_COLUMNS = 0.8, 200 if LANE_BYTES == MOST_LANE_BYTES else 32
 # A panel's slice stays in the fastest cache, if a pair of rows reads about this much of it.
 _SLICE_BYTES = 2**14
 # Up to this many rare columns join the loop's.

@@ -48,12 +48,12 @@ ROUTES = {
     "one-hot": (one_hot(), False, False),
     "in slices": (rows_with(150, 0), False, False),
     "half zeros and a few rare, in slices": (half_zeros(), False, False),
-    "wide": (rows_with(200, 0), True, False),
+    "wide": (rows_with(1010, 0), True, False),
     "narrow and a few rare": (rows_with(3, 200), False, False),
-    "wide and a few rare": (rows_with(200, 200), True, False),
+    "wide and a few rare": (rows_with(1010, 200), True, False),
     "only rare": (rows_with(0, 1500), False, True),
     "many more columns than values": (hashed(), False, True),
-    "wide and many rare": (rows_with(200, 1500), True, True),
+    "wide and many rare": (rows_with(1010, 1500), True, True),
 }
 
 

@@ -36,7 +36,7 @@ _FALL = 10
 _FIRST_SWEEPS = 2
 # Sweeps may spend this share of the next method's cost. Less gives up on problems that they would
 # solve, and more is wasted on the rest.
-_PATIENCE = 0.5
+_PATIENCE = 1 / 3
 # A turn has so many sweeps, and then so many steps of conjugate gradients.
 _TURN_SWEEPS, _TURN_STEPS = 20, 120
 
