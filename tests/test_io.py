@@ -214,3 +214,9 @@ def test_foreign_files_and_false_counts(text, file):
     file.write_bytes(text)
     with pytest.raises(ValueError, match=r"Line \d+"):
         load_libsvm(file)
+
+
+def test_a_regressor_without_vectors_is_its_intercept(tmp_path):
+    rows = np.linspace(0, 1, 20).reshape(10, 2)
+    dump_libsvm(ours.SVR(epsilon=100).fit(rows, np.arange(10)), file := tmp_path / "model")
+    assert_allclose(load_libsvm(file, n_features=2).predict(rows), 4.5)

@@ -102,7 +102,8 @@ def _parsed(lines: list[bytes], n_plain: int) -> tuple[Floats, Floats, Floats, I
     starts, is_rising = np.append(0, n_pairs.cumsum()), np.diff(indices, prepend=-1) > 0
     is_rising[starts[:-1][n_pairs > 0]] = True
     is_valid = is_rising & (indices == indices.round().clip(0, 2**31 - 1))
-    return (numbers[plain], values, indices, starts) if is_valid.all() else None
+    found = numbers[plain].reshape(len(lines), n_plain), values, indices, starts
+    return found if is_valid.all() else None
 
 
 def refuse(number: int, fault: str) -> NoReturn:

@@ -54,6 +54,8 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     estimator, inputs = operator.raw_operator, operator.inputs
     values = _values(estimator, _rows(graph, estimator, inputs))
     for variable, output in _outputs_for(operator, container):
+        if isinstance(variable.type, SequenceType) and not variable.is_leaf:
+            raise ValueError("zipmap cannot pass through a search. Export its best_estimator_.")
         result = output.record(values, _precision(inputs))
         graph.nodes.append(output.last_node(result.name, variable.full_name))
     _add_to(container, graph)

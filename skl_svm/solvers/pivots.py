@@ -46,6 +46,7 @@ class Pivots:
         gram, problem, beta = self._gram, self._problem, start.beta
         diagonal, rounding = gram.diagonal(), _ROUNDING * gram.scales.sizes**2
         flat = self._flat * (_SAMPLE / len(gram)) ** 0.5  # The rows' errors add up in a score.
+        flat = min(flat, diagonal.max() / 2)  # A kernel that is flat all over still gets a feature.
         rng = np.random.RandomState(0)
         Z = pivoted_cholesky(self._block, diagonal, rounding, most, rng, flat).columns.T
         Z = np.subtract(Z, np.median(Z[:: -(-len(Z) // _SAMPLE)], axis=0), order="C")

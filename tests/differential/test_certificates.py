@@ -64,6 +64,11 @@ def test_no_certificate_is_false():
         assert counts["confirmed"] > len(SEEDS) / 2
 
 
+@pytest.mark.parametrize("seed", [51787, 52276], ids=["a flat ball's edge", "a flat joint machine"])
+def test_cases_that_a_long_run_found(seed):
+    assert outcome(draw(seed))[0].startswith("confirmed")
+
+
 def plain_case(machine, multiclass):
     """Return the first case of a kind whose rows have no faults."""
     for case in map(draw, range(10**6)):

@@ -82,6 +82,7 @@ def test_an_interval_covers_new_rows_and_follows_the_noise():
 
 def test_a_refit_on_more_rows_than_its_trials_keeps_its_share(monkeypatch):
     monkeypatch.setattr("skl_svm.estimators.auto.judging._TRIAL_ROWS", 250)
+    monkeypatch.setattr("skl_svm.estimators.auto.tasks._ROWS_IN_A_PART", 50)
     X = np.random.default_rng(0).uniform(0, 4, (9000, 3))
     y = np.sin(X.prod(axis=1) / 4)  # Without noise, more rows always narrow the errors.
     model = AutoSVR(quantiles=[0.25, 0.75]).fit(X[:1500], y[:1500])
@@ -90,12 +91,18 @@ def test_a_refit_on_more_rows_than_its_trials_keeps_its_share(monkeypatch):
     assert np.mean((low <= y[1500:]) & (y[1500:] <= high)) == pytest.approx(0.5, abs=0.08)
 
 
+def test_a_large_group_is_not_left_out_of_the_refit():
+    (X, y), groups = widening(1200), np.arange(1200).clip(min=1100)
+    assert AutoSVR(quantiles=[0.25, 0.75]).fit(X, y, groups).n_samples_fit_ == 1200
+
+
 def test_an_interval_covers_the_zeros_of_a_count():
     random = np.random.default_rng(0)
     X = random.uniform(-3, 1.5, (3600, 1))
     y = random.poisson(np.exp(X[:, 0]))
     low, high = AutoSVR(quantiles=[0.05, 0.95]).fit(X[:600], y[:600]).predict(X[600:]).T
     assert low.min() == 0
+    assert np.array_equal(low, low.round())
     assert np.mean((low <= y[600:]) & (y[600:] <= high)) > 0.87
 
 

@@ -68,6 +68,8 @@ def test_a_grid_search_has_the_outputs_of_its_best():
     assert_array_equal(labels, search.predict(NEW))
     assert_allclose(shares, search.predict_proba(NEW))
     assert_allclose(scores, search.decision_function(NEW))
+    with pytest.raises(ValueError, match="best_estimator_"):
+        to_onnx(search, NEW[:1], options={"zipmap": True})
 
 
 @pytest.mark.parametrize("names", [[*"dcba"], [9, 7, 5, 3]], ids=["text", "whole"])

@@ -298,7 +298,7 @@ class AutoSVR(RegressorMixin, BaseAuto):
         return np.tensordot(self.weights_, found, 1)
 
     def _decided(self, answers: Floats) -> Floats:
-        answers = np.maximum(answers, self._floor)
+        answers = np.maximum(answers.round() if self._is_whole else answers, self._floor)
         return uncrossed(answers, self._quantiles) if np.ndim(self._quantiles) else answers[:, 0]
 
     def _task(self, y: Any, n_rows: int) -> Task:
@@ -306,6 +306,8 @@ class AutoSVR(RegressorMixin, BaseAuto):
         self._quantiles: Any = None
         # A y that is never negative stays positive, as scores such as the Poisson deviance need.
         self._floor = -np.inf if y.min() < 0 else _FLOOR * y.min(where=y > 0, initial=y.max())
+        # The quantiles of whole numbers are whole. A bound of 0.001 would leave out every 0.
+        self._is_whole = given is not None and bool(np.all(y == y.round()))
         if given is None:
             return Regression(y)
         self._quantiles = inputs.checked_quantiles(given)
@@ -324,9 +326,8 @@ class AutoSVR(RegressorMixin, BaseAuto):
         So does a refit on more rows. It is corrected on a fold of its own, if one can be spared.
         """
         task, rows, (_, spare) = trials.task, trials.held_out, trials.folds[0]
-        is_spared = (
-            isinstance(task, Quantiles) and self.cv is None and task.n_parts(spare) >= _FEWEST_PARTS
-        )
+        is_enough = isinstance(task, Quantiles) and task.n_parts(spare) >= _FEWEST_PARTS
+        is_spared = is_enough and self.cv is None and np.isin(sample, spare).mean() <= 1 / 4
         sample = sample[~np.isin(sample, spare)] if is_spared else sample
         found = answers = super()._refit(trials, judge, sample, deadline)
         if is_spared:

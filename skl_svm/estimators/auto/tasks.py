@@ -21,8 +21,8 @@ from skl_svm.problems.builders import spread_of
 STEP = 4.0
 """In C and in ε. A step in σ is its root."""
 
-# Quantiles are corrected in so many parts at most, each with so many rows beyond the outermost.
-_MOST_PARTS, _ROWS_IN_A_TAIL = 10, 10
+# Quantiles are corrected in at most so many parts, of so many rows, and so many in each tail.
+_MOST_PARTS, _ROWS_IN_A_PART, _ROWS_IN_A_TAIL = 10, 200, 10
 
 
 class Recipe(NamedTuple):
@@ -179,7 +179,8 @@ class Quantiles(Regression):
 
     def n_parts(self, rows: Indices) -> int:
         tail = min(self.quantiles.min(), 1 - self.quantiles.max())
-        return int(np.clip(round(len(rows) * tail / _ROWS_IN_A_TAIL), 1, _MOST_PARTS))
+        size = max(_ROWS_IN_A_PART, _ROWS_IN_A_TAIL / tail)
+        return int(np.clip(round(len(rows) / size), 1, _MOST_PARTS))
 
     def shifts_by_level(self, found: Floats, rows: Indices) -> tuple[Floats, Floats]:
         """Return the `shifts` of rows with like predictions, and the level of each such part."""

@@ -156,7 +156,7 @@ class BaseSearch(Machine):
 class SoftMarginSVCCV(BaseSearch, BaseSVC):
     """`SoftMarginSVC` with C and the kernel's parameters chosen by cross-validation.
 
-    It finds what GridSearchCV finds, and sooner: all folds and values of C share one Gram matrix
+    It scores as GridSearchCV does, and sooner: all folds and values of C share one Gram matrix
     for each kernel, and each fit starts from that of the C below. Given no grid, it also skips the
     candidates that fall behind. Then it refits on all rows.
 
@@ -203,7 +203,7 @@ class SoftMarginSVCCV(BaseSearch, BaseSVC):
 class SVRCV(BaseSearch, BaseSVR):
     """`SVR` with C, ε and the kernel's parameters chosen by cross-validation.
 
-    It finds what GridSearchCV finds, and sooner: all folds and values of C and ε share one Gram
+    It scores as GridSearchCV does, and sooner: all folds and values of C and ε share one Gram
     matrix for each kernel, and each fit starts from a neighbour's. Given no grid, it also skips
     the candidates that fall behind. Then it refits on all rows.
 

@@ -91,12 +91,18 @@ class Grid:
     def middle(self) -> Candidate:
         return Candidate(*(axis[(len(axis) - 1) // 2] for axis in self._axes))
 
+    @property
+    def narrowest(self) -> Candidate:
+        """It may see fine detail, to which no slope of the scores leads from the middle."""
+        return self.middle._replace(kernel=self._axes[2][0])
+
     def neighbours(self, centre: Candidate) -> set[Candidate]:
-        """Return the candidates that are at most a step from this one."""
+        """Return those at most a step away, and one up a steeper ridge, as little noise makes."""
         epsilons = self._axes[1]
         place = epsilons.index(centre.epsilon)
         tubes = (centre._replace(epsilon=each) for each in epsilons[max(place - 1, 0) : place + 2])
-        return self._steps_from(centre).union(tubes).intersection(self.candidates)
+        steeper = Candidate(centre.C * _C_STEP**2, centre.epsilon, centre.kernel + 1)
+        return self._steps_from(centre).union(tubes, [steeper]).intersection(self.candidates)
 
     @cached_property
     def _axes(self) -> list[list[Any]]:

@@ -76,7 +76,7 @@ class Results:
         grid, folds = self.grid, range(self.n_folds)
         whole, tried = set(grid.candidates), set[Candidate]()
         if grid.is_raced and not self._means:
-            whole, tried = {grid.middle}, grid.neighbours(grid.middle)
+            whole, tried = {grid.middle}, grid.neighbours(grid.middle) | {grid.narrowest}
         elif grid.is_raced:
             lags = self._lags()
             tried = grid.neighbours(min(lags, key=lags.__getitem__)) - lags.keys()

@@ -206,7 +206,7 @@ def test_default_grids_follow_the_score_for_as_long_as_it_rises(peak, best):
     assert found == best
     assert {(best[0] - 1, best[1]), (best[0], best[1] - 1)} <= tried
     distances = np.abs(np.subtract([*tried], (1, 0))).max(axis=1)
-    assert distances.max() <= np.abs(np.subtract(peak, (1, 0))).max() + 1
+    assert distances.max() <= max(np.abs(np.subtract(peak, (1, 0))).max() + 1, 2)
 
 
 def test_a_plateau_is_searched_whole():
@@ -251,7 +251,12 @@ def noisy_plane(random):
     return rows, rows[:, 0] + rows[:, 1] + random.normal(size=600) / 2 > 0
 
 
-@pytest.mark.parametrize("make", [checkerboard, rare_island, noisy_plane])
+def trend_and_ripples(random):
+    rows = random.random((600, 2))
+    return rows, 3 * rows[:, 1] + np.sin(30 * rows[:, 0]) > 1.5
+
+
+@pytest.mark.parametrize("make", [checkerboard, rare_island, noisy_plane, trend_and_ripples])
 def test_a_race_ends_within_three_rows_of_the_best_of_its_whole_grid(make):
     rows, y = make(np.random.default_rng(0))
     sigmas = rows.var(axis=0).sum() ** 0.5 * 2.0 ** np.arange(-2, 3)
