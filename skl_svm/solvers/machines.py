@@ -198,7 +198,8 @@ def _multipliers(gram: Gram, problem: Problem, solution: Solution) -> Floats:
     if not problem.boundary_is_inside:
         return b
     # A prediction rounds in its own way, by as much again.
-    rounding = gram.scales.product_error(beta) + 4 * EPSILON * (np.abs(problem.targets) + np.abs(b))
+    sizes = np.abs(problem.targets) + np.median(np.abs(problem.targets)) + np.abs(b)
+    rounding = gram.scales.product_error(beta) + 4 * EPSILON * sizes
     # The targets hold the total that Σβ should have, and a prediction takes the one that it has.
     rounding += np.abs(problem.targets * (beta.sum() / problem.equalities.totals.sum() - 1))
     rising, falling = problem.up_and_low(beta, gradient, solution.error + 2 * rounding)

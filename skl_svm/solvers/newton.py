@@ -138,9 +138,14 @@ class _Run:
         return bare.with_weights(self._Q, self._problem, at.w)
 
     def proves_overlap(self) -> bool:
-        """Where no hard margin exists, some row always stays far short of one."""
-        is_suspect = self._problem.is_hard and self.violation > 0.1
-        return is_suspect and hulls_meet(self._Q, self._problem, self.at.beta)
+        """Where no hard margin exists, some row always stays far short of one.
+
+        A rest's scores come from β, and once rounding outweighs a margin none can be resolved.
+        """
+        if not (self._problem.is_hard and self.violation > 0.1):
+            return False
+        is_lost = self._R is not None and self._R.scales.product_error(self.at.beta).min() > 1
+        return is_lost or hulls_meet(self._Q, self._problem, self.at.beta)
 
     def meets(self, goal: float, is_exact: bool) -> bool:
         """Tell whether to stop short of rounding."""
