@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import StandardScaler
 
 import skl_svm
@@ -34,8 +33,6 @@ NOVELTY = {
 }
 NU_OF_CLASSES = {"ijcnn1": 0.05, "letter": 0.05, "satimage": 0.1, "usps": 0.05}
 NU_OF_TUBES = 0.3
-SEARCHED = ("concrete", "cadata", "elevators")
-SEARCHED_ROWS = 3000
 CACHE_MB = 2000
 WARM_UP_ROWS = 2000
 # LinearSVR is run ever longer, until its objective is within this share of ours.
@@ -144,31 +141,8 @@ def linear(suite: Suite) -> Gains:
         yield (theirs / ours,)
 
 
-def search(suite: Suite) -> Gains:
-    def searches(Cs: Any, gammas: Any) -> list[Any]:
-        epsilons, folds = [0.05, 0.2], KFold(5, shuffle=True, random_state=0)
-        grid = {"C": Cs, "epsilon": epsilons, "gamma": gammas}
-        return [
-            GridSearchCV(svm.SVR(cache_size=CACHE_MB), grid, cv=folds, n_jobs=-1),
-            skl_svm.SVRCV(Cs, epsilons=epsilons, sigmas=gammas**-0.5, cv=folds),
-        ]
-
-    print_header(
-        "Set", "GridSearchCV(SVR), s", "SVRCV, s", "Times faster", "Best R²", "Largest difference"
-    )
-    for name in suite.chosen(SEARCHED):
-        data, Cs = suite.standardised(name).first(SEARCHED_ROWS), 4.0 ** np.arange(-1, 4)
-        gammas = 4.0 ** np.arange(-1, 2) / data.X.shape[1]
-        for each in searches(Cs[:2], gammas[:1]):  # This starts the workers and loads Numba.
-            each.fit(data.X, data.y)
-        (theirs, peer), (ours, found) = (timed(s.fit, data.X, data.y) for s in searches(Cs, gammas))
-        difference = found.cv_results_["mean_test_score"] - peer.cv_results_["mean_test_score"]
-        print_row(name, theirs, ours, theirs / ours, found.best_score_, np.abs(difference).max())
-        yield (theirs / ours,)
-
-
 PARTS: dict[str, Callable[[Suite], Gains]] = {
-    part.__name__: part for part in (svr, nu_svr, nu_svc, one_class, linear, search)
+    part.__name__: part for part in (svr, nu_svr, nu_svc, one_class, linear)
 }
 
 

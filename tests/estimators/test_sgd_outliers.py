@@ -107,6 +107,16 @@ def test_scattered_codes_do_not_spoil_one_pass(size):
     assert objective(model, X, y) < 1.05 * optimum(X, y)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_codes_cost_a_stream_no_accuracy(seed):
+    X, y = blobs(n=60_000, seed=seed)
+    X, model = put(X, scattered(X, 0.001), -999), SGDHinge(random_state=0)
+    for batch in np.arange(20_000).reshape(-1, 100):
+        model.partial_fit(X[batch], y[batch], classes=[0, 1])
+    exact, new = SoftMarginSVC(0.5, kernel="linear").fit(X[:20_000], y[:20_000]), np.s_[20_000:]
+    assert model.score(X[new], y[new]) > exact.score(X[new], y[new]) - 0.01
+
+
 def test_rows_too_far_out_to_share_a_mean_with_the_rest():
     X, y = blobs()
     near, far = (put(X, np.s_[::50], value) for value in (-999, -1e20))  # Both have no loss.
