@@ -63,7 +63,7 @@ def object_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
 def numeric_rows(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Rows:
     """Return `X` as a C-ordered float64 array or a canonical CSR array. It may share memory."""
     # scikit-learn's checks cost more than a small fit, or than a linear model's prediction.
-    if is_clean(X) and not hasattr(estimator, "feature_names_in_"):
+    if not hasattr(estimator, "feature_names_in_") and is_clean(X):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):

@@ -59,18 +59,19 @@ class Results:
 
     def rounds(self, stage: Stage) -> Iterator[Fits]:
         """Yield the fits of each round. The grid grows around the best, while that gains."""
-        name, last_best = "search", -math.inf
-        while fits := self._next_fits():
+        name, last_best, fits = "search", -math.inf, self._next_fits()
+        self._first = self.grid.middle if self.grid.is_raced else self.grid.paths({*fits})[0][0]
+        while fits:
             n_fits = sum(map(len, fits.values()))
             part, self._n_planned = stage.part(name).begin(n_fits), self._n_planned + n_fits
             self._steps, name = Steps(part, "fold"), "extension"
-            self._first = self.grid.middle if self.grid.is_raced else self.grid.paths({*fits})[0][0]
             yield fits
             self.is_stopped |= part.end()
             if self.is_stopped:
                 break
-            if not self._next_fits() and gains(best := self.best_score(), last_best):
+            if not (fits := self._next_fits()) and gains(best := self.best_score(), last_best):
                 self.grid, last_best = self.grid.around(self.winners()), best
+                fits = self._next_fits()
 
     def _next_fits(self) -> Fits:
         grid, folds = self.grid, range(self.n_folds)
@@ -80,7 +81,7 @@ class Results:
         elif grid.is_raced:
             lags = self._lags()
             tried = grid.neighbours(min(lags, key=lags.__getitem__)) - lags.keys()
-            whole = set() if tried else lags.keys() - self._behind()
+            whole = set() if tried else lags.keys() - self._behind(lags)
             tried = tried.union(*map(grid.neighbours, whole & self._means.keys()))
         wanted = dict.fromkeys(tried, folds[1::2] or folds) | dict.fromkeys(whole, folds)
         return {
@@ -96,11 +97,11 @@ class Results:
             gaps = self._by_fold([self._leader()]).data - scores.data
             return dict(zip(tried, gaps.mean(axis=1, where=~scores.mask), strict=True))
 
-    def _behind(self) -> set[Candidate]:
+    def _behind(self, lags: dict[Candidate, float]) -> set[Candidate]:
         """Return those that are no contenders. A NaN proves nothing."""
         with np.errstate(invalid="ignore"):
             error = self._by_fold([self._leader()]).data.std() / max(self.n_folds - 1, 1) ** 0.5
-        return {each for each, lag in self._lags().items() if lag > _CLOSE * error + _TIE}
+        return {each for each, lag in lags.items() if lag > _CLOSE * error + _TIE}
 
     def _leader(self) -> Candidate:
         return self.scored[
@@ -132,7 +133,7 @@ class Results:
     @property
     def listed(self) -> list[Candidate]:
         """Those, and the ones that a race has dropped."""
-        listed = self._means.keys() | (self._behind() if self.grid.is_raced else ())
+        listed = self._means.keys() | (self._behind(self._lags()) if self.grid.is_raced else ())
         return [each for each in self.grid.candidates if each in listed]
 
     def winners(self) -> list[Candidate]:
