@@ -27,7 +27,6 @@ from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm._runtime.jit import repays_compiler
 from skl_svm.gram import SMALL_ROWS, Contrasts, Gram
 from skl_svm.problems import Problem, Solution, Status
-from skl_svm.problems.certificate import least_tol
 from skl_svm.problems.overlap import hulls_meet, is_unresolved
 from skl_svm.solvers import (
     active_set,
@@ -92,13 +91,7 @@ def _on_features(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> 
         return replace(start, status=Status.SLOW)
     if not isinstance(problem.variables, Contrasts):
         return coordinate.solve(Q, problem, budget, start)
-    solution = in_rising_precision(block_ascent.by_columns, Q, problem, budget, start)
-    if solution.status is not Status.DONE:
-        return solution
-    if (met := least_tol(problem, solution.beta, solution.gradient)) <= budget.tol:
-        return solution
-    tighter = replace(budget, tol=budget.tol**2 / met / 2)  # The gap falls with the violation.
-    return in_rising_precision(block_ascent.by_columns, Q, problem, tighter, solution)
+    return in_rising_precision(block_ascent.by_columns, Q, problem, budget, start)
 
 
 def _with_weights(

@@ -18,6 +18,7 @@ import numpy as np
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm.gram import Contrasts, Gram
 from skl_svm.problems import Problem, Solution, Status
+from skl_svm.problems.certificate import least_tol
 from skl_svm.problems.shared_slack import SPENT, SharedSlack
 from skl_svm.solvers import costs
 from skl_svm.solvers.block_ascent.sweeps import (
@@ -41,25 +42,33 @@ _RHO_OF_CURVATURE, _RHO_OF_BOX = 0.03, 0.01
 _STAGE_FACTOR = 6.0
 # Rounds between two looks at rounding and at progress, which each read all of α.
 _PATIENCE = 8
+_MOST_GOALS = 4
 
 
 def _solve(
     kind: type[Sweeps], Q: Gram, problem: Problem, budget: Budget, start: Solution
 ) -> Solution:
-    """Improve α until its violation is about `budget.tol`, as far as Q's precision tells."""
+    """Improve α until its violation is about `budget.tol`, as far as Q's precision tells.
+
+    Restoring the equalities moves a long row's scores far, and on features the gap must be small
+    too. Both fall with the violation, so a miss is met by going on to a finer goal.
+    """
     gram, contrasts = Q.distinct(), problem.variables
     assert isinstance(contrasts, Contrasts)
     state, rho = _row_state(gram, contrasts, problem, start)
     b = problem.multipliers(start.beta, start.gradient)
     stages = _Stages(kind, Multipliers(b, np.zeros(len(b)), rho), budget, start.n_iter)
-    status = stages.run(gram, state)
-
-    alpha = state.alpha[contrasts.rows, contrasts.rival]
-    gradient = 1 - contrasts.of_rows(state.scores)
-    feasible = problem.feasible(alpha, gradient - problem.equalities.spread(b))
-    return Solution(
-        feasible, gradient - Q.times(feasible - alpha), start.error, stages.n_rounds, status
-    )
+    measure, goal = problem.violation if Q.has_rest else partial(least_tol, problem), budget.tol
+    for _ in range(_MOST_GOALS):
+        status = stages.run(gram, state, goal / 2)
+        alpha = state.alpha[contrasts.rows, contrasts.rival]
+        gradient = 1 - contrasts.of_rows(state.scores)
+        feasible = problem.feasible(alpha, gradient - problem.equalities.spread(b))
+        gradient -= Q.times(feasible - alpha)
+        if status is not Status.DONE or (met := measure(feasible, gradient)) <= budget.tol:
+            break
+        goal *= max(budget.tol / met / 2, _STAGE_FACTOR**-3)
+    return Solution(feasible, gradient, start.error, stages.n_rounds, status)
 
 
 by_entries, by_columns = partial(_solve, OnEntries), partial(_solve, OnColumns)
@@ -99,9 +108,9 @@ class _Stages:
         self._kind, self._multipliers, self._budget = kind, multipliers, budget
         self.n_rounds, self._work = n_rounds, 0.0
 
-    def run(self, gram: Gram, state: RowState) -> Status:
+    def run(self, gram: Gram, state: RowState, goal: float) -> Status:
         """Improve α, its scores and b in place."""
-        goal, status = self._budget.tol / 2, Status.DONE
+        status = Status.DONE
         while status is Status.DONE:
             violations = self._multipliers.violations(state)
             violation = self._multipliers.violation(violations)
