@@ -21,7 +21,7 @@ from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, Mask, spans
 from skl_svm.cluster.blocks import Blocks
 from skl_svm.cluster.shard import Broadcast, Shard, Variant
 from skl_svm.cluster.shards import Selection, Shards
-from skl_svm.gram import ComputedGram, Gram, Part
+from skl_svm.gram import ComputedGram, Gram
 from skl_svm.gram.cached import CHEAP_ENTRY
 from skl_svm.kernels.rows import RemoteRows
 from skl_svm.kernels.views import WHOLE_ROWS, View
@@ -173,7 +173,7 @@ class ShardedGram(Gram):
     def diagonal(self) -> Floats:
         return self._diagonal
 
-    def retain(self, rows: Indices, part: Part | None = None) -> None:
+    def retain(self, rows: Indices) -> None:
         if self.entry_cost <= CHEAP_ENTRY:
             return
         X = self.X

@@ -1,6 +1,6 @@
 """A kernel's matrix on some rows. Solvers see nothing else of the kernel or of the data."""
 
-from skl_svm.gram.base import SMALL_ROWS, Gram, Part, StoredGram
+from skl_svm.gram.base import SMALL_ROWS, Gram, StoredGram
 from skl_svm.gram.cached import cached, shared
 from skl_svm.gram.computed import ComputedGram, Split
 from skl_svm.gram.hessian import Contrasts, Variables
@@ -11,7 +11,6 @@ __all__ = [
     "ComputedGram",
     "Contrasts",
     "Gram",
-    "Part",
     "Ridged",
     "Split",
     "StoredGram",

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -156,19 +156,12 @@ class Gram(ABC):
         """Return this Gram with `single`, which has its stored entries, as `in_float32`."""
         return self
 
-    def retain(self, rows: Indices, part: "Part | None" = None) -> None:  # noqa: B027
-        """Take the hint that these rows of K will be needed again. `part` includes them."""
+    def retain(self, rows: Indices) -> None:  # noqa: B027
+        """Take the hint that these rows of K will be needed again."""
 
     def shrink_to(self, most_bytes: float) -> int:
         """Forget the retained rows if they take more than this, and return the bytes in use."""
         return 0
-
-
-class Part(NamedTuple):
-    """The Gram of some of another's rows, in rising order. It may have kept entries of theirs."""
-
-    rows: Indices
-    gram: Gram
 
 
 class StoredGram(Gram):

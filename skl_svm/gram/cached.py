@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, MOST_LANES, Floats, Indices, Mask, spans
-from skl_svm._runtime.threads import Job, run
+from skl_svm._runtime.arrays import Floats, Indices, Mask
 from skl_svm.gram.base import (
     READ_COST,
     SMALL_ROWS,
     Gram,
-    Part,
     StoredGram,
     copy_block,
     read_product,
@@ -18,15 +16,8 @@ from skl_svm.gram.base import (
 
 # Entries that cost no more than this are computed again, since fresh memory is slow to write.
 CHEAP_ENTRY = 4 * READ_COST
-# Most rows of wide data are on the margin, so an exact solve on their entries is cubic in them.
-_MOST_WIDE_ROWS = 1280
-# Sweeps over the features, for fits that would compute the whole Gram once between them, cost about
-# this much for each of their values. To write an entry and read it costs the second.
-_SWEEPS_COST, _ENTRY_COST = 600, 200
 USES_OF_A_FIT = 0.5
 """One fit computes about this share of its Gram: a triangle, or the rows that it moves."""
-SPARSE_PRODUCT = 40
-"""A multiply-add of a sparse matrix product, in the units of `Gram.entry_cost`."""
 
 
 class RowCache:
@@ -93,28 +84,11 @@ class CachedGram(Gram):
         rows = np.arange(len(self)) if rows is None else rows
         return rows if self._index is None else self._index[rows]
 
-    def retain(self, rows: Indices, part: Part | None = None) -> None:
-        if self._index is not None:
-            return
-        cache = self._cache
-        new, slots = cache.admit(rows)
-        if part is not None:  # Its rows and ours share one budget.
-            part.gram.shrink_to(cache.budget_bytes - cache.n_bytes)
-        if len(new) and part is not None:
-            cache.slot_of[rows[new]] = -1  # The part reads through us, and must not find them yet.
-            self._complete(rows[new], slots, part)
-            cache.slot_of[rows[new]] = slots
-        elif len(new):
-            self._gram.write(rows[new], None, cache.slots, slots)
-
-    def _complete(self, rows: Indices, slots: Indices, part: Part) -> None:
-        """Fill slots with what a part has of these rows, and compute only their other columns."""
-        inner, target = part.rows.searchsorted(rows), self._cache.slots
-        others = np.delete(np.arange(len(self._gram)), part.rows)
-        for span in spans(len(rows), 2 * BLOCK_VALUES // len(part.rows)):
-            _scatter(part.gram.block(inner[span]), target, slots[span], part.rows)
-        for span in spans(len(others), 2 * BLOCK_VALUES // len(rows)):
-            _scatter(self._gram.block(rows, others[span]), target, slots, others[span])
+    def retain(self, rows: Indices) -> None:
+        if self._index is None:
+            new, slots = self._cache.admit(rows)
+            if len(new):
+                self._gram.write(rows[new], None, self._cache.slots, slots)
 
     def shrink_to(self, most_bytes: float) -> int:
         return self._cache.shrink_to(most_bytes) if self._index is None else 0
@@ -129,18 +103,10 @@ class CachedGram(Gram):
             self._gram.write(rows[~held], columns, target, slots[~held])
 
     def write_square(self, rows: Indices, target: Floats) -> None:
-        from skl_svm.gram import loops
-
-        positions = self._positions(rows)
-        slots = self._cache.slot_of[positions]
-        held, missing = (slots >= 0).nonzero()[0], (slots < 0).nonzero()[0]
-        if len(held) == 0:
+        if (self._cache.slot_of[self._positions(rows)] < 0).all():
             self._gram.write_square(rows, target)
-            return
-        copy_block(self._cache.slots, slots[held], positions, target, held)
-        rest = self._gram.square(rows[missing])
-        work, n_runs = READ_COST * len(missing) * len(rows), len(missing) // MOST_LANES
-        run(Job(loops.complete_square, (held, missing, rest, target), work, n_runs))
+        else:
+            super().write_square(rows, target)
 
     def product(
         self, columns: Indices, coefficients: Floats, rows: Indices | None = None
@@ -156,13 +122,6 @@ class CachedGram(Gram):
 
     def subset(self, rows: Indices) -> Gram:
         return CachedGram(self._gram.subset(rows), self._cache, self._positions(rows))
-
-
-def _scatter(block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
-    """Set target[slots, columns] = block."""
-    from skl_svm.gram import loops
-
-    run(Job(loops.scatter, (block, target, slots, columns), READ_COST * block.size, len(slots)))
 
 
 def cached(gram: Gram, budget_bytes: float, few_rows: int) -> Gram:
@@ -203,12 +162,5 @@ def _repays(gram: Gram, uses: float) -> bool:
     if gram.has_rest:
         # Symmetry halves the cost of computing, and first touching memory costs about two reads.
         return gram.entry_cost / 2 + (2 + uses) * READ_COST < uses * gram.entry_cost
-    # A linear problem with far more columns than rows is a kernel problem on ZZᵀ.
-    if gram.width <= max(2 * len(gram), SMALL_ROWS) or len(gram) > _MOST_WIDE_ROWS:
-        return False
-    # Two rows meet in a sparse column as often as the square of its share of non-zeros.
-    Z = gram.features
-    shares = np.zeros(0) if Z.sparse is None else np.bincount(Z.sparse.indices) / len(Z)
-    entry_cost = _ENTRY_COST + Z.dense.shape[1] + SPARSE_PRODUCT * float(shares @ shares)
-    by_sweeps = max(uses, USES_OF_A_FIT) * _SWEEPS_COST * gram.row_entries
-    return len(gram) <= SMALL_ROWS or len(gram) * entry_cost / 2 <= by_sweeps
+    # A small linear problem with far more columns than rows is a kernel problem on ZZᵀ.
+    return len(gram) <= 2 * SMALL_ROWS and gram.width > max(2 * len(gram), SMALL_ROWS)

@@ -4,7 +4,7 @@ import copy
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Self
 
 import numpy as np
@@ -23,9 +23,6 @@ LARGEST_ENTRY = 1e140
 _FAR_COST = 800
 # Up to this many rows, a fit is short beside the compilation of its loops in float64.
 _BRIEF_ROWS = 6000
-
-# The float64 Gram of so many rows takes 50 MB.
-_FEW_ROWS = 2560
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,6 @@ class ComputedGram(Gram):
         # Without a rest, products go through w.
         self.entry_cost = tiling.entry_cost if self.has_rest else 1
         self._single: Gram | None = None
-        self._stored: Callable[[], Gram] | None = None
         if is_fused and (scales := float32_scales(split.formula, points)):
             self._single = single = self._on(tiling.own(float32=True), scales)
             single.dtype = np.dtype(np.float32)
@@ -111,16 +107,10 @@ class ComputedGram(Gram):
         return self if self._single is None else self._own_part(self._single)
 
     def sharing(self, single: Gram) -> Gram:
-        """Where they are few, the float64 entries too are computed once for all subsets."""
         twin, places = copy.copy(self), np.zeros(len(self._diagonal), np.intp)
         places[self._batch.rows] = np.arange(len(self))
         twin._single = single.subset(places)
-        if len(self) <= _FEW_ROWS:
-            twin._stored = cache(lambda: self.stored().subset(places))
         return twin
-
-    def stored(self) -> Gram:
-        return super().stored() if self._stored is None else self._own_part(self._stored())
 
     def subset(self, rows: Indices) -> Self:
         return self._on(Batch(self._batch.source, self._batch.rows[rows]), self.scales[rows])

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, Mask, spans
 from skl_svm._runtime.threads import check_cancelled
-from skl_svm.gram.base import Gram, Part
+from skl_svm.gram.base import Gram
 from skl_svm.tiling import Features, Scales
 
 
@@ -251,9 +251,8 @@ class Hessian(Gram):
         is_used[self.variables.rows[marks.nonzero()[0]]] = True
         return is_used.take(self.variables.rows)
 
-    def retain(self, rows: Indices, part: Part | None = None) -> None:
-        part = part and Part(self._compacted(part.rows)[0], part.gram.distinct())
-        self.gram.retain(self._compacted(rows)[0], part)
+    def retain(self, rows: Indices) -> None:
+        self.gram.retain(self._compacted(rows)[0])
 
     def shrink_to(self, most_bytes: float) -> int:
         return self.gram.shrink_to(most_bytes)

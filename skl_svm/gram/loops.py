@@ -10,8 +10,6 @@ from skl_svm._runtime.intrinsics import minimum, zeros
 from skl_svm._runtime.jit import Part, in_parts
 from skl_svm._runtime.queue_loops import share_of
 
-# A transposed copy reads this many rows side by side: few enough for the fastest cache.
-_BAND = 32
 # Where this share of some stretches of a row is wanted, streaming them beats picking entries.
 _STREAMED_SHARE, _STRETCH = 0.15, 128
 
@@ -25,31 +23,6 @@ def gather(
         source, slot = np.uintp(rows[i]), np.uintp(slots[i])
         for j in range(len(columns)):
             target[slot, j] = matrix[source, np.uintp(columns[j])]
-
-
-@in_parts
-def scatter(part: Part, block: Floats, target: Floats, slots: Indices, columns: Indices) -> None:
-    """Set target[slots[i], columns[j]] = block[i, j]."""
-    for i in range(*share_of(part, len(slots), 1)):
-        slot = np.uintp(slots[i])
-        for j in range(len(columns)):
-            target[slot, np.uintp(columns[j])] = block[i, j]
-
-
-@in_parts
-def complete_square(
-    part: Part, held: Indices, missing: Indices, rest: Floats, result: Floats
-) -> None:
-    """Fill a symmetric block's `missing` rows, from those `held` and their own block `rest`."""
-    first, last = share_of(part, len(missing), 1)
-    for band in range(0, len(held), _BAND):
-        for a in range(first, last):
-            i = np.uintp(missing[a])
-            for b in range(np.uintp(band), np.uintp(minimum(band + _BAND, len(held)))):
-                result[i, np.uintp(held[b])] = result[np.uintp(held[b]), i]
-    for a in range(first, last):
-        for b in range(len(missing)):
-            result[np.uintp(missing[a]), np.uintp(missing[b])] = rest[a, b]
 
 
 @in_parts

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skl_svm._runtime.arrays import EPSILON, Floats, Indices, Mask
-from skl_svm.gram.base import Gram, Part
+from skl_svm.gram.base import Gram
 from skl_svm.tiling import Scales
 
 
@@ -78,9 +78,8 @@ class Ridged(Gram):
     def with_repeats(self, marks: Mask) -> Mask:
         return self.gram.with_repeats(marks)
 
-    def retain(self, rows: Indices, part: Part | None = None) -> None:
-        inner: Any = part and part.gram
-        self.gram.retain(rows, part and Part(part.rows, inner.gram))
+    def retain(self, rows: Indices) -> None:
+        self.gram.retain(rows)
 
     def shrink_to(self, most_bytes: float) -> int:
         return self.gram.shrink_to(most_bytes)

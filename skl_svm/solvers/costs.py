@@ -8,7 +8,6 @@ import math
 from functools import cached_property, partial
 
 from skl_svm.gram import Gram
-from skl_svm.gram.cached import SPARSE_PRODUCT
 from skl_svm.problems import Problem
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.pivots import Pivots
@@ -23,6 +22,8 @@ VISIT = 400
 """A compiled loop's visit to a row, beside the row's entries."""
 DENSE_ENTRY, SPARSE_ENTRY = 6, 20
 """An entry of a row, in such a visit."""
+SPARSE_PRODUCT = 40
+"""A multiply-add of a sparse matrix product."""
 QP_CUBE, QP_CALL = 10, 5e8
 """An interior point with its finish: for each cubed variable, and for each call."""
 LONGEST_CALL = 2e9

@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skl_svm._runtime.threads import team
-from skl_svm.gram import Part, cached, shared
-from skl_svm.kernels import Function, Gaussian, Linear, Polynomial, exp
+from skl_svm.gram import cached, shared
+from skl_svm.kernels import Gaussian, Linear, Polynomial, exp
 from skl_svm.tiling import Features
 from tests.seams import gram_of
 
@@ -79,38 +79,6 @@ WIDE = RNG.normal(size=(2000, 100)) / 10
 
 def gaussian(X, Z):
     return np.exp(-cdist(X, Z, "sqeuclidean"))
-
-
-def nested_caches(kernel, budget_rows):
-    """Return a cached Gram, and a part of it that has kept a hundred of its rows."""
-    rows, outer = np.arange(0, 2000, 3), with_room_for(budget_rows, gram_of(kernel, WIDE))
-    outer.retain(rows[:20])
-    inner = with_room_for(len(rows), outer.subset(rows))
-    inner.retain(np.arange(100))
-    return outer, Part(rows, inner)
-
-
-def test_rows_that_a_part_kept_are_completed_and_not_computed_again():
-    n_entries = []
-
-    def counting(X, Z):
-        n_entries.append(len(X) * len(Z))
-        return gaussian(X, Z)
-
-    outer, part = nested_caches(Function(counting), 2000)
-    n_entries.clear()
-    wanted = part.rows[:130][::-1].copy()
-    outer.retain(wanted, part)
-    assert_allclose(outer.block(wanted), gaussian(WIDE[wanted], WIDE))
-    assert sum(n_entries) == 80 * (2000 - len(part.rows)) + 30 * 2000
-
-
-def test_a_part_gives_up_its_rows_where_both_caches_would_pass_the_budget():
-    outer, part = nested_caches(Gaussian(1), 140)
-    outer.retain(part.rows[:130], part)
-    assert outer.shrink_to(np.inf) + part.gram.shrink_to(np.inf) == 130 * 2000 * 8
-    expected = gaussian(WIDE[part.rows[:130]], WIDE)
-    assert_allclose(outer.block(part.rows[:130]), expected)
 
 
 def test_float32_is_not_offered_where_it_would_be_wrong():

@@ -15,7 +15,7 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Indices, Mask
 from skl_svm._runtime.threads import meanwhile, run
-from skl_svm.gram import Gram, Part
+from skl_svm.gram import Gram
 from skl_svm.problems import Problem, Solution, Status
 from skl_svm.problems.overlap import proves_overlap
 from skl_svm.solvers import costs
@@ -152,7 +152,8 @@ class _Rounds:
         beta[rows], gradient[rows] = below.beta, below.gradient
         if status not in (Status.SLOW, Status.COARSE):  # What follows those starts from β alone.
             others = np.delete(np.arange(len(beta)), rows)
-            Q.retain(rows[part.is_free(below.beta)], Part(rows, below.Q))
+            below.Q.shrink_to(0)  # Its rows and ours share one budget.
+            Q.retain(rows[part.is_free(below.beta)])
             gradient[others] -= Q.times(change, others)
         return status
 
