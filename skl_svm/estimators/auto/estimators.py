@@ -159,7 +159,7 @@ class BaseAuto(Observable, Estimator):
             shares, rows = {trials.best.recipe: 1.0}, train
             machines = {trials.best.recipe: trials.best.machines[0]}
         answers = self._hold(trials, judge, machines, np.array([shares[each] for each in machines]))
-        self.n_trials_, self.n_samples_fit_ = len(trials.done), len(rows)
+        self.n_trials_, self.n_samples_fit_ = len(trials.tried), len(rows)
         self.feature_importances_ = self._importances(trials.Z[rows])
         return answers
 
@@ -205,7 +205,7 @@ def _hearing(steps: Steps, printer: Printer | None) -> Callable[[Trials | None],
 
     def hear(trials: Trials | None) -> bool:
         if trials and printer and printer.is_due():
-            printer.print(f"trial {len(trials.done)}, best score {trials.best.score:.4g}")
+            printer.print(f"trial {len(trials.tried)}, best score {trials.best.score:.4g}")
         return steps.advance(is_last=trials is None)
 
     return hear

@@ -1,7 +1,8 @@
 """The rows that are held out, and the score of answers for them."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -60,12 +61,19 @@ class Judge:
     def __call__(self, answers: Floats) -> float:
         return self.best_tilt(answers)[0]
 
+    def on(self, folds: Iterable[int]) -> Self:
+        """Return the judge of some folds' answers."""
+        return replace(self, folds=[self.folds[fold] for fold in folds])
+
+    def by_fold(self, answers: Floats) -> list[Floats]:
+        return np.split(answers, np.cumsum([len(test) for _, test in self.folds])[:-1])
+
     def best_tilt(self, answers: Floats) -> tuple[float, Any]:
         """Return the score, and the factors on the probabilities with which `predict` gets it."""
         tests = [test for _, test in self.folds]
         if self.scorer.function is None:
             return -float(self.task.losses(answers, np.concatenate(tests)).mean()), 1.0
-        parts, found = np.split(answers, np.cumsum([*map(len, tests)])[:-1]), []
+        parts, found = self.by_fold(answers), []
         counts = np.bincount(self.task.strata)
         powers = _TILTS if len(counts) > 1 else _TILTS[:1]
         for tilt in (counts.max() / counts) ** powers[:, np.newaxis]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from skl_svm.estimators.auto.tasks import Recipe
 from skl_svm.estimators.auto.trials import Trial, Trials
-from skl_svm.estimators.search.results import gains
+from skl_svm.estimators.search.race import gains
 from skl_svm.model.gradients import MOST_ROUNDS
 
 # Each kernel, the kind of metric that it learns, and whether it goes on from the best so far. Sums
@@ -64,10 +64,8 @@ def _climbed(trials: Trials, at: Trial, axes: Iterable[str]) -> Trial:
 
 def _better(trials: Trials, at: Trial, **changes: int) -> Trial:
     recipe = at.recipe._replace(**changes)  # type: ignore[arg-type]
-    if recipe in trials.done:
-        return at
-    found = trials.run(recipe, at if recipe.is_log == at.recipe.is_log else None)
-    return found if gains(found.score, at.score) else at
+    found = None if recipe in trials.tried else trials.race(recipe, at)
+    return found if found and gains(found.score, at.score) else at
 
 
 def averaged(trials: Trials) -> dict[Recipe, float]:

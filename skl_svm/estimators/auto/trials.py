@@ -1,8 +1,8 @@
 """A recipe's fits on the folds. Each fold learns its metrics from its own training rows alone."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from skl_svm._runtime.arrays import Floats, Indices
 from skl_svm._runtime.threads import parallel_map
+from skl_svm.estimators.auto.judging import Judge
 from skl_svm.estimators.auto.tasks import STEP, Recipe, Task
+from skl_svm.estimators.search.race import first_folds, leeway
 from skl_svm.fitting import fit_prepared
 from skl_svm.kernels import Gaussian, Laplacian, Matern
 from skl_svm.kernels.distances import set_unsaid_widths
@@ -27,6 +29,9 @@ KERNELS: dict[str, Any] = {
 _TRIAL_TOL = 0.01
 # A recipe that takes more steps than this is passed over. Its refit would outlast all the trials.
 _MOST_STEPS = 600_000
+
+Fits = dict[int, tuple[Any, Floats, float]]
+"""By fold: a machine, its held-out scores, and its share of the seconds."""
 
 
 class OutOfTime(Exception):
@@ -47,7 +52,7 @@ class Trial:
     calibration: Any
     score: float
     seconds: float
-    machines: list[Any] = field(default_factory=list)
+    machines: list[Any]
     """One for each fold."""
 
 
@@ -59,7 +64,7 @@ class Trials:
         task: Task,
         Z: Floats,
         folds: list[tuple[Indices, Indices]],
-        judge: Callable[[Floats], float],
+        judge: Judge,
         deadline: float,
         hear: Callable[["Trials"], bool],
     ) -> None:
@@ -67,13 +72,38 @@ class Trials:
         self.task, self.Z, self.folds, self.judge = task, Z, folds, judge
         self.held_out = np.concatenate([test for _, test in folds])
         self.done: dict[Recipe, Trial] = {}
+        self.tried: set[Recipe] = set()
+        """Those, and the ones that fell behind."""
         self.best: Any = None
         self.roots: list[list[Any]] = [[None] * len(folds)]
         """Of each metric, on each fold."""
         self._deadline, self._hear = deadline, hear
 
-    def run(self, recipe: Recipe, near: Trial | None = None) -> Trial:
-        """Start from the machines of a trial nearby. The first trial has no limits."""
+    def race(self, recipe: Recipe, rival: Trial) -> Trial | None:
+        """Run a trial near a rival, unless it falls behind on its first folds."""
+        near, judge = rival if recipe.is_log == rival.recipe.is_log else None, self.judge
+        fits = self._fits(recipe, near, first := first_folds(len(self.folds)))
+        answers = judge.by_fold(rival.answers)
+        scores = np.array([judge.on([fold])(each) for fold, each in enumerate(answers)])
+        theirs = judge.on(first)(np.vstack([answers[fold] for fold in first]))
+        if theirs - self._judged(recipe, fits).score > leeway(scores) and rival.score > -np.inf:
+            self._tell(recipe)
+            return None
+        return self.run(recipe, near, fits)
+
+    def run(self, recipe: Recipe, near: Trial | None = None, fits: Fits | None = None) -> Trial:
+        """Start from the machines of a trial nearby. Some folds may have their `fits` already."""
+        folds, fits = range(len(self.folds)), fits or {}
+        fits |= self._fits(recipe, near, [fold for fold in folds if fold not in fits])
+        trial = self._judged(recipe, {fold: fits[fold] for fold in folds})
+        self.done[recipe] = replace(trial, machines=[])
+        if self.best is None or trial.score > self.best.score:
+            self.best = trial
+        self._tell(recipe)
+        return trial
+
+    def _fits(self, recipe: Recipe, near: Trial | None, folds: Sequence[int]) -> Fits:
+        """The first trial has no limits."""
         began = time.monotonic()
         budget = Budget(_TRIAL_TOL, *((_MOST_STEPS, self._deadline) if self.done else ()))
 
@@ -83,21 +113,25 @@ class Trials:
             machine = self._fitted(recipe, train, root, budget, start)
             return machine, machine._model.machine_scores(self.Z[test])
 
-        machines, scores = zip(*parallel_map(on_fold, range(len(self.folds))), strict=True)
+        found = parallel_map(on_fold, folds)
         _check(budget.deadline)
-        ways = self.task.calibrated(recipe, machines[0]._model, np.vstack(scores), self.held_out)
-        judged = [(self.judge(answers), calibration, answers) for calibration, answers in ways]
+        seconds = (time.monotonic() - began) / max(len(folds), 1)
+        return {fold: (*each, seconds) for fold, each in zip(folds, found, strict=True)}
+
+    def _judged(self, recipe: Recipe, fits: Fits) -> Trial:
+        machines, scores, seconds = zip(*fits.values(), strict=True)
+        rows, judge = np.concatenate([self.folds[fold][1] for fold in fits]), self.judge.on(fits)
+        ways = self.task.calibrated(recipe, machines[0]._model, np.vstack(scores), rows)
+        judged = [(judge(answers), calibration, answers) for calibration, answers in ways]
         score, calibration, answers = max(judged, key=lambda way: way[0])
-        if any(each._model.report.n_iter.max() >= budget.max_iter for each in machines):
+        if self.done and any(each._model.report.n_iter.max() >= _MOST_STEPS for each in machines):
             score = -np.inf
-        seconds = time.monotonic() - began
-        self.done[recipe] = Trial(recipe, answers, calibration, score, seconds)
-        trial = replace(self.done[recipe], machines=list(machines))
-        if self.best is None or score > self.best.score:
-            self.best = trial
+        return Trial(recipe, answers, calibration, score, sum(seconds), list(machines))
+
+    def _tell(self, recipe: Recipe) -> None:
+        self.tried.add(recipe)
         if self._hear(self):
             raise OutOfTime
-        return trial
 
     def learn(self, trial: Trial, kind: str) -> int:
         """Learn a metric from a trial's machines, and return its number."""

@@ -22,7 +22,8 @@ from skl_svm.estimators.regressors import SVR, BaseSVR
 from skl_svm.estimators.releases import observed
 from skl_svm.estimators.search.grid import first_grid, with_parameters, with_searched_kernel
 from skl_svm.estimators.search.paths import Threads, Workers, jobs_of, with_metrics
-from skl_svm.estimators.search.results import Results, gains
+from skl_svm.estimators.search.race import gains
+from skl_svm.estimators.search.results import Results
 from skl_svm.estimators.search.validation import Validation, routed_metadata, router
 from skl_svm.kernels.distances import DistanceKernel
 from skl_svm.kernels.memory import remembering

@@ -18,21 +18,10 @@ from scipy.stats import rankdata
 
 from skl_svm.estimators.callbacks import Printer, Stage, Steps
 from skl_svm.estimators.search.grid import Candidate, Grid, Parameters
-
-# A default search goes on while a round gains this share of the distance to a perfect score of 1,
-# or of the score itself if that is less. Fits to the default tol can tell no less than its square.
-_LEAST_GAIN = 1e-3
-# Mean scores this close differ only by the order of their sums.
-_TIE = 1e-12
-# A contender is at most this many of the best's standard errors behind it.
-_CLOSE = 0.5
+from skl_svm.estimators.search.race import TIE, first_folds, gains, leeway
 
 Fits = dict[Candidate, list[int]]
 """The folds on which each candidate is to be fitted."""
-
-
-def gains(score: float, last: float) -> bool:
-    return score - last > _LEAST_GAIN * min(abs(score), max(abs(1 - score), _LEAST_GAIN))
 
 
 @dataclass(frozen=True)
@@ -83,7 +72,7 @@ class Results:
             tried = grid.neighbours(min(lags, key=lags.__getitem__)) - lags.keys()
             whole = set() if tried else lags.keys() - self._behind(lags)
             tried = tried.union(*map(grid.neighbours, whole & self._means.keys()))
-        wanted = dict.fromkeys(tried, folds[1::2] or folds) | dict.fromkeys(whole, folds)
+        wanted = dict.fromkeys(tried, first_folds(self.n_folds)) | dict.fromkeys(whole, folds)
         return {
             each: missing
             for each in sorted(wanted)
@@ -99,9 +88,8 @@ class Results:
 
     def _behind(self, lags: dict[Candidate, float]) -> set[Candidate]:
         """Return those that are no contenders. A NaN proves nothing."""
-        with np.errstate(invalid="ignore"):
-            error = self._by_fold([self._leader()]).data.std() / max(self.n_folds - 1, 1) ** 0.5
-        return {each for each, lag in lags.items() if lag > _CLOSE * error + _TIE}
+        most = leeway(self._by_fold([self._leader()]).data[0])
+        return {each for each, lag in lags.items() if lag > most}
 
     def _leader(self) -> Candidate:
         return self.scored[
@@ -143,7 +131,7 @@ class Results:
                 "scoring gave NaN on some split for every candidate, so none is the best. "
                 "Check that each split holds out all the rows and classes that the metric needs."
             )
-        return [each for each in self.scored if math.isclose(self._means[each], best, rel_tol=_TIE)]
+        return [each for each in self.scored if math.isclose(self._means[each], best, rel_tol=TIE)]
 
     def best(self) -> Candidate:
         return self.grid.simplest(self.winners())
