@@ -55,6 +55,7 @@ def fit_linear(
     if is_plain and (gram.is_stored or not settings.is_squared):
         each = np.full(len(builds), len(rows))
         solver = policy.chosen_solver(settings.solver, gram, True, budget, each, len(rows))
+        gram = gram.stored() if solver == "smo" else gram
     share = replace(budget, cache_bytes=budget.cache_bytes / min(team_size(), len(builds)))
     fit = _Fit(gram, rows, settings, solver, share, layout, start, observer(len(builds)))
     is_brief = costs.sweep(len(rows), len(rows) * gram.row_entries) < _CALLS_OF_A_PASS * costs.CALL

@@ -23,6 +23,8 @@ LARGEST_ENTRY = 1e140
 _FAR_COST = 800
 # Up to this many rows, a fit is short beside the compilation of its loops in float64.
 _BRIEF_ROWS = 6000
+# Centred one-hot columns are mostly zeros. Under this share of others, passes are faster without.
+_THIN_SHARE, _SAMPLED_ROWS = 0.15, 64
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,12 @@ class ComputedGram(Gram):
         self.scales = Scales.of(sizes, EPSILON * found.relative_errors())
         self.width = sum(points.features[view].width for view in split.weights)
         self.row_entries = sum(points.features[view].row_entries for view in split.weights)
+        self._is_thin = False
+        if self.compiled and not self.has_rest:
+            sample = split.features(points[:: len(points) // _SAMPLED_ROWS])
+            share = np.count_nonzero(sample.dense) / max(sample.dense.size, 1)
+            if sample.sparse is None and share < _THIN_SHARE:
+                self._is_thin, self.row_entries = True, share * self.width
         # Without a rest, products go through w.
         self.entry_cost = tiling.entry_cost if self.has_rest else 1
         self._single: Gram | None = None
@@ -94,7 +102,11 @@ class ComputedGram(Gram):
 
     @property
     def features(self) -> Features:
-        return self._batch.keep("features", lambda: self._split.features(self._batch.points))
+        def made() -> Features:
+            Z = self._split.features(self._batch.points)
+            return Z.thinned() if self._is_thin else Z
+
+        return self._batch.keep("features", made)
 
     @property
     def rest(self) -> Gram:

@@ -129,9 +129,10 @@ class DistinctRows:
 
         positions = np.zeros(self._n_columns, np.uint32)
         positions[columns[1:] - 1] = np.arange(1, len(columns))
-        block, starts = np.zeros((len(self._rows), width)), np.zeros(len(self._rows) + 1, np.intp)
         room = len(self._arrays[0]) * (len(columns) > width)  # Untouched pages cost nothing.
-        places, values = np.empty(room, np.intp), np.empty(room)
+        index = np.int32 if room < 2**31 else np.int64  # Epochs wait for memory.
+        block, starts = np.zeros((len(self._rows), width)), np.zeros(len(self._rows) + 1, index)
+        places, values = np.empty(room, index), np.empty(room)
         for piece in self._pieces:
             target = block[piece], starts[piece.start :], places, values
             pack(*self._arrays, self._rows[piece], positions, target)

@@ -86,6 +86,14 @@ class Features:
         rare = None if self.sparse is None else self.sparse.multiply(factors[cut:]).tocsr()
         return Features(self.dense * factors[:cut], rare)
 
+    def thinned(self) -> "Features":
+        """Return a dense matrix as a sparse one. SciPy's conversion takes four times as long."""
+        Z, index = self.dense, np.int32 if self.dense.size < 2**31 else np.int64
+        places = np.flatnonzero(Z != 0)
+        starts = places.searchsorted(np.arange(0, Z.size + 1, self.width)).astype(index)
+        entries = Z.take(places), (places % self.width).astype(index), starts
+        return Features(np.empty((len(Z), 0)), sparse.csr_array(entries, Z.shape))
+
     def inner(self, other: "Features") -> Floats:
         """Return the product of each of its rows with each of the other's."""
         products = self.dense @ other.dense.T

@@ -7,7 +7,13 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from skl_svm import HardMarginSVC, NotSeparableError, SoftMarginSVC, certify
+from skl_svm.kernels import Linear
 from skl_svm.losses import multiclass_hinge
+from skl_svm.problems.builders import joint_margin
+from skl_svm.solvers.block_ascent import by_columns
+from skl_svm.solvers.budget import Budget
+from skl_svm.solvers.policy import starting_point
+from tests.seams import gram_of
 
 JOINT = {"kernel": "linear", "multiclass": "joint"}
 
@@ -90,3 +96,16 @@ def test_a_fit_cut_short_is_no_worse_than_all_zeros(solver, max_iter, kernel, sc
     assert C * multiclass_hinge(model.decision_function(X), y).sum() <= model.certificate_.primal
     assert model.certificate_.primal <= C * 90 * 2 * (1 + 1e-9)
     assert certify(model, X, y).primal == pytest.approx(model.certificate_.primal)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sweeps_meet_tol_after_a_long_row_has_restored_the_equalities(seed):
+    """Newton's method would take over from a miss, and on raw counts it takes minutes."""
+    rng, y = np.random.default_rng(seed), np.arange(400) % 8
+    X = (rng.random((400, 3000)) < 0.01) * rng.integers(1, 4, (400, 3000)).astype(float)
+    X[:8] *= 50
+    problem = joint_margin(y, np.full(400, 0.1), 8)
+    Q = problem.hessian(gram_of(Linear(), sparse.csr_array(X)))
+    found = by_columns(Q, problem, Budget(), starting_point(Q, problem, None))
+    gradient = 1 - problem.variables.of_rows(X @ (X.T @ problem.by_row(found.beta, 400)))
+    assert problem.violation(found.beta, gradient) <= Budget().tol

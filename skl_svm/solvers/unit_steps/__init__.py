@@ -14,10 +14,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from skl_svm._runtime.arrays import Floats
+from skl_svm._runtime.arrays import EPSILON, Floats
 from skl_svm._runtime.threads import Job, run
 from skl_svm.gram import Gram
 from skl_svm.problems import Problem, Solution, Status
+from skl_svm.problems.equalities import ROUNDINGS_OF_A_SUM
 from skl_svm.solvers import costs, lasso
 from skl_svm.solvers.budget import Budget
 from skl_svm.solvers.systems import column_products, symmetric
@@ -41,6 +42,7 @@ def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solutio
     job = job._replace(arguments=(*Z.arrays, x, box, sigma, beta, sums))
 
     products, was_free = np.zeros((len(x), len(x))), np.zeros(len(beta), dtype=bool)
+    largest = np.zeros(len(x))
     least, step, n_halvings, is_exact, status = math.inf, 0 * x, 0, False, Status.SLOW
     for n_iter in range(start.n_iter, start.n_iter + _MOST_PASSES):
         run(job)
@@ -61,6 +63,10 @@ def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solutio
         for sign, rows in (1, is_free & ~was_free), (-1, was_free & ~is_free):
             if len(rows := rows.nonzero()[0]):
                 products += sign * column_products(Z, rows, sigma[rows], r[rows])
+                largest = np.maximum(largest, products.diagonal())
+        # A column whose rows have all gone is left with their rounding, which may be negative.
+        is_empty = products.diagonal() <= ROUNDINGS_OF_A_SUM * EPSILON * largest
+        products[is_empty] = products[:, is_empty] = 0.0
         found[-2] *= r[0]
         step, is_exact = _step(products, x, found[:-1], problem.is_l1, budget.tol)
         least, was_free = objective, is_free

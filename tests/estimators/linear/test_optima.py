@@ -191,3 +191,20 @@ def test_certify_notices_a_spoiled_model(model, intercept):
         proof = certify(fitted, X, y)
         assert not proof.converged
         assert sum(each.dual for each in proof.machines) <= least * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rare_columns_whose_rows_all_leave_the_margin(penalty, form):
+    rng = np.random.default_rng(0)
+    X = (rng.random((400, 40)) < 0.03) * rng.random((400, 40))
+    y, s = X @ rng.normal(size=40) > 0.3, rng.uniform(0.5, 2, 400)
+    model = LinearSVC(penalty, C=1000).fit(form(X), y, s)
+    assert assert_proved(model, X, y, s) == pytest.approx(least_objective(model, X, y, s), rel=2e-5)
+
+
+@every_model
+def test_scaled_one_hot_columns_in_an_array(model):
+    X, y, s = drawn(model, 600, 30, density=0.05)
+    X = 2.0 * (X != 0) - 1
+    assert_proved(clone(model).fit(X, y, s), X, y, s)
