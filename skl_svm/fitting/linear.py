@@ -153,9 +153,9 @@ class _Fit:
 
     def machine(self, m: int, problem: Problem) -> Machines:
         """Return a fit whose `weights` are a matrix."""
-        problem = builders.squared(problem) if self.settings.is_squared else problem
-        if self.settings.intercept_scaling is not None:
+        if self.settings.intercept_scaling is not None:  # First, since the targets set the bounds.
             problem = builders.without_intercept(problem)
+        problem = builders.squared(problem) if self.settings.is_squared else problem
         problem = replace(problem, is_l1=self.settings.is_l1)
         is_joint = isinstance(problem.variables, Contrasts)
         fit = self._joint(problem) if is_joint else self._single(m, problem)

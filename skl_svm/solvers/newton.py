@@ -118,6 +118,8 @@ class _Run:
         self._move_to(Iterate(beta, w, beta, b, residuals, squared_norm))
         wrong = self._violations[self._violations > 0]
         typical = np.linalg.norm(wrong) / max(len(wrong), 1) ** 0.5
+        if problem.is_l1 and start.primal and beta.any():  # A new C leaves only the columns wrong.
+            typical = max(typical, start.primal.drift.max())
         is_worse_than_none = not typical <= 2 or start.status is Status.OVERLAP
         if is_worse_than_none and not problem.equalities.totals.any():
             zeros, typical = np.zeros(len(problem)), 1.0

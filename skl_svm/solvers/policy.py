@@ -10,7 +10,7 @@ features. On a kernel without features, it may run on features that span the ker
 follow it or take its place, whichever is cheapest.
 
 Under "cd", a squared loss on few features takes whole Newton steps in place of the sweeps. L1 and
-small problems begin with Newton's method.
+most small problems begin with Newton's method.
 
 Small problems are finished exactly. Under "smo", small machines start together in a compiled batch,
 and those that it leaves unsettled go on as above. The joint machine has block ascent in place of
@@ -48,6 +48,8 @@ BATCH_ROWS = 1024
 """A batch stores the Gram of about this many rows. A fit of twice as many is still one batch."""
 # CVXOPT takes about so long over a small machine.
 _SMALL_SECONDS = 0.01
+# About a tenth of a second. Many classes on many columns cost more, however few the rows.
+_QUICK_NEWTON = 5e9
 
 
 def solve(Q: Gram, problem: Problem, solver: str, budget: Budget, start: Solution) -> Solution:
@@ -87,8 +89,10 @@ def _on_features(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> 
         by_steps = costs.system(Q.width, Q.row_entries, len(Q))
         if by_steps < costs.FEWEST_SWEEPS * costs.sweep(len(Q), n_entries):
             return unit_steps.solve(Q, problem, budget, start)
-    if problem.is_l1 or is_small(Q):
+    if problem.is_l1 or (is_small(Q) and budget.next_cost(len(Q), math.inf) < _QUICK_NEWTON):
         return replace(start, status=Status.SLOW)
+    if is_small(Q):
+        budget = replace(budget, tol=min(budget.tol, newton.NEAR_ROUNDING))
     if not isinstance(problem.variables, Contrasts):
         return coordinate.solve(Q, problem, budget, start)
     return in_rising_precision(block_ascent.by_columns, Q, problem, budget, start)

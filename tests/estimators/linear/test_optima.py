@@ -8,7 +8,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from skl_svm import LinearSVC, LinearSVR, certify, l1_min_c
+from skl_svm import LinearSVC, LinearSVCCV, LinearSVR, certify, l1_min_c
 from tests.estimators.linear.oracle import least_objective, objective
 
 MODELS = [
@@ -208,3 +208,33 @@ def test_scaled_one_hot_columns_in_an_array(model):
     X, y, s = drawn(model, 600, 30, density=0.05)
     X = 2.0 * (X != 0) - 1
     assert_proved(clone(model).fit(X, y, s), X, y, s)
+
+
+@every_intercept
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+def test_a_y_that_lies_far_from_zero(loss, epsilon, intercept):
+    model = LinearSVR(loss=loss, epsilon=epsilon, **intercept)
+    X, y, s = drawn(model, 40, 3)
+    assert_proved(model.fit(X - 1, y + 1000, s), X - 1, y + 1000, s)
+
+
+@every_model
+@pytest.mark.parametrize("factor", [1 / 4, 1.5, 4])
+def test_a_warm_start_at_another_c(model, factor):
+    X, y, s = drawn(model, 400, 60)
+    model = clone(model).set_params(C=0.25, warm_start=True).fit(X, y, s)
+    assert_proved(model.set_params(C=0.25 * factor).fit(X, y, s), X, y, s)
+
+
+def test_a_search_of_linear_programmes():
+    X = np.random.default_rng(0).integers(0, 3, (400, 60)).astype(float)
+    y = (X - 1) @ np.cos(np.arange(60)) > 0
+    assert LinearSVCCV(penalty="l1", loss="hinge", cv=2).fit(X, y).certificate_.converged
+
+
+def test_few_wide_rows_of_many_classes_are_solved_exactly():
+    X, y = np.random.default_rng(0).normal(size=(120, 600)), np.arange(120) % 12
+    model = LinearSVC(multi_class="crammer_singer").fit(X, y)
+    assert_proved(model, X, y)
+    assert certify(model, X, y).kkt_violation < 1e-7
