@@ -24,7 +24,8 @@ _FAR_COST = 800
 # Up to this many rows, a fit is short beside the compilation of its loops in float64.
 _BRIEF_ROWS = 6000
 # Centred one-hot columns are mostly zeros. Under this share of others, passes are faster without.
-_THIN_SHARE, _SAMPLED_ROWS = 0.15, 64
+# On few values, SciPy's calls cost more than that saves.
+_THIN_SHARE, _SAMPLED_ROWS, _FEW_VALUES = 0.15, 64, 2**17
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class ComputedGram(Gram):
         self.width = sum(points.features[view].width for view in split.weights)
         self.row_entries = sum(points.features[view].row_entries for view in split.weights)
         self._is_thin = False
-        if self.compiled and not self.has_rest:
+        if self.compiled and not self.has_rest and len(points) * self.width > _FEW_VALUES:
             sample = split.features(points[:: len(points) // _SAMPLED_ROWS])
             share = np.count_nonzero(sample.dense) / max(sample.dense.size, 1)
             if sample.sparse is None and share < _THIN_SHARE:
@@ -104,7 +105,7 @@ class ComputedGram(Gram):
     def features(self) -> Features:
         def made() -> Features:
             Z = self._split.features(self._batch.points)
-            return Z.thinned() if self._is_thin else Z
+            return Z.thinned() if self._is_thin and Z.dense.size > _FEW_VALUES else Z
 
         return self._batch.keep("features", made)
 

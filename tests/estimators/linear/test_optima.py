@@ -205,7 +205,7 @@ def test_rare_columns_whose_rows_all_leave_the_margin(penalty, form):
 
 @every_model
 def test_scaled_one_hot_columns_in_an_array(model):
-    X, y, s = drawn(model, 600, 30, density=0.05)
+    X, y, s = drawn(model, 2400, 60, density=0.05)
     X = 2.0 * (X != 0) - 1
     assert_proved(clone(model).fit(X, y, s), X, y, s)
 
