@@ -88,7 +88,18 @@ class FusedTiling(Tiling):
 
     def is_streamed(self, left: Batch, right: Batch) -> bool:
         """Only then are results the same for any strips."""
-        return not self._copies_rows and (left.source.is_far is None or right.source.is_far is None)
+        return not self._copies_rows and not (len(left.far) and len(right.far))
+
+    def product(self, left: Batch, weights: Floats, right: Batch) -> Floats:
+        """Only pairs of two far rows go to NumPy."""
+        if not (len(rows := left.far) and len(columns := right.far)):
+            return super().product(left, weights, right)
+        near = np.delete(np.arange(len(left)), rows)
+        result, far = super().product(left[near], weights[near], right), left[rows]
+        near = np.delete(np.arange(len(right)), columns)
+        result[near] += super().product(far, weights[rows], right[near])
+        result[columns] += self._in_numpy.product(far, weights[rows], right[columns])
+        return result
 
     def start_product(self, left: Batch, weights: Floats, right: Batch) -> Callable[[], Floats]:
         if not (self.is_streamed(left, right) and 0 < len(left) <= self._streamed_rows):
@@ -119,7 +130,7 @@ class FusedTiling(Tiling):
                 target[np.ix_(first + columns, slots[rows])] = exact.T
 
     def _add_tile(self, left: Batch, weights: Floats, right: Batch, result: Floats) -> None:
-        if weights.shape[1] > _MOST_SUMS or (len(right.far) and len(left.far)):
+        if weights.shape[1] > _MOST_SUMS:
             result += self.block(left, right).T @ weights.astype(left.source.dtype, copy=False)
         else:
             run(self._job(left, right, *_adding(left, weights, result)))
