@@ -14,6 +14,9 @@ from skl_svm._runtime.arrays import CACHED_VALUES, EPSILON, Floats, Indices, Row
 OVERFLOW = "The kernel overflows on these rows. Scale the features, say with StandardScaler."
 UNDERFLOW = "The differences between rows are too small for float64 to square. Scale the features."
 
+# Up to so many columns for each entry, a table of the columns beats sorting or searching.
+_COLUMNS_PER_ENTRY = 64
+
 
 class RemoteRows(ABC):
     """A dense float64 table that lies on other machines, and may be too large for this one."""
@@ -174,7 +177,7 @@ def used_columns(X: Rows, also: Any = 0) -> Indices | None:
     """
     if not sparse.issparse(X):
         return None
-    if X.shape[1] <= 128 * X.nnz:  # Marking then beats sorting.
+    if X.shape[1] <= _COLUMNS_PER_ENTRY * X.nnz:
         is_used = np.zeros(X.shape[1], dtype=bool)
         is_used[X.indices] = is_used[also] = True
         used = np.flatnonzero(is_used)
@@ -183,12 +186,22 @@ def used_columns(X: Rows, also: Any = 0) -> Indices | None:
     return used if 2 * len(used) < X.shape[1] else None
 
 
+def places_among(columns: Indices, X: Rows) -> Indices:
+    """Return where each entry's column is among rising `columns`, or past them if it is not."""
+    if X.shape[1] > _COLUMNS_PER_ENTRY * X.nnz:
+        places = columns.searchsorted(X.indices)
+        return np.where(columns.take(places, mode="clip") == X.indices, places, len(columns))
+    table = np.full(X.shape[1], len(columns), X.indices.dtype)
+    table[columns] = np.arange(len(columns))
+    return table.take(X.indices)
+
+
 def on_columns(X: Rows, columns: Indices | None) -> Rows:
     """Return X[:, columns] for rising columns, at no cost for the others. None is all."""
     if columns is None or not sparse.issparse(X):
         return X if columns is None else X[:, columns]
-    places = columns.searchsorted(X.indices).clip(max=len(columns) - 1)
-    is_kept = columns[places] == X.indices
+    places = places_among(columns, X)
+    is_kept = places < len(columns)
     starts = np.append(0, is_kept.cumsum())[X.indptr]
     indices = (each.astype(X.indices.dtype) for each in (places[is_kept], starts))
     return sparse.csr_array((X.data[is_kept], *indices), (X.shape[0], len(columns)))

@@ -15,7 +15,7 @@ from sklearn.utils.extmath import row_norms
 
 from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, Mask, Rows, dense
 from skl_svm.kernels.formula import Called, Diagonal, Formula, Leaf, nodes
-from skl_svm.kernels.rows import used_columns
+from skl_svm.kernels.rows import places_among, used_columns
 from skl_svm.kernels.substrings import Substrings
 from skl_svm.kernels.terms import Term
 from skl_svm.kernels.views import View
@@ -86,10 +86,10 @@ class Frame:
         if self.columns is None:
             return X
         X, last = sparse.csr_array(X, copy=True), len(self.columns)
-        places = self.columns.searchsorted(X.indices).astype(X.indices.dtype)
-        is_other = self.columns.take(places, mode="clip") != X.indices
+        places = places_among(self.columns, X).astype(X.indices.dtype, copy=False)
+        is_other = places == last
         power = 2 if self.view.term in (None, Term.SQUARED_DIFFERENCE) else 1
-        places[is_other], X.data[is_other] = last, np.abs(X.data[is_other]) ** power
+        X.data[is_other] = np.abs(X.data[is_other]) ** power
         narrow = sparse.csr_array((X.data, places, X.indptr), (X.shape[0], last + 1))
         narrow.sum_duplicates()
         narrow.data[narrow.indices == last] **= 1 / power

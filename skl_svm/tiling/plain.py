@@ -176,16 +176,20 @@ def _distances(node: Distance, products: Floats, left: Points, right: Points) ->
     distances += by_column
     if min(by_row.max(), by_column.max()) <= FAR_FROM_ORIGIN:
         return distances
-    rows, columns = (np.flatnonzero(by > FAR_FROM_ORIGIN) for by in (by_row, by_column))
     width = left.features[view].dense.shape[1] + 16
-    error = width * EPSILON * (by_row[rows, np.newaxis] + by_column[columns])
-    # For a larger d, exp(−d) is lost beside 1 either way.
-    i, j = np.nonzero(~(distances[np.ix_(rows, columns)] - error > 4 - np.log(EPSILON)))
+    reach = np.add.outer(_reach(by_row, width), _reach(by_column, width))
+    i, j = np.divmod(np.flatnonzero(~(distances > reach)), len(by_column))
     for span in spans(len(i), BLOCK_VALUES // width):
-        x, z = rows[i[span]], columns[j[span]]
+        x, z = i[span], j[span]
         X, Z = left.given[view][left.positions[x]], right.given[view][right.positions[z]]
         if sparse.issparse(X) or sparse.issparse(Z):
             X, Z = sparse.csr_array(X), sparse.csr_array(Z)
         squares, metric = (X - Z) ** 2, view.metric(X.shape[1])
         distances[x, z] = scale * (squares.sum(axis=1) if metric is None else squares @ metric)
     return distances
+
+
+def _reach(norms: Floats, width: int) -> Floats:
+    """Return each far row's share of the d from which exp(−d) hides the rounding of its norm."""
+    fade = 1 + np.log(np.maximum(norms / FAR_FROM_ORIGIN, 1))
+    return np.where(norms > FAR_FROM_ORIGIN, width * EPSILON * norms + fade, -np.inf)
