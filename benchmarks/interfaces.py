@@ -6,7 +6,6 @@ cells follow it. It needs the extras `onnx` and `plot`, and pandas.
 
 import argparse
 import pickle
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -25,11 +24,11 @@ from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.metrics.pairwise import pairwise_kernels
 
 import skl_svm
-from benchmarks.measuring import print_header, print_row
+from benchmarks.measuring import print_header, print_row, race
 from skl_svm.plots import BoundaryDisplay
 
 ROWS, N_COLUMNS, N_WORST = (300, 5000), 30, 30
-SECONDS_PER_CELL = 0.05
+SECONDS_PER_CELL = 0.1
 CONTAINERS = {
     "array": np.asarray,
     "float32": partial(np.asarray, dtype=np.float32),
@@ -65,20 +64,6 @@ def generated(n_rows: int, n_columns: int = N_COLUMNS) -> tuple[np.ndarray, np.n
     shape = {"n_informative": min(n_columns, 10), "n_redundant": 0, "n_clusters_per_class": 1}
     X, y = make_classification(n_rows, n_columns, n_classes=4, **shape, random_state=0)
     return np.where(np.abs(X) > 0.7, X, 0) / X.std(axis=0), y
-
-
-def ratio(ours: Callable[[], Any], peer: Callable[[], Any]) -> float:
-    """Return our speed over the peer's, by the least time of each."""
-    ours()
-    least = []
-    for call in ours, peer:
-        seconds: list[float] = []
-        while sum(seconds) < SECONDS_PER_CELL:
-            start = time.perf_counter()
-            call()
-            seconds.append(time.perf_counter() - start)
-        least.append(min(seconds))
-    return least[1] / least[0]
 
 
 def calls_on_rows(models: list[Any], X: Any, y: np.ndarray) -> Calls:
@@ -118,7 +103,7 @@ def ratios_of(name: str, n_rows: int) -> dict[str, dict[str, float]]:
     calls = {key: (calls_on_rows, hold(X)) for key, hold in CONTAINERS.items()}
     for container, (calls_of, rows) in [*calls.items(), ("array", (other_calls, X))]:
         for call, *pair in calls_of([*map(clone, PAIRS[name])], rows, y):
-            found.setdefault(call, {})[container] = ratio(*pair)
+            found.setdefault(call, {})[container] = race(*pair, SECONDS_PER_CELL)[2]
     return found
 
 

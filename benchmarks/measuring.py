@@ -1,6 +1,7 @@
 """The command line, the clock and the tables that all benchmarks share."""
 
 import argparse
+import math
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -28,6 +29,20 @@ def timed(call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
         result = call(*arguments)
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+def race(
+    ours: Callable[[], Any], peer: Callable[[], Any], seconds: float = 0.6
+) -> tuple[float, float, float]:
+    """Return the least time of each call, taken in turns, and our speed over the peer's."""
+    ours()  # It may need a loop that is not compiled yet.
+    least, start = [math.inf, math.inf], time.perf_counter()
+    while time.perf_counter() - start < seconds:
+        for place, call in enumerate((ours, peer)):
+            began = time.perf_counter()
+            call()
+            least[place] = min(least[place], time.perf_counter() - began)
+    return least[0], least[1], least[1] / least[0]
 
 
 def print_header(*titles: str) -> None:

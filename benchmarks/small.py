@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import scale
 
 import skl_svm
-from benchmarks.measuring import print_header, print_row, timed
+from benchmarks.measuring import print_header, print_row, race, timed
 from skl_svm import SoftMarginSVC, SoftMarginSVCCV
 
 SWEPT_ROWS = 10, 30, 100, 300, 1000, 3000, 10_000, 30_000
 SWEPT_CLASSES = 2, 3, 10, 30, 100, 300, 1000
-SECONDS_PER_RACE = 0.6
 PREDICTED_ROWS = 300
 
 
@@ -33,18 +32,6 @@ def blobs(n_rows: int, n_classes: int, n_columns: int = 10) -> tuple[np.ndarray,
     rng, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
     centres = rng.normal(size=(n_classes, n_columns)) * (10 / n_columns) ** 0.5
     return rng.normal(size=(n_rows, n_columns)) + centres[y], y
-
-
-def race(ours: Callable[[], Any], peer: Callable[[], Any]) -> tuple[float, float, float]:
-    """Return the least time of each call, taken in turns, and our speed over the peer's."""
-    ours()  # It may need a loop that is not compiled yet.
-    least, start = np.full(2, np.inf), time.perf_counter()
-    while time.perf_counter() - start < SECONDS_PER_RACE:
-        for place, call in enumerate((ours, peer)):
-            began = time.perf_counter()
-            call()
-            least[place] = min(least[place], time.perf_counter() - began)
-    return least[0], least[1], least[1] / least[0]
 
 
 def small_sets() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

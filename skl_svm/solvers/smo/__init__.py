@@ -36,8 +36,7 @@ _SAMPLED_ROWS, _SAMPLE_STRIDE, _SAMPLE_TOL = 6000, 3, 0.2
 # Those set aside come back after the violation falls by this factor, in case they were wanted.
 _REVISIT = 1000.0
 # Where a whole row of K costs less than this, they come back sooner, and after a single round.
-# A round whose goal is within this many times tol goes all the way, which saves the last one.
-_CHEAP_ROW, _CHEAP_REVISIT, _NEAR = 2**17, 30.0, 10
+_CHEAP_ROW, _CHEAP_REVISIT = 2**17, 30.0
 
 
 def solve(Q: Gram, problem: Problem, budget: Budget, start: Solution) -> Solution:
@@ -73,9 +72,7 @@ class _Rounds:
             if (active := _shrunk(current, kkt)) is None:
                 status = self._take_rounds(current, working_set(current, kkt), tol)
             elif len(active) <= MOST_ROWS and _revisits_soon(current):
-                is_near = kkt.violation / _CHEAP_REVISIT < _NEAR * tol
-                chosen = WorkingSet(active, 0.0 if is_near else 1 / _CHEAP_REVISIT)
-                status = self._take_round(current, chosen, tol)
+                status = self._take_round(current, WorkingSet(active, 1 / _CHEAP_REVISIT), tol)
             else:
                 goal, part = kkt.violation / _REVISIT, _part(current, active)
                 status = self._run_on(current, active, part, goal if goal > 3 * tol else tol)

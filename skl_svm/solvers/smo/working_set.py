@@ -23,10 +23,9 @@ from skl_svm.solvers.smo.active import MOST_ROWS, ActiveSet, Move, Optimality
 # some of the last round's stay.
 _ALL_FREE, _SOME_FREE = 1536, 512
 # The violators that join: more take fewer rounds, but more of them are computed and never move.
-_FEWEST_NEW, _MOST_NEW, _NEW_PER_ROOT = 128, MOST_ROWS - _ALL_FREE, 9
-# The share of its violation at which a round stops, with all free variables and with some.
-# Tighter wastes steps on variables that the next rounds move again.
-_SHARE_WITH_ALL, _SHARE_WITH_SOME = 0.03, 0.1
+_MOST_NEW, _NEW_PER_ROOT = MOST_ROWS - _ALL_FREE, 9
+# A round stops at this share of its violation. Less wastes steps on variables that move again.
+_SHARE = 0.03
 # So many violators from anywhere join a neighbourhood. The kernel is narrow if it has fallen to
 # this share of its peak at the neighbourhood's edge.
 _DISTANT, _NARROW = 64, 0.2
@@ -92,7 +91,7 @@ def next_working_set(current: ActiveSet, ahead: Candidates) -> WorkingSet:
 
 def _n_new(current: ActiveSet, free: Indices) -> int:
     by_size = round(_NEW_PER_ROOT * math.sqrt(len(current.problem)))
-    return min(max(_FEWEST_NEW, by_size, len(free) // 4), _MOST_NEW)
+    return min(max(by_size, len(free) // 4), _MOST_NEW)
 
 
 def _chosen(
@@ -100,13 +99,11 @@ def _chosen(
 ) -> WorkingSet:
     from skl_svm.solvers import loops
 
-    if neighbours is not None:
-        kept, share, n_new = neighbours, _SHARE_WITH_ALL, _DISTANT
-    elif len(free) <= _ALL_FREE:
-        kept, share, n_new = free, _SHARE_WITH_ALL, _n_new(current, free)
-    else:
-        kept, share, n_new = current.last_free[:_SOME_FREE], _SHARE_WITH_SOME, _n_new(current, free)
-    return WorkingSet(loops.choose(*current.state, among, kept, n_new), share)
+    kept, n_new = neighbours, _DISTANT
+    if neighbours is None:
+        kept = free if len(free) <= _ALL_FREE else current.last_free[:_SOME_FREE]
+        n_new = _n_new(current, free)
+    return WorkingSet(loops.choose(*current.state, among, kept, n_new), _SHARE)
 
 
 def _neighbourhood(current: ActiveSet, kkt: Optimality, claims: Floats) -> Indices | None:
