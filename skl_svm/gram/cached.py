@@ -16,6 +16,9 @@ from skl_svm.gram.base import (
 
 # Entries that cost no more than this are computed again, since fresh memory is slow to write.
 CHEAP_ENTRY = 4 * READ_COST
+# Most rows of wide data are on the margin, so an exact solve on their entries is cubic in them.
+# Up to so many, it beats sweeps over the features: for one fit, and for many that share the entries.
+_WIDE_ROWS_OF_ONE, _WIDE_ROWS_OF_MANY = 512, 1280
 USES_OF_A_FIT = 0.5
 """One fit computes about this share of its Gram: a triangle, or the rows that it moves."""
 
@@ -162,5 +165,6 @@ def _repays(gram: Gram, uses: float) -> bool:
     if gram.has_rest:
         # Symmetry halves the cost of computing, and first touching memory costs about two reads.
         return gram.entry_cost / 2 + (2 + uses) * READ_COST < uses * gram.entry_cost
-    # A small linear problem with far more columns than rows is a kernel problem on ZZᵀ.
-    return len(gram) <= 2 * SMALL_ROWS and gram.width > max(2 * len(gram), SMALL_ROWS)
+    # A linear problem with far more columns than rows is a kernel problem on ZZᵀ.
+    most = _WIDE_ROWS_OF_MANY if uses > USES_OF_A_FIT else _WIDE_ROWS_OF_ONE
+    return len(gram) <= most and gram.width > max(2 * len(gram), SMALL_ROWS)

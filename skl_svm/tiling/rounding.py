@@ -28,7 +28,7 @@ from skl_svm.tiling.points import Features, Points
 
 FAR_FROM_ORIGIN = 64.0
 """Where ‖x − m‖²/σ² passes this for both rows of a pair, their distance by matrix product has
-lost two digits, and float64 takes it from their difference instead. Lower is slower."""
+lost two digits, and where that shows, float64 takes it from their difference. Lower is slower."""
 LEAST_REMAINDER = 1 / 4
 """A sum over sparse columns may be found by subtraction while this share of its size remains.
 Otherwise it is taken again term by term. A smaller share is faster, and loses more digits."""

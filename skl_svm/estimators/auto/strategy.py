@@ -78,7 +78,7 @@ def averaged(trials: Trials) -> dict[Recipe, float]:
     best, best_score = picks.copy(), trials.best.score
     solved = [recipe for recipe, trial in trials.done.items() if trial.score > -math.inf]
     for count in range(2, _PICKS + 1):
-        open_ = picks if len(picks) == _MOST_PARTS else solved
+        open_ = picks if len(picks) == _MOST_PARTS or not solved else solved
         scores = {each: trials.judge((total + trials.done[each].answers) / count) for each in open_}
         pick = max(scores, key=scores.__getitem__)
         picks, total = picks + Counter([pick]), total + trials.done[pick].answers

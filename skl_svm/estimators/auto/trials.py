@@ -52,8 +52,11 @@ class Trial:
     calibration: Any
     score: float
     seconds: float
-    machines: list[Any]
-    """One for each fold."""
+    fits: Fits
+
+    @property
+    def machines(self) -> list[Any]:
+        return [machine for machine, _, _ in self.fits.values()]
 
 
 class Trials:
@@ -83,9 +86,10 @@ class Trials:
         """Run a trial near a rival, unless it falls behind on its first folds."""
         near, judge = rival if recipe.is_log == rival.recipe.is_log else None, self.judge
         fits = self._fits(recipe, near, first := first_folds(len(self.folds)))
+        # Fewer rows calibrate less sharply, so both sides get the same.
+        theirs = self._judged(rival.recipe, {fold: rival.fits[fold] for fold in first}).score
         answers = judge.by_fold(rival.answers)
         scores = np.array([judge.on([fold])(each) for fold, each in enumerate(answers)])
-        theirs = judge.on(first)(np.vstack([answers[fold] for fold in first]))
         if theirs - self._judged(recipe, fits).score > leeway(scores) and rival.score > -np.inf:
             self._tell(recipe)
             return None
@@ -96,7 +100,7 @@ class Trials:
         folds, fits = range(len(self.folds)), fits or {}
         fits |= self._fits(recipe, near, [fold for fold in folds if fold not in fits])
         trial = self._judged(recipe, {fold: fits[fold] for fold in folds})
-        self.done[recipe] = replace(trial, machines=[])
+        self.done[recipe] = replace(trial, fits={})
         if self.best is None or trial.score > self.best.score:
             self.best = trial
         self._tell(recipe)
@@ -126,7 +130,7 @@ class Trials:
         score, calibration, answers = max(judged, key=lambda way: way[0])
         if self.done and any(each._model.report.n_iter.max() >= _MOST_STEPS for each in machines):
             score = -np.inf
-        return Trial(recipe, answers, calibration, score, sum(seconds), list(machines))
+        return Trial(recipe, answers, calibration, score, sum(seconds), fits)
 
     def _tell(self, recipe: Recipe) -> None:
         self.tried.add(recipe)

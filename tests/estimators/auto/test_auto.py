@@ -175,3 +175,14 @@ def test_the_held_out_score_is_near_that_of_new_rows(name):
     assert model.best_score_ == pytest.approx(
         get_scorer(name)(model, X_new[:, :2], y_new), abs=0.06
     )
+
+
+def test_the_race_drops_no_better_trial_where_the_classes_lie_apart():
+    X, y = np.random.default_rng(0).normal(size=(200, 50)), np.arange(200) % 2
+    X[:, 0] += 8 * y
+    assert AutoSVC().fit(X, y).feature_importances_[0] > 0.95
+
+
+def test_a_scorer_that_likes_no_trial_still_gets_a_model():
+    X = np.linspace(0, 1, 40)[:, np.newaxis]
+    assert AutoSVR(scoring=lambda *_: -np.inf, cv=2).fit(X, X[:, 0]).score(X, X[:, 0]) > 0.9
