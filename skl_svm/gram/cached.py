@@ -17,7 +17,7 @@ from skl_svm.gram.base import (
 # Entries that cost no more than this are computed again, since fresh memory is slow to write.
 CHEAP_ENTRY = 4 * READ_COST
 # Most rows of wide data are on the margin, so an exact solve on their entries is cubic in them.
-# Up to so many, it beats sweeps over the features: for one fit, and for many that share the entries.
+# Up to so many, it beats sweeps over the features: for one fit, and for many that share entries.
 _WIDE_ROWS_OF_ONE, _WIDE_ROWS_OF_MANY = 512, 1280
 USES_OF_A_FIT = 0.5
 """One fit computes about this share of its Gram: a triangle, or the rows that it moves."""
