@@ -24,6 +24,8 @@ CACHED_VALUES = 2**16
 BLOCK_VALUES = 2**20
 """A block of so many values repays a thread and its Python calls, and takes little memory."""
 
+FEW_VALUES = 2**17
+"""A matrix of so many values is quicker as an array than in SciPy's calls, whatever its zeros."""
 MOST_LANE_BYTES = 256
 """The vectors of `lanes` are this wide or narrower, by the processor."""
 MOST_LANES = MOST_LANE_BYTES // np.dtype(np.float32).itemsize
@@ -32,6 +34,11 @@ MOST_LANES = MOST_LANE_BYTES // np.dtype(np.float32).itemsize
 def dense(matrix: Any) -> Floats:
     """Return a matrix that may be sparse as an array."""
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def index_type(largest: int) -> Any:
+    """Return the narrowest type of a sparse matrix's indices that holds this number."""
+    return np.int32 if largest < 2**31 else np.int64
 
 
 def padded(length: int, dtype: np.dtype) -> int:

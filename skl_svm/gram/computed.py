@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from skl_svm._runtime.arrays import EPSILON, Floats, Indices
+from skl_svm._runtime.arrays import EPSILON, FEW_VALUES, Floats, Indices
 from skl_svm.gram.base import SMALL_ROWS, Gram
 from skl_svm.kernels.formula import Dot, Formula
 from skl_svm.kernels.rows import OVERFLOW
@@ -24,8 +24,7 @@ _FAR_COST = 800
 # Up to this many rows, a fit is short beside the compilation of its loops in float64.
 _BRIEF_ROWS = 6000
 # Centred one-hot columns are mostly zeros. Under this share of others, passes are faster without.
-# On few values, SciPy's calls cost more than that saves.
-_THIN_SHARE, _SAMPLED_ROWS, _FEW_VALUES = 0.15, 64, 2**17
+_THIN_SHARE, _SAMPLED_ROWS = 0.15, 64
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class ComputedGram(Gram):
         self.width = sum(points.features[view].width for view in split.weights)
         self.row_entries = sum(points.features[view].row_entries for view in split.weights)
         self._is_thin = False
-        if self.compiled and not self.has_rest and len(points) * self.width > _FEW_VALUES:
+        if self.compiled and not self.has_rest and len(points) * self.width > FEW_VALUES:
             sample = split.features(points[:: len(points) // _SAMPLED_ROWS])
             share = np.count_nonzero(sample.dense) / max(sample.dense.size, 1)
             if sample.sparse is None and share < _THIN_SHARE:
@@ -105,7 +104,7 @@ class ComputedGram(Gram):
     def features(self) -> Features:
         def made() -> Features:
             Z = self._split.features(self._batch.points)
-            return Z.thinned() if self._is_thin and Z.dense.size > _FEW_VALUES else Z
+            return Z.thinned() if self._is_thin and Z.dense.size > FEW_VALUES else Z
 
         return self._batch.keep("features", made)
 

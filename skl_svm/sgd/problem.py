@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skl_svm._runtime.arrays import Floats, Indices, Rows, spans
+from skl_svm._runtime.arrays import Floats, Indices, Rows, index_type, spans
 
 MOST_ENTRIES = 2**19
 """The size of a working array. More saves visits to Python and finds more common factors. It also
@@ -130,7 +130,7 @@ class DistinctRows:
         positions = np.zeros(self._n_columns, np.uint32)
         positions[columns[1:] - 1] = np.arange(1, len(columns))
         room = len(self._arrays[0]) * (len(columns) > width)  # Untouched pages cost nothing.
-        index = np.int32 if room < 2**31 else np.int64  # Epochs wait for memory.
+        index = index_type(room)  # Epochs wait for memory.
         block, starts = np.zeros((len(self._rows), width)), np.zeros(len(self._rows) + 1, index)
         places, values = np.empty(room, index), np.empty(room)
         for piece in self._pieces:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, Floats, Indices, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, EPSILON, FEW_VALUES, Floats, Indices, spans
 from skl_svm._runtime.threads import check_cancelled, parallel_map
 from skl_svm.solvers.costs import LARGEST_SIDE
 from skl_svm.tiling import Features
@@ -29,8 +29,6 @@ _LEAST_PIVOT = 1e-11
 _OUTSIZED = 1e9
 # ZᵀSZ is added up from blocks of rows, in partial sums that the threads share. They take memory.
 _MOST_SUMS, _ENTRIES_OF_SUMS = 32, 8 * BLOCK_VALUES
-# Sparse rows up to this many entries are multiplied as an array, so a small fit needs no Numba.
-_FEW_ENTRIES = 2**17
 # Conjugate gradients on the rows feed Woodbury's identity, which needs nearly all digits.
 _CG_TOL_ON_COLUMNS, _CG_TOL_ON_ROWS, _MOST_CG_STEPS = 1e-4, 1e-11, 600
 # On the columns, their steps grow with σ‖z‖². Beyond this, the rows are the cheaper side.
@@ -100,10 +98,10 @@ def symmetric(upper: Floats) -> Floats:
 
 def _among_explicit(Z: Any, rows: Indices) -> tuple[Features, Indices]:
     """Return features that are written out, and the places of these rows among them."""
-    if isinstance(Z, Features) and (Z.sparse is None or len(Z) * Z.width > _FEW_ENTRIES):
+    if isinstance(Z, Features) and (Z.sparse is None or len(Z) * Z.width > FEW_VALUES):
         return Z, rows
     part = Z[rows].explicit()
-    if len(Z) * Z.width <= _FEW_ENTRIES:
+    if len(Z) * Z.width <= FEW_VALUES:  # A small fit then needs no Numba.
         part = Features(part.toarray(), None)
     return part, np.arange(len(rows))
 

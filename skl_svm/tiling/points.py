@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, Mask, Rows, spans
+from skl_svm._runtime.arrays import BLOCK_VALUES, Floats, Indices, Mask, Rows, index_type, spans
 from skl_svm._runtime.threads import check_cancelled, parallel_map
 from skl_svm.kernels.views import View
 
@@ -88,7 +88,7 @@ class Features:
 
     def thinned(self) -> "Features":
         """Return a dense matrix as a sparse one. SciPy's conversion takes four times as long."""
-        Z, index = self.dense, np.int32 if self.dense.size < 2**31 else np.int64
+        Z, index = self.dense, index_type(self.dense.size)
         places = np.flatnonzero(Z != 0)
         starts = places.searchsorted(np.arange(0, Z.size + 1, self.width)).astype(index)
         entries = Z.take(places), (places % self.width).astype(index), starts

@@ -42,6 +42,7 @@ _RHO_OF_CURVATURE, _RHO_OF_BOX = 0.03, 0.01
 _STAGE_FACTOR = 6.0
 # Rounds between two looks at rounding and at progress, which each read all of α.
 _PATIENCE = 8
+# This bounds the cost of a miss that only rounding causes.
 _MOST_GOALS = 4
 
 
